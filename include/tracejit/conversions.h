@@ -1,0 +1,156 @@
+/* Macros that let C numbers stand for sizes and operands. Each wraps the function of its name,
+ * which stays callable as (tj_add)(a, b) and through a pointer. */
+#pragma once
+
+#include <tracejit/ops.h>
+#include <tracejit/trace.h>
+
+#define TJ_JOIN_(a, b) TJ_JOIN_EXPANDED_(a, b)
+#define TJ_JOIN_EXPANDED_(a, b) a##b
+
+#ifdef __cplusplus
+
+#include <type_traits>
+
+template <typename T> inline tj_size tj_as_size_(T value) {
+    if constexpr (std::is_same_v<T, tj_size>) {
+        return value;
+    } else {
+        static_assert(!std::is_floating_point_v<T>, "a size is an integer");
+        return tj_size_of(static_cast<int64_t>(value));
+    }
+}
+
+template <typename T> inline tj_tensor *tj_as_operand_(T value) {
+    if constexpr (std::is_same_v<T, tj_size>) {
+        return tj_number_size(value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+        return tj_number_bool(value);
+    } else if constexpr (std::is_floating_point_v<T>) {
+        return tj_number_float(static_cast<double>(value));
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+        return tj_number_int(static_cast<int64_t>(value));
+    } else {
+        return value;
+    }
+}
+
+#define TJ_SIZE(x) tj_as_size_(x)
+#define TJ_OPERAND(x) tj_as_operand_(x)
+#define TJ_LITERAL_(type, ...) (type{__VA_ARGS__})
+
+#else
+
+static inline tj_size tj_same_size_(tj_size size) {
+    return size;
+}
+
+static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
+    return tensor;
+}
+
+/* A float goes to tj_same_size_ so that it fails to compile instead of being truncated. */
+#define TJ_TO_SIZE_(x)                                                                             \
+    _Generic((x),                                                                                  \
+        tj_size: tj_same_size_,                                                                    \
+        float: tj_same_size_,                                                                      \
+        double: tj_same_size_,                                                                     \
+        default: tj_size_of)(x)
+#define TJ_TO_OPERAND_(x)                                                                          \
+    _Generic((x),                                                                                  \
+        tj_tensor *: tj_same_tensor_,                                                              \
+        void *: tj_same_tensor_,                                                                   \
+        const tj_tensor *: tj_same_tensor_,                                                        \
+        tj_size: tj_number_size,                                                                   \
+        bool: tj_number_bool,                                                                      \
+        float: tj_number_float,                                                                    \
+        double: tj_number_float,                                                                   \
+        long double: tj_number_float,                                                              \
+        default: tj_number_int)(x)
+
+/* _Generic names its argument twice, which doubles the text at each level of nested calls. */
+#ifdef __GNUC__
+#define TJ_CONVERT_AS_(convert, x, name)                                                           \
+    __extension__({                                                                                \
+        __auto_type name = (x);                                                                    \
+        convert(name);                                                                             \
+    })
+#define TJ_CONVERT_(convert, x) TJ_CONVERT_AS_(convert, x, TJ_JOIN_(tj_value_, __COUNTER__))
+#else
+#define TJ_CONVERT_(convert, x) convert(x)
+#endif
+
+#define TJ_SIZE(x) TJ_CONVERT_(TJ_TO_SIZE_, x)
+#define TJ_OPERAND(x) TJ_CONVERT_(TJ_TO_OPERAND_, x)
+#define TJ_LITERAL_(type, ...) ((type){__VA_ARGS__})
+
+#endif
+
+#define TJ_COUNT_(...) TJ_NINTH_(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define TJ_NINTH_(a, b, c, d, e, f, g, h, ninth, ...) ninth
+#define TJ_SIZES_1(a) TJ_SIZE(a)
+#define TJ_SIZES_2(a, ...) TJ_SIZE(a), TJ_SIZES_1(__VA_ARGS__)
+#define TJ_SIZES_3(a, ...) TJ_SIZE(a), TJ_SIZES_2(__VA_ARGS__)
+#define TJ_SIZES_4(a, ...) TJ_SIZE(a), TJ_SIZES_3(__VA_ARGS__)
+#define TJ_SIZES_5(a, ...) TJ_SIZE(a), TJ_SIZES_4(__VA_ARGS__)
+#define TJ_SIZES_6(a, ...) TJ_SIZE(a), TJ_SIZES_5(__VA_ARGS__)
+#define TJ_SIZES_7(a, ...) TJ_SIZE(a), TJ_SIZES_6(__VA_ARGS__)
+#define TJ_SIZES_8(a, ...) TJ_SIZE(a), TJ_SIZES_7(__VA_ARGS__)
+
+#define TJ_SHAPE(...)                                                                              \
+    TJ_LITERAL_(tj_shape, TJ_COUNT_(__VA_ARGS__),                                                  \
+                {TJ_JOIN_(TJ_SIZES_, TJ_COUNT_(__VA_ARGS__))(__VA_ARGS__)})
+#define TJ_SCALAR_SHAPE TJ_LITERAL_(tj_shape, 0, {{NULL, 0}})
+#define TJ_DIMS(...) TJ_LITERAL_(tj_dims, TJ_COUNT_(__VA_ARGS__), {__VA_ARGS__})
+
+#define tj_size_add(a, b) tj_size_add(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_sub(a, b) tj_size_sub(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_mul(a, b) tj_size_mul(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_div(a, b) tj_size_div(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_mod(a, b) tj_size_mod(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_min(a, b) tj_size_min(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_max(a, b) tj_size_max(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_lt(a, b) tj_size_lt(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_le(a, b) tj_size_le(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_eq(a, b) tj_size_eq(TJ_SIZE(a), TJ_SIZE(b))
+#define tj_size_value(s) tj_size_value(TJ_SIZE(s))
+#define tj_name_size(s, name) tj_name_size(TJ_SIZE(s), name)
+
+#define tj_narrow(x, dim, start, length) tj_narrow(x, dim, TJ_SIZE(start), TJ_SIZE(length))
+#define tj_slice(x, dim, start, end, step) tj_slice(x, dim, TJ_SIZE(start), TJ_SIZE(end), step)
+#define tj_select(x, dim, index) tj_select(x, dim, TJ_SIZE(index))
+#define tj_split(x, size, ...) tj_split(x, TJ_SIZE(size), __VA_ARGS__)
+
+/* The options come as "...", since the braces of a literal do not hide its commas. */
+#define tj_full(shape, value, ...) tj_full(shape, TJ_OPERAND(value), __VA_ARGS__)
+#define tj_arange(start, end, step, ...)                                                           \
+    tj_arange(TJ_OPERAND(start), TJ_OPERAND(end), TJ_OPERAND(step), __VA_ARGS__)
+#define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))
+#define tj_where(condition, a, b) tj_where(condition, TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_clamp(x, min, max) tj_clamp(x, TJ_OPERAND(min), TJ_OPERAND(max))
+#define tj_scaled_dot_product_attention(query, key, value, mask, is_causal, scale)                 \
+    tj_scaled_dot_product_attention(query, key, value, mask, is_causal, TJ_OPERAND(scale))
+
+#define tj_add(a, b) tj_add(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_sub(a, b) tj_sub(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_mul(a, b) tj_mul(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_div(a, b) tj_div(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_floor_divide(a, b) tj_floor_divide(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_remainder(a, b) tj_remainder(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_fmod(a, b) tj_fmod(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_pow(a, b) tj_pow(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_atan2(a, b) tj_atan2(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_maximum(a, b) tj_maximum(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_minimum(a, b) tj_minimum(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_eq(a, b) tj_eq(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_ne(a, b) tj_ne(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_lt(a, b) tj_lt(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_le(a, b) tj_le(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_gt(a, b) tj_gt(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_ge(a, b) tj_ge(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_logical_and(a, b) tj_logical_and(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_logical_or(a, b) tj_logical_or(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_logical_xor(a, b) tj_logical_xor(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_and(a, b) tj_bitwise_and(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_or(a, b) tj_bitwise_or(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_xor(a, b) tj_bitwise_xor(TJ_OPERAND(a), TJ_OPERAND(b))

@@ -1,0 +1,72 @@
+/* Tensors and their lifetimes.
+ *
+ * Arguments are borrowed. A result belongs to this thread's innermost scope; the outermost one
+ * closes when the thread ends. Any thread may retain, release or read a tensor. A traced value used
+ * outside its trace is an error. */
+#pragma once
+
+#include <tracejit/device.h>
+#include <tracejit/size.h>
+
+TJ_BEGIN_API
+
+/* Tensors of the two complex dtypes are refused as unsupported. */
+typedef enum {
+    TJ_F32,
+    TJ_F64,
+    TJ_F16,
+    TJ_BF16,
+    TJ_I8,
+    TJ_I16,
+    TJ_I32,
+    TJ_I64,
+    TJ_U8,
+    TJ_BOOL,
+    TJ_C64,
+    TJ_C128
+} tj_dtype;
+
+/* Zeroed options mean float32 on the CPU. */
+typedef struct {
+    tj_device device;
+    tj_dtype dtype;
+    int32_t reserved[5]; /* must be zero */
+} tj_options;
+
+/* Stands for an optional tensor that is left out. NULL means a failure, never an absence. */
+extern tj_tensor tj_none_object;
+#define TJ_NONE (&tj_none_object)
+
+typedef struct {
+    size_t depth;
+} tj_scope;
+
+tj_scope tj_scope_open(void);
+void tj_scope_close(tj_scope scope);
+/* Closes the scope; `result` moves to the one around it. */
+tj_tensor *tj_scope_return(tj_scope scope, tj_tensor *result);
+tj_tensor *tj_retain(tj_tensor *t);
+void tj_release(tj_tensor *t);
+
+const char *tj_dtype_name(tj_dtype dtype); /* PyTorch's: "float32" */
+size_t tj_dtype_size(tj_dtype dtype);
+
+int tj_rank(const tj_tensor *t); /* -1 for NULL */
+tj_options tj_options_of(const tj_tensor *t);
+/* Writes tj_rank(t) strides, counted in elements. An error in a trace. */
+tj_status tj_strides(const tj_tensor *t, int64_t *strides);
+
+/* Copies row-major host data. */
+tj_tensor *tj_from_data(const void *host, tj_shape shape, tj_options options);
+/* Wraps the caller's memory without a copy. `strides` counts elements and may be NULL, for
+ * row-major. `deleter` may be NULL; it runs when the last view is gone, and not if this fails. */
+tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_options options,
+                        void (*deleter)(void *user), void *user);
+
+/* These three are errors in a trace, where a replay could not repeat them. */
+void *tj_data_ptr(const tj_tensor *t);
+/* Copies the tensor out, row-major; waits for the device. `bytes` must be its exact size. */
+tj_status tj_read(const tj_tensor *t, void *host, size_t bytes);
+tj_status tj_item(const tj_tensor *t, double *value);
+
+TJ_END_API

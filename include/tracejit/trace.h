@@ -1,0 +1,64 @@
+/* Trace once, replay at any size. */
+#pragma once
+
+#include <tracejit/tensor.h>
+
+TJ_BEGIN_API
+
+/* What a trace recorded. It retains the tensors that it captured. */
+typedef struct tj_graph tj_graph;
+/* A compiled graph. It may outlive the graph. */
+typedef struct tj_program tj_program;
+typedef struct tj_compile_options tj_compile_options;
+
+typedef void tj_model(tj_tensor *const *inputs, tj_tensor **outputs, void *user);
+
+/* Calls `model` once, on stand-ins for the examples, and runs no kernel. Every dimension of an
+ * input is free to change on replay. Any other tensor that the model uses is captured by
+ * reference. */
+tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
+                   size_t n_outputs);
+void tj_graph_free(tj_graph *graph);
+
+/* In a trace: names a tensor, or an input's size, for listings and messages. Each returns its
+ * first argument. */
+tj_tensor *tj_name(tj_tensor *t, const char *name);
+tj_size tj_name_size(tj_size s, const char *name);
+
+tj_compile_options *tj_compile_options_new(void);
+void tj_compile_options_free(tj_compile_options *options);
+/* Compiles for this device instead of the traced one. Captured tensors that live elsewhere are
+ * copied to it once, by tj_compile. */
+tj_status tj_compile_options_set_device(tj_compile_options *options, tj_device device);
+/* An LLVM CPU name ("x86-64-v3") or a CUDA architecture ("sm_90") instead of this machine's.
+ * With a CUDA architecture, compiling needs no GPU. */
+tj_status tj_compile_options_set_target(tj_compile_options *options, const char *target);
+/* Fixes one dimension of one input, so that kernels treat it as a constant. A guard checks it. */
+tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input, int dim,
+                                      int64_t value);
+
+/* NULL options are the defaults. */
+tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options);
+void tj_program_free(tj_program *program);
+
+/* Threads may run one program at once. tj_run fills `outputs` with new tensors; tj_run_into writes
+ * into the caller's, which must have the results' shapes and dtypes. */
+tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                 tj_tensor **outputs, size_t n_outputs);
+tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                      tj_tensor *const *outputs, size_t n_outputs);
+
+typedef enum {
+    TJ_STAGE_OPTIMIZED, /* the graph once detach is erased and it is simplified */
+    TJ_STAGE_KERNELS,   /* the fused kernels and their schedules */
+    TJ_STAGE_PLAN       /* sizes, guards, buffers and launches */
+} tj_stage;
+
+/* Listings for people to read. The caller frees them with free(). */
+char *tj_graph_text(const tj_graph *graph);
+char *tj_program_text(const tj_program *program, tj_stage stage);
+
+/* How many kernels fusion left. A split reduction counts once, though it launches twice. */
+size_t tj_program_kernel_count(const tj_program *program);
+
+TJ_END_API

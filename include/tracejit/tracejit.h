@@ -1,0 +1,13 @@
+/* TraceJIT: write a model as a C function, trace it once, replay it at any size.
+ * Include this header alone; it compiles as C11 and as C++17. */
+#pragma once
+
+#include <tracejit/device.h>
+#include <tracejit/error.h>
+#include <tracejit/ops.h>
+#include <tracejit/safetensors.h>
+#include <tracejit/size.h>
+#include <tracejit/tensor.h>
+#include <tracejit/trace.h>
+
+#include <tracejit/conversions.h>
