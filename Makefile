@@ -1,0 +1,75 @@
+# Shortcuts for Debian and Ubuntu: each installs the packages that it lacks, then calls CMake.
+#
+#   make demo       trace, compile and replay a small model
+#   make test       run the tests; CTEST_FLAGS="-LE download" leaves out those that fetch a model
+#   make sanitize   run the tests under AddressSanitizer and UBSan
+#   make bench      compare with PyTorch and JAX; takes DEVICE=cuda, BENCH_FLAGS="--group fused",
+#                   and PYTHON=python3 for an interpreter that has both already
+#   make lint       check the format, then run clang-tidy, ruff and mypy
+#   make format     rewrite the sources in the project's format
+
+BUILD ?= build
+DEVICE ?= cpu
+JOBS ?= $(shell nproc)
+PYTHON ?= $(PEERS_VENV)/bin/python
+
+PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libjansson-dev \
+            libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config
+lint format: PACKAGES += clang-format-19 clang-tidy-19 git
+bench: PACKAGES += libtcmalloc-minimal4 python3-dev
+
+LINT_VENV := $(BUILD)/venv/lint
+PEERS_VENV := $(BUILD)/venv/peers-$(DEVICE)
+
+WERROR := OFF
+test sanitize: WERROR := ON
+
+CONFIGURE = scripts/install-packages.sh $(PACKAGES) && cmake -S . -DTRACEJIT_WERROR=$(WERROR)
+CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
+SOURCES = git ls-files --cached --others --exclude-standard
+
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+MAKEFLAGS += --no-print-directory
+.PHONY: demo test sanitize bench lint format
+
+demo:
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target demo
+	$(BUILD)/examples/demo
+
+test:
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD)
+	$(CTEST) --test-dir $(BUILD)
+
+# A refused allocation must come back as NULL, and the CUDA driver maps memory in the shadow gap.
+sanitize: export ASAN_OPTIONS := allocator_may_return_null=1:protect_shadow_gap=0
+sanitize: export UBSAN_OPTIONS := print_stacktrace=1
+sanitize:
+	$(CONFIGURE) -B $(BUILD)/sanitize -DTRACEJIT_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
+	cmake --build $(BUILD)/sanitize
+	$(CTEST) --test-dir $(BUILD)/sanitize
+
+bench: $(if $(filter file,$(origin PYTHON)),$(PEERS_VENV)/installed)
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target tracejit_bench
+	$(PYTHON) bench/compare.py --binary $(BUILD)/bench/tracejit_bench --device $(DEVICE) $(BENCH_FLAGS)
+
+lint: $(LINT_VENV)/installed
+	$(CONFIGURE) -B $(BUILD)
+	$(SOURCES) '*.[ch]' | xargs clang-format-19 --dry-run --Werror
+	$(LINT_VENV)/bin/ruff format --check
+	$(LINT_VENV)/bin/ruff check
+	$(SOURCES) '*.py' ':!tests' | xargs $(LINT_VENV)/bin/mypy
+	$(SOURCES) '*.c' | xargs -n 1 -P $(JOBS) clang-tidy-19 --quiet -p $(BUILD)
+
+format: $(LINT_VENV)/installed
+	scripts/install-packages.sh $(PACKAGES)
+	$(SOURCES) '*.[ch]' | xargs clang-format-19 -i
+	$(LINT_VENV)/bin/ruff format
+
+$(BUILD)/venv/%/installed: scripts/requirements/%.txt
+	scripts/install-packages.sh python3-venv
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
