@@ -1,0 +1,204 @@
+#include "reference.h"
+
+#include <math.h>
+
+/* Not every output has rows or columns. */
+#define REFERENCE(name)                                                                            \
+    double name(const array *inputs, __attribute__((unused)) int64_t row,                          \
+                __attribute__((unused)) int64_t column)
+
+static int64_t height(array matrix) {
+    return matrix.shape.sizes[0];
+}
+
+static int64_t width(array matrix) {
+    return matrix.shape.sizes[1];
+}
+
+static double element(array values, int64_t index) {
+    return ((const float *)values.data)[index];
+}
+
+static double at(array matrix, int64_t row, int64_t column) {
+    return element(matrix, row * width(matrix) + column);
+}
+
+static double square(double x) {
+    return x * x;
+}
+
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+static double gelu(double x) {
+    return x * (1 + erf(x * M_SQRT1_2)) / 2;
+}
+
+REFERENCE(reference_copy) {
+    return at(inputs[0], row, column) + 1;
+}
+
+REFERENCE(reference_bias_gelu) {
+    return gelu(at(inputs[0], row, column) + element(inputs[1], column));
+}
+
+static double lstm_gate(const array *inputs, int index, int64_t row, int64_t column) {
+    return at(inputs[0], row, index * width(inputs[1]) + column);
+}
+
+REFERENCE(reference_lstm_state) {
+    double admit = sigmoid(lstm_gate(inputs, 0, row, column));
+    double keep = sigmoid(lstm_gate(inputs, 1, row, column));
+    double candidate = tanh(lstm_gate(inputs, 2, row, column));
+    return keep * at(inputs[1], row, column) + admit * candidate;
+}
+
+REFERENCE(reference_lstm_hidden) {
+    double emit = sigmoid(lstm_gate(inputs, 3, row, column));
+    return emit * tanh(reference_lstm_state(inputs, row, column));
+}
+
+REFERENCE(reference_box_iou) {
+    double overlap = 1;
+    double area_a = 1;
+    double area_b = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        double start_a = at(inputs[0], row, axis);
+        double start_b = at(inputs[1], column, axis);
+        double length_a = at(inputs[0], row, axis + 2);
+        double length_b = at(inputs[1], column, axis + 2);
+        double end = fmin(start_a + length_a, start_b + length_b);
+        overlap *= fmax(end - fmax(start_a, start_b), 0);
+        area_a *= length_a;
+        area_b *= length_b;
+    }
+    return overlap / (area_a + area_b - overlap);
+}
+
+REFERENCE(reference_adam_momentum) {
+    return 0.9 * element(inputs[2], column) + 0.1 * element(inputs[1], column);
+}
+
+REFERENCE(reference_adam_variance) {
+    return 0.999 * element(inputs[3], column) + 0.001 * square(element(inputs[1], column));
+}
+
+REFERENCE(reference_adam_parameter) {
+    double momentum = reference_adam_momentum(inputs, row, column);
+    double variance = reference_adam_variance(inputs, row, column);
+    return element(inputs[0], column) - 1e-3 * momentum / (sqrt(variance) + 1e-8);
+}
+
+REFERENCE(reference_transpose_add) {
+    return at(inputs[0], row, column) + element(inputs[1], column * width(inputs[1]) + row);
+}
+
+/* The logarithm of the softmax, along a row, of the `count` values that `logit` gives. */
+static double log_softmax(reference *logit, int64_t count, const array *inputs, int64_t row,
+                          int64_t column) {
+    double peak = -INFINITY;
+    for (int64_t i = 0; i < count; i++)
+        peak = fmax(peak, logit(inputs, row, i));
+    double total = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += exp(logit(inputs, row, i) - peak);
+    return logit(inputs, row, column) - peak - log(total);
+}
+
+static REFERENCE(masked_score) {
+    return at(inputs[0], row, column) * 0.125 + element(inputs[1], column);
+}
+
+REFERENCE(reference_softmax) {
+    return exp(log_softmax(masked_score, width(inputs[0]), inputs, row, column));
+}
+
+static REFERENCE(residual_sum) {
+    return at(inputs[0], row, column) + at(inputs[1], row, column);
+}
+
+REFERENCE(reference_add_layer_norm) {
+    int64_t count = width(inputs[0]);
+    double mean = 0;
+    for (int64_t i = 0; i < count; i++)
+        mean += residual_sum(inputs, row, i) / count;
+    double variance = 0;
+    for (int64_t i = 0; i < count; i++)
+        variance += square(residual_sum(inputs, row, i) - mean) / count;
+    double normalized = (residual_sum(inputs, row, column) - mean) / sqrt(variance + 1e-5);
+    return normalized * element(inputs[2], column) + element(inputs[3], column);
+}
+
+static REFERENCE(first_input) {
+    return at(inputs[0], row, column);
+}
+
+REFERENCE(reference_cross_entropy) {
+    const int64_t *targets = inputs[1].data;
+    double total = 0;
+    for (int64_t i = 0; i < height(inputs[0]); i++)
+        total -= log_softmax(first_input, width(inputs[0]), inputs, i, targets[i]);
+    return total / height(inputs[0]);
+}
+
+REFERENCE(reference_column_sum) {
+    double total = 0;
+    for (int64_t i = 0; i < height(inputs[0]); i++)
+        total += square(at(inputs[0], i, column));
+    return total;
+}
+
+REFERENCE(reference_mse) {
+    int64_t count = extents_count(inputs[0].shape);
+    double total = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += square(element(inputs[0], i) - element(inputs[1], i));
+    return total / count;
+}
+
+REFERENCE(reference_chain) {
+    double x = element(inputs[0], column);
+    double y = element(inputs[1], column);
+    for (int step = 0; step < 5; step++)
+        x = tanh(x * y + 0.5) - y;
+    return x;
+}
+
+/* One element of `left` @ inputs[weight]. */
+static double product(reference *left, int weight, const array *inputs, int64_t row,
+                      int64_t column) {
+    double total = 0;
+    for (int64_t i = 0; i < height(inputs[weight]); i++)
+        total += left(inputs, row, i) * at(inputs[weight], i, column);
+    return total;
+}
+
+/* A layer's bias is the input after its weight. */
+static double dense(reference *left, int weight, const array *inputs, int64_t row, int64_t column) {
+    return product(left, weight, inputs, row, column) + element(inputs[weight + 1], column);
+}
+
+static REFERENCE(mlp_first) {
+    return fmax(dense(first_input, 1, inputs, row, column), 0);
+}
+
+static REFERENCE(mlp_second) {
+    return fmax(dense(mlp_first, 3, inputs, row, column), 0);
+}
+
+static REFERENCE(mlp_logit) {
+    return dense(mlp_second, 5, inputs, row, column);
+}
+
+REFERENCE(reference_mlp) {
+    return exp(log_softmax(mlp_logit, width(inputs[5]), inputs, row, column));
+}
+
+REFERENCE(reference_matmul) {
+    return product(first_input, 1, inputs, row, column);
+}
+
+REFERENCE(reference_linear_gelu) {
+    return gelu(dense(first_input, 1, inputs, row, column));
+}

@@ -1,0 +1,142 @@
+#include "suite.h"
+
+#include "models.h"
+
+const workload suite[] = {
+    {.name = "copy",
+     .group = "limit",
+     .model = model_copy,
+     .cpu_rows = 4096,
+     .gpu_rows = 8 * 4096,
+     .inputs = {{NORMAL, {ROWS, 4096}}},
+     .outputs = {{reference_copy, {ROWS, 4096}}}},
+    {.name = "bias_gelu",
+     .group = "fused",
+     .model = model_bias_gelu,
+     .cpu_rows = 2048,
+     .gpu_rows = 8 * 2048,
+     .inputs = {{NORMAL, {ROWS, 4096}}, {NORMAL, {4096}}},
+     .outputs = {{reference_bias_gelu, {ROWS, 4096}}}},
+    {.name = "lstm_cell",
+     .group = "fused",
+     .model = model_lstm_cell,
+     .cpu_rows = 2048,
+     .gpu_rows = 8 * 2048,
+     .inputs = {{NORMAL, {ROWS, 4096}}, {NORMAL, {ROWS, 1024}}},
+     .outputs = {{reference_lstm_hidden, {ROWS, 1024}}, {reference_lstm_state, {ROWS, 1024}}}},
+    {.name = "box_iou",
+     .group = "fused",
+     .model = model_box_iou,
+     .cpu_rows = 2048,
+     .gpu_rows = 8 * 2048,
+     .inputs = {{POSITIVE, {ROWS, 4}}, {POSITIVE, {4096, 4}}},
+     .outputs = {{reference_box_iou, {ROWS, 4096}}}},
+    {.name = "adam",
+     .group = "fused",
+     .model = model_adam,
+     .cpu_rows = 1 << 22,
+     .gpu_rows = 8 << 22,
+     .inputs = {{NORMAL, {ROWS}}, {NORMAL, {ROWS}}, {NORMAL, {ROWS}}, {POSITIVE, {ROWS}}},
+     .outputs = {{reference_adam_parameter, {ROWS}},
+                 {reference_adam_momentum, {ROWS}},
+                 {reference_adam_variance, {ROWS}}}},
+    {.name = "transpose_add",
+     .group = "fused",
+     .model = model_transpose_add,
+     .cpu_rows = 2048,
+     .gpu_rows = 8 * 2048,
+     .inputs = {{NORMAL, {ROWS, 4096}}, {NORMAL, {4096, ROWS}}},
+     .outputs = {{reference_transpose_add, {ROWS, 4096}}}},
+    {.name = "softmax",
+     .group = "fused",
+     .model = model_softmax,
+     .cpu_rows = 4096,
+     .gpu_rows = 8 * 4096,
+     .inputs = {{NORMAL, {ROWS, 2048}}, {NORMAL, {2048}}},
+     .outputs = {{reference_softmax, {ROWS, 2048}}}},
+    {.name = "add_layer_norm",
+     .group = "fused",
+     .model = model_add_layer_norm,
+     .cpu_rows = 8192,
+     .gpu_rows = 8 * 8192,
+     .inputs = {{NORMAL, {ROWS, 768}}, {NORMAL, {ROWS, 768}}, {NORMAL, {768}}, {NORMAL, {768}}},
+     .outputs = {{reference_add_layer_norm, {ROWS, 768}}}},
+    {.name = "cross_entropy",
+     .group = "fused",
+     .model = model_cross_entropy,
+     .cpu_rows = 256,
+     .gpu_rows = 8 * 256,
+     .inputs = {{NORMAL, {ROWS, VOCABULARY}}, {TOKEN_IDS, {ROWS}}},
+     .outputs = {{reference_cross_entropy, {0}}}},
+    {.name = "column_sum",
+     .group = "fused",
+     .model = model_column_sum,
+     .cpu_rows = 16384,
+     .gpu_rows = 8 * 16384,
+     .inputs = {{NORMAL, {ROWS, 1024}}},
+     .outputs = {{reference_column_sum, {1024}}}},
+    {.name = "mse",
+     .group = "fused",
+     .model = model_mse,
+     .cpu_rows = 1 << 23,
+     .gpu_rows = 8 << 23,
+     .inputs = {{NORMAL, {ROWS}}, {NORMAL, {ROWS}}},
+     .outputs = {{reference_mse, {0}}}},
+    {.name = "chain",
+     .group = "small",
+     .model = model_chain,
+     .cpu_rows = 1024,
+     .gpu_rows = 1024,
+     .inputs = {{NORMAL, {ROWS}}, {NORMAL, {ROWS}}},
+     .outputs = {{reference_chain, {ROWS}}}},
+    {.name = "mlp",
+     .group = "small",
+     .model = model_mlp,
+     .cpu_rows = 1,
+     .gpu_rows = 1,
+     .inputs = {{NORMAL, {ROWS, 64}},
+                {NORMAL, {64, 128}},
+                {NORMAL, {128}},
+                {NORMAL, {128, 128}},
+                {NORMAL, {128}},
+                {NORMAL, {128, 10}},
+                {NORMAL, {10}}},
+     .outputs = {{reference_mlp, {ROWS, 10}}}},
+    {.name = "matmul_1024",
+     .group = "matmul",
+     .model = model_matmul,
+     .cpu_rows = 1024,
+     .gpu_rows = 1024,
+     .inputs = {{NORMAL, {ROWS, 1024}}, {NORMAL, {1024, 1024}}},
+     .outputs = {{reference_matmul, {ROWS, 1024}}}},
+    {.name = "linear_gelu",
+     .group = "matmul",
+     .model = model_linear_gelu,
+     .cpu_rows = 128,
+     .gpu_rows = 64 * 128,
+     .inputs = {{NORMAL, {ROWS, 768}}, {NORMAL, {768, 3072}}, {NORMAL, {3072}}},
+     .outputs = {{reference_linear_gelu, {ROWS, 3072}}}},
+};
+
+_Static_assert(sizeof suite / sizeof *suite == SUITE_SIZE, "SUITE_SIZE must count the workloads");
+
+size_t workload_input_count(const workload *work) {
+    size_t count = 0;
+    while (count < MAX_INPUTS && work->inputs[count].sizes[0] != 0)
+        count++;
+    return count;
+}
+
+size_t workload_output_count(const workload *work) {
+    size_t count = 0;
+    while (count < MAX_OUTPUTS && work->outputs[count].expected)
+        count++;
+    return count;
+}
+
+extents extents_at(const int64_t *sizes, int64_t rows) {
+    extents shape;
+    for (int dim = 0; dim < MAX_EXTENTS; dim++)
+        shape.sizes[dim] = sizes[dim] == ROWS ? rows : sizes[dim];
+    return shape;
+}
