@@ -14,6 +14,8 @@
 /* Relative to an element's size plus the output's root mean square, which allows for cancellation.
  * It passes float32 sums in any blocked order, but not TF32 or the tanh form of GELU. */
 #define TOLERANCE 5e-5
+/* For a softmax of logits in the hundreds, where one float32 rounding already comes near that. */
+#define LOOSE_TOLERANCE 1e-3
 
 typedef struct {
     int64_t index;
@@ -59,11 +61,12 @@ static double root_mean_square(const sample *samples, int64_t count) {
 static void check_values(const workload *work, size_t output, const array *inputs, array result) {
     int64_t count = MIN(extents_count(result.shape), MAX_SAMPLES);
     sample *samples = take_samples(work->outputs[output].expected, inputs, result.shape, count);
+    double tolerance = work->magnifies_rounding ? LOOSE_TOLERANCE : TOLERANCE;
     double scale = root_mean_square(samples, count);
     for (int64_t i = 0; i < count; i++) {
         double expected = samples[i].expected;
         double found = ((const float *)result.data)[samples[i].index];
-        if (isnan(found) || fabs(found - expected) > TOLERANCE * (fabs(expected) + scale))
+        if (isnan(found) || fabs(found - expected) > tolerance * (fabs(expected) + scale))
             errx(EXIT_FAILURE, "%s: element %" PRId64 " of output %zu is %.9g, but should be %.9g",
                  work->name, samples[i].index, output, found, expected);
     }

@@ -1,4 +1,4 @@
-/* The benchmark has nothing to recover for: any failure ends it with a message. */
+/* Any failure ends the benchmark with a message. */
 #pragma once
 
 #include <tracejit/tracejit.h>

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define MAX_MLP_WIDTH 128
+
 /* Not every output has rows or columns. */
 #define REFERENCE(name)                                                                            \
     double name(const array *inputs, __attribute__((unused)) int64_t row,                          \
@@ -130,7 +132,7 @@ REFERENCE(reference_add_layer_norm) {
     return normalized * element(inputs[2], column) + element(inputs[3], column);
 }
 
-static REFERENCE(first_input) {
+static REFERENCE(class_logit) {
     return at(inputs[0], row, column);
 }
 
@@ -138,7 +140,7 @@ REFERENCE(reference_cross_entropy) {
     const int64_t *targets = inputs[1].data;
     double total = 0;
     for (int64_t i = 0; i < height(inputs[0]); i++)
-        total -= log_softmax(first_input, width(inputs[0]), inputs, i, targets[i]);
+        total -= log_softmax(class_logit, width(inputs[0]), inputs, i, targets[i]);
     return total / height(inputs[0]);
 }
 
@@ -165,30 +167,28 @@ REFERENCE(reference_chain) {
     return x;
 }
 
-/* One element of `left` @ inputs[weight]. */
-static double product(reference *left, int weight, const array *inputs, int64_t row,
-                      int64_t column) {
+static double dot(const double *x, array matrix, int64_t column) {
     double total = 0;
-    for (int64_t i = 0; i < height(inputs[weight]); i++)
-        total += left(inputs, row, i) * at(inputs[weight], i, column);
+    for (int64_t i = 0; i < height(matrix); i++)
+        total += x[i] * at(matrix, i, column);
     return total;
 }
 
-/* A layer's bias is the input after its weight. */
-static double dense(reference *left, int weight, const array *inputs, int64_t row, int64_t column) {
-    return product(left, weight, inputs, row, column) + element(inputs[weight + 1], column);
-}
-
-static REFERENCE(mlp_first) {
-    return fmax(dense(first_input, 1, inputs, row, column), 0);
-}
-
-static REFERENCE(mlp_second) {
-    return fmax(dense(mlp_first, 3, inputs, row, column), 0);
+/* One row of relu(x @ weight + bias). */
+static void hidden_layer(const double *x, array weight, array bias, double *result) {
+    for (int64_t column = 0; column < width(weight); column++)
+        result[column] = fmax(dot(x, weight, column) + element(bias, column), 0);
 }
 
 static REFERENCE(mlp_logit) {
-    return dense(mlp_second, 5, inputs, row, column);
+    double x[MAX_MLP_WIDTH] = {0};
+    double first[MAX_MLP_WIDTH] = {0};
+    double second[MAX_MLP_WIDTH] = {0};
+    for (int64_t i = 0; i < width(inputs[0]); i++)
+        x[i] = at(inputs[0], row, i);
+    hidden_layer(x, inputs[1], inputs[2], first);
+    hidden_layer(first, inputs[3], inputs[4], second);
+    return dot(second, inputs[5], column) + element(inputs[6], column);
 }
 
 REFERENCE(reference_mlp) {
@@ -196,9 +196,12 @@ REFERENCE(reference_mlp) {
 }
 
 REFERENCE(reference_matmul) {
-    return product(first_input, 1, inputs, row, column);
+    double total = 0;
+    for (int64_t i = 0; i < width(inputs[0]); i++)
+        total += at(inputs[0], row, i) * at(inputs[1], i, column);
+    return total;
 }
 
 REFERENCE(reference_linear_gelu) {
-    return gelu(dense(first_input, 1, inputs, row, column));
+    return gelu(reference_matmul(inputs, row, column) + element(inputs[2], column));
 }

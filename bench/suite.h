@@ -31,6 +31,7 @@ typedef struct {
     int64_t gpu_rows;
     input_spec inputs[MAX_INPUTS];
     output_spec outputs[MAX_OUTPUTS];
+    bool magnifies_rounding; /* so that its check must be looser */
 } workload;
 
 extern const workload suite[];
