@@ -1,0 +1,9 @@
+add_library(example_support STATIC support.c)
+target_include_directories(example_support PUBLIC .)
+target_link_libraries(example_support PUBLIC TraceJIT::tracejit)
+
+add_executable(demo demo.c)
+target_link_libraries(demo PRIVATE example_support m)
+add_test(NAME demo COMMAND demo)
+
+add_subdirectory(minilm)

@@ -1,0 +1,77 @@
+#include "arguments.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_BATCH_SIZE = 32,
+    WRONG_USAGE = 2
+};
+
+static const char USAGE[] =
+    "usage: minilm [--device DEVICE] [--batch N] [--save FILE] MODEL_DIR SENTENCE...\n"
+    "Prints the cosine similarity of every pair of sentences.\n"
+    "  MODEL_DIR        holds model.safetensors and vocab.txt; download.sh fetches them\n"
+    "  --device DEVICE  cpu (the default), cuda or cuda:N\n"
+    "  --batch N        sentences in each replay (default 32)\n"
+    "  --save FILE      also write \"embeddings\" and \"token_ids\" as safetensors\n";
+
+static _Noreturn void exit_with_usage(int status) {
+    fputs(USAGE, status == EXIT_SUCCESS ? stdout : stderr);
+    exit(status);
+}
+
+static int parse_batch_size(const char *text) {
+    char *end;
+    long size = strtol(text, &end, 10);
+    if (*end != '\0' || size < 1 || size > INT_MAX) {
+        errx(WRONG_USAGE, "--batch takes a positive integer, not \"%s\"", text);
+    }
+    return (int)size;
+}
+
+static void apply_option(Arguments *arguments, int option, const char *value) {
+    switch (option) {
+    case 'd':
+        if (tj_device_parse(value, &arguments->device) != TJ_OK) {
+            errx(WRONG_USAGE, "--device: %s", tj_error_message());
+        }
+        break;
+    case 'b':
+        arguments->batch_size = parse_batch_size(value);
+        break;
+    case 's':
+        arguments->save_path = value;
+        break;
+    case 'h':
+        exit_with_usage(EXIT_SUCCESS);
+    default:
+        exit_with_usage(WRONG_USAGE);
+    }
+}
+
+Arguments arguments_parse(int argc, char **argv) {
+    static const struct option options[] = {
+        {"device", required_argument, NULL, 'd'},
+        {"batch", required_argument, NULL, 'b'},
+        {"save", required_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    Arguments arguments = {.device.type = TJ_CPU, .batch_size = DEFAULT_BATCH_SIZE};
+    int option;
+    /* "+" ends the options at MODEL_DIR, so that a sentence may start with a dash. */
+    while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {
+        apply_option(&arguments, option, optarg);
+    }
+    if (argc - optind < 2) {
+        exit_with_usage(WRONG_USAGE);
+    }
+    arguments.model_folder = argv[optind];
+    arguments.sentences = argv + optind + 1;
+    arguments.sentence_count = argc - optind - 1;
+    return arguments;
+}
