@@ -1,0 +1,112 @@
+#include "suite.h"
+
+#include "cleanup.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_SKIPPED = 77
+};
+
+static bool always(void) {
+    return true;
+}
+
+static bool has_avx2(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return false;
+#endif
+}
+
+static bool has_gpu(void) {
+    return tj_cuda_device_count() > 0;
+}
+
+static const back_end back_ends[] = {
+    {"cpu", .is_available = always},
+    {"x86-64-v3", .target = "x86-64-v3", .is_available = has_avx2},
+    {"cuda", .device = {TJ_CUDA, 0}, .is_available = has_gpu},
+    {"cuda-compile", .target = "sm_90", .only_compiles = true, .is_available = always},
+};
+
+static const back_end *chosen = &back_ends[0];
+static tj_scope test_scope;
+static size_t test_mark;
+
+const back_end *current_back_end(void) {
+    return chosen;
+}
+
+bool runs_on_cuda(void) {
+    return chosen->device.type == TJ_CUDA;
+}
+
+tj_options device_options(tj_dtype dtype) {
+    return (tj_options){.device = chosen->device, .dtype = dtype};
+}
+
+static int set_up(void **state) {
+    (void)state;
+    tj_error_clear();
+    tj_set_num_threads(0);
+    test_scope = tj_scope_open();
+    test_mark = cleanup_mark();
+    return 0;
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    tj_scope_close(test_scope);
+    cleanup_since(test_mark);
+    return 0;
+}
+
+TEST(skipped) {
+    skip();
+}
+
+static bool choose_back_end(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(back_ends); i++) {
+        if (strcmp(back_ends[i].name, name) == 0) {
+            chosen = &back_ends[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_arguments(int argc, char **argv) {
+    int next = 1;
+    if (next < argc && choose_back_end(argv[next]))
+        next++;
+    if (next < argc)
+        cmocka_set_test_filter(argv[next++]);
+    return next >= argc;
+}
+
+int run_suite(const struct CMUnitTest *tests, size_t count, int argc, char **argv) {
+    if (!read_arguments(argc, argv)) {
+        fprintf(stderr, "usage: %s [cpu | x86-64-v3 | cuda | cuda-compile] [PATTERN]\n", argv[0]);
+        return EXIT_USAGE;
+    }
+
+    bool available = chosen->is_available();
+    struct CMUnitTest *wrapped = scratch_memory(count * sizeof *wrapped);
+    for (size_t i = 0; i < count; i++) {
+        wrapped[i] = tests[i];
+        wrapped[i].test_func = available ? tests[i].test_func : skipped;
+        wrapped[i].setup_func = set_up;
+        wrapped[i].teardown_func = tear_down;
+    }
+
+    /* CMocka's macro wants an array whose length is known at compile time. */
+    int failures = _cmocka_run_group_tests(chosen->name, wrapped, count, NULL, NULL);
+    cleanup_since(0);
+    if (failures != 0)
+        return 1;
+    return available ? 0 : EXIT_SKIPPED;
+}

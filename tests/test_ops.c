@@ -1,0 +1,10 @@
+/* Every op against the naive evaluator, eagerly and replayed at other sizes. */
+#include "cases/cases.h"
+
+int main(int argc, char **argv) {
+    const op_case *const tables[] = {
+        factory_cases, view_cases,      indexing_cases, unary_cases,
+        binary_cases,  reduction_cases, layer_cases,
+    };
+    return run_cases(tables, COUNT_OF(tables), NULL, 0, argc, argv);
+}
