@@ -1,0 +1,169 @@
+/* Small inputs that tracers and tensor compilers are known to get wrong. */
+#include "support/support.h"
+
+#include <locale.h>
+#include <math.h>
+
+MODEL(project) {
+    out[0] = tj_matmul(in[0], user);
+}
+
+TEST(a_sequence_length_is_not_baked_in) {
+    tj_tensor *weight = sample_tensor("f32[64,17]");
+    tj_program *program = build_program(project, weight, INPUTS(sample_tensor("f32[1,40,64]")), 1);
+    array *expected = naive_matmul(sample_array("f32[1,248,64]"), sample_array("f32[64,17]"));
+    assert_close(replay(program, INPUTS(sample_tensor("f32[1,248,64]"))), expected);
+}
+
+MODEL(twice) {
+    out[0] = tj_mul(2, in[0]);
+}
+
+TEST(a_batch_of_1_is_not_baked_in) {
+    tj_program *program = build(twice, INPUTS(sample_tensor("f32[1,3]")));
+    array *five_rows = sample_array("f32[5,3]");
+    assert_equals(replay(program, INPUTS(sample_tensor("f32[5,3]"))),
+                  naive_add(five_rows, five_rows));
+    assert_equals(replay(program, INPUTS(sample_tensor("f32[0,3]"))), sample_array("f32[0,3]"));
+}
+
+MODEL(add_ones_and_capture) {
+    out[0] = tj_add(tj_add(in[0], tj_ones_like(in[0])), (tj_tensor *)user);
+}
+
+TEST(the_traced_device_is_not_baked_in) {
+    tj_options host = {.dtype = TJ_F32};
+    tj_tensor *capture = tj_from_data(&(float){10}, TJ_SHAPE(1), host);
+    tj_graph *graph =
+        trace_model(add_ones_and_capture, capture, INPUTS(tj_zeros(TJ_SHAPE(4), host)), 1);
+    tj_compile_options *options = back_end_options();
+    assert_ok(tj_compile_options_set_device(options, current_back_end()->device));
+
+    tj_tensor *result = replay(compile_graph(graph, options), INPUTS(TENSOR("f32[1]", 2)));
+    assert_equals(result, ARRAY("f32[1]", 13));
+    assert_int_equal(tj_options_of(result).device.type, current_back_end()->device.type);
+}
+
+MODEL(tenth_of_at_least_1) {
+    out[0] = tj_mul(0.1, tj_clamp(in[0], 1, TJ_NONE));
+}
+
+TEST(a_missing_bound_lets_infinity_through) {
+    check_eager_and_replayed(tenth_of_at_least_1, INPUTS(TENSOR("f32[3]", 1, INFINITY, 2)),
+                             ARRAY("f32[3]", 0.1, INFINITY, 0.2));
+}
+
+MODEL(lower_bounds) {
+    tj_tensor *x = in[0];
+    tj_tensor *results[] = {tj_maximum(x, 0), tj_maximum(0, x), tj_clamp(x, 0.5, TJ_NONE)};
+    out[0] = tj_stack(results, COUNT_OF(results), 0);
+}
+
+TEST(nan_wins_a_maximum_from_either_side) {
+    check_eager_and_replayed(lower_bounds, INPUTS(TENSOR("f32[]", NAN)),
+                             ARRAY("f32[3]", NAN, NAN, NAN));
+}
+
+MODEL(steep_softmax) {
+    out[0] = tj_softmax(tj_mul(1e14, in[0]), 0);
+}
+
+/* A fused multiply-add would subtract the rounded maximum from the unrounded product. */
+TEST(a_product_is_rounded_before_softmax_shifts_it) {
+    check_eager_and_replayed(steep_softmax, INPUTS(TENSOR("f32[2]", 0.3, 0.7)),
+                             ARRAY("f32[2]", 0, 1));
+}
+
+MODEL(quotients_and_remainders) {
+    tj_tensor *results[] = {tj_floor_divide(in[0], in[1]), tj_remainder(in[0], in[1])};
+    out[0] = tj_stack(results, COUNT_OF(results), 0);
+}
+
+TEST(integer_division_rounds_down_and_never_traps) {
+    check_eager_and_replayed(quotients_and_remainders,
+                             INPUTS(TENSOR("i32[2]", -0x1p31, -7), TENSOR("i32[2]", -1, 2)),
+                             ARRAY("i32[2,2]", -0x1p31, -4, 0, 1));
+    check_eager_and_replayed(quotients_and_remainders,
+                             INPUTS(TENSOR("i64[1]", -0x1p63), TENSOR("i64[1]", -1)),
+                             ARRAY("i64[2,1]", -0x1p63, 0));
+}
+
+MODEL(through_float16) {
+    out[0] = tj_cast(tj_cast(in[0], TJ_F16), TJ_F32);
+}
+
+TEST(a_cast_and_its_inverse_do_not_cancel) {
+    check_eager_and_replayed(through_float16, INPUTS(TENSOR("f32[1]", 1.0 / 7)),
+                             ARRAY("f32[1]", 0.142822265625));
+}
+
+MODEL(mean_of_a_billion_copies) {
+    out[0] = tj_mean_all(tj_expand(in[0], TJ_SHAPE(1 << 30)));
+}
+
+/* A single float32 total stops growing at 2^24. */
+TEST(a_long_sum_does_not_stall) {
+    check_eager_and_replayed(mean_of_a_billion_copies, INPUTS(TENSOR("f32[]", 1)),
+                             ARRAY("f32[]", 1));
+}
+
+MODEL(last_two_plus_one) {
+    out[0] = tj_add(tj_slice(in[0], 0, -2, TJ_END, 1), 1);
+}
+
+/* On the host, the pages that nothing touches take no memory. */
+TEST(offsets_beyond_31_bits_do_not_wrap) {
+    if (runs_on_cuda())
+        skip();
+    size_t length = ((size_t)1 << 31) + 100;
+    uint8_t *bytes = scratch_memory(length);
+    bytes[length - 2] = 7;
+    bytes[length - 1] = 9;
+    tj_tensor *x = tj_from_blob(bytes, TJ_SHAPE(length), NULL, device_options(TJ_U8), NULL, NULL);
+    tj_program *program = build(last_two_plus_one, INPUTS(sample_tensor("u8[5]")));
+    assert_equals(replay(program, INPUTS(succeeded(x))), ARRAY("u8[2]", 8, 10));
+}
+
+#define AWKWARD_CONSTANTS 0.5, -0.0, 1e-45, 2.2204460492503131e-16
+
+MODEL(scale_by_awkward_constants) {
+    const double constants[] = {AWKWARD_CONSTANTS};
+    tj_tensor *products[COUNT_OF(constants)];
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        products[i] = tj_mul(in[0], constants[i]);
+    out[0] = tj_stack(products, COUNT_OF(products), 0);
+}
+
+static void restore_locale(void *unused) {
+    (void)unused;
+    setlocale(LC_NUMERIC, "C");
+}
+
+/* Where German is installed, this also shows that a decimal comma stays out of generated code. */
+TEST(constants_keep_their_bits_in_any_locale) {
+    tj_tensor *single = TENSOR("f32[]", 1);
+    tj_tensor *wide = TENSOR("f64[]", 1);
+    cleanup_later(NULL, restore_locale);
+    setlocale(LC_NUMERIC, "de_DE.UTF-8");
+    check_eager_and_replayed(scale_by_awkward_constants, INPUTS(single),
+                             ARRAY("f32[4]", AWKWARD_CONSTANTS));
+    check_eager_and_replayed(scale_by_awkward_constants, INPUTS(wide),
+                             ARRAY("f64[4]", AWKWARD_CONSTANTS));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sequence_length_is_not_baked_in),
+        cmocka_unit_test(a_batch_of_1_is_not_baked_in),
+        cmocka_unit_test(the_traced_device_is_not_baked_in),
+        cmocka_unit_test(a_missing_bound_lets_infinity_through),
+        cmocka_unit_test(nan_wins_a_maximum_from_either_side),
+        cmocka_unit_test(a_product_is_rounded_before_softmax_shifts_it),
+        cmocka_unit_test(integer_division_rounds_down_and_never_traps),
+        cmocka_unit_test(a_cast_and_its_inverse_do_not_cancel),
+        cmocka_unit_test(a_long_sum_does_not_stall),
+        cmocka_unit_test(offsets_beyond_31_bits_do_not_wrap),
+        cmocka_unit_test(constants_keep_their_bits_in_any_locale),
+    };
+    return run_suite(tests, COUNT_OF(tests), argc, argv);
+}
