@@ -28,4 +28,8 @@ tj_status fail_on_null(const char *function);
  * that it replaces. A trace uses this to notice failures that the model ignored. */
 Error *error_latch(Error *first);
 
-void warn(const char *format, ...) PRINTF_LIKE(1);
+/* For a probe whose failure is an answer, not an error. */
+Error error_save(void);
+void error_restore(const Error *saved);
+
+void warning(const char *format, ...) PRINTF_LIKE(1);

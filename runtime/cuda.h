@@ -1,0 +1,35 @@
+/* The CUDA driver, through each device's primary context, which is shared with the runtime API. The
+ * caller's own current context is left as it was. */
+#pragma once
+
+#include <tracejit/device.h>
+
+/* Starts the driver and the device if need be. */
+tj_status cuda_start(int index);
+/* The compute capability as one number, such as 90, of a started device. */
+int cuda_architecture(int index);
+
+void *cuda_current_stream(int index);
+void cuda_set_current_stream(int index, void *stream);
+
+/* Gives NULL, and raises nothing, when the started device is full. */
+void *cuda_allocate(int index, size_t bytes);
+void cuda_free(int index, void *data);
+
+/* Queues a copy on the current stream. */
+tj_status cuda_copy(int index, void *to, const void *from, size_t bytes);
+/* Each of these waits for the current stream, and reports a fault that its kernels met. */
+tj_status cuda_wait(int index);
+tj_status cuda_copy_and_wait(int index, void *to, const void *from, size_t bytes);
+
+tj_status cuda_load_module(int index, const void *image, void **module);
+tj_status cuda_find_function(int index, void *module, const char *name, void **function);
+void cuda_unload_module(int index, void *module);
+
+/* The calls below go between a successful cuda_enter and a cuda_leave. */
+tj_status cuda_enter(int index);
+void cuda_leave(void);
+/* The status word of the current stream, as kernels address it. */
+int32_t *cuda_status_word(int index);
+/* `arguments` is passed as the kernel's one parameter. */
+tj_status cuda_launch(int index, void *function, int64_t blocks, int threads, void *arguments);

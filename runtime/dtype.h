@@ -1,0 +1,32 @@
+/* What each dtype is, and how two of them promote. */
+#pragma once
+
+#include <tracejit/tensor.h>
+
+/* In promotion a later kind wins over an earlier one. */
+typedef enum {
+    KIND_BOOL,
+    KIND_INTEGER,
+    KIND_FLOAT,
+    KIND_COMPLEX
+} DtypeKind;
+
+DtypeKind dtype_kind(tj_dtype dtype);
+bool dtype_is_float(tj_dtype dtype);
+bool dtype_is_signed(tj_dtype dtype);
+/* float16 and bfloat16 are only stored and moved; arithmetic on them is done in float32. */
+bool dtype_is_narrow_float(tj_dtype dtype);
+tj_dtype dtype_for_arithmetic(tj_dtype dtype);
+tj_dtype dtype_promote(tj_dtype a, tj_dtype b);
+tj_status dtype_check(const char *function, tj_dtype dtype);
+
+/* The range of an integer or bool dtype. */
+int64_t dtype_lowest(tj_dtype dtype);
+int64_t dtype_highest(tj_dtype dtype);
+
+/* One element widened to a word: an integer's value, or the bits of a float as a double. */
+int64_t dtype_load_word(tj_dtype dtype, const void *element);
+/* Converts a word between dtypes, rounding or wrapping as a kernel's cast does. */
+int64_t dtype_convert_word(int64_t word, tj_dtype from, tj_dtype to);
+/* The 16 stored bits of a value that a narrow float holds exactly. */
+uint16_t dtype_narrow_bits(tj_dtype dtype, double value);

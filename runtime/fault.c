@@ -1,0 +1,44 @@
+#include "runtime/fault.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/error.h"
+
+typedef struct Fault {
+    const struct Fault *previous;
+    int32_t code;
+    char message[];
+} Fault;
+
+static _Atomic(const Fault *) newest;
+
+int32_t fault_code(const char *message) {
+    const Fault *head = atomic_load(&newest);
+    for (const Fault *known = head; known; known = known->previous) {
+        if (strcmp(known->message, message) == 0) {
+            return known->code;
+        }
+    }
+    size_t bytes = strlen(message) + 1;
+    Fault *fault = malloc(sizeof *fault + bytes);
+    if (!fault) {
+        return 0;
+    }
+    memcpy(fault->message, message, bytes);
+    do {
+        fault->previous = head;
+        fault->code = head ? head->code + 1 : 1;
+    } while (!atomic_compare_exchange_weak(&newest, &head, fault));
+    return fault->code;
+}
+
+tj_status fault_raise(int32_t code) {
+    for (const Fault *known = atomic_load(&newest); code && known; known = known->previous) {
+        if (known->code == code) {
+            return fail(TJ_OUT_OF_RANGE, "%s", known->message);
+        }
+    }
+    return TJ_OK;
+}

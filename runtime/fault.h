@@ -1,0 +1,11 @@
+/* A kernel never traps. On a bad index or an integer division by zero it writes a code into a
+ * status word and carries on. Codes are process-wide, because on a GPU the word is read at the next
+ * wait, when the program may be gone. */
+#pragma once
+
+#include <tracejit/error.h>
+
+/* The nonzero code for this message, or 0 if memory ran out. */
+int32_t fault_code(const char *message);
+/* Raises the code's message as TJ_OUT_OF_RANGE. Code 0 gives TJ_OK. */
+tj_status fault_raise(int32_t code);

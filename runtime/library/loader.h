@@ -1,0 +1,22 @@
+/* Loads NVIDIA's libraries on first use. Their few functions and constants are declared in this
+ * project, so that a build without the toolkit makes the same binary. */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/error.h"
+
+typedef struct {
+    const char *name;
+    void *slot; /* the address of a function pointer */
+} LibraryFunction;
+
+typedef struct {
+    const char *title;
+    const char *const *files;         /* tried in order; ends with NULL */
+    const LibraryFunction *functions; /* ends with a NULL name */
+    _Atomic bool loaded;
+} Library;
+
+/* Fills in every function, or raises TJ_DEVICE_ERROR. Cheap once it has succeeded. */
+tj_status library_load(Library *library);

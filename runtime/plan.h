@@ -1,0 +1,139 @@
+/* A plan is everything that a replay needs, as flat data: an integer program that works out sizes
+ * and guards from the inputs, buffers, and launches. Running one does not trace, hash or compile.
+ */
+#pragma once
+
+#include "runtime/tensor.h"
+
+/* CUDA allows a kernel 4 KB of arguments. */
+enum {
+    MAX_LAUNCH_ARGUMENTS = 512,
+    VECTOR_ACCESS_BYTES = 16
+};
+
+typedef enum {
+    SLOT_CONSTANT,
+    SLOT_DIM,     /* of input `a`, dimension `b` */
+    SLOT_STRIDE,  /* likewise */
+    SLOT_ELEMENT, /* the one element of host input `a`, as a word */
+    SLOT_CAPTURE, /* the same of host capture `a` */
+    SLOT_ADDRESS, /* of input `a` */
+    SLOT_ADD,     /* this and the rest combine slots `a` and `b` */
+    SLOT_MUL,
+    SLOT_DIV,
+    SLOT_MOD,
+    SLOT_MIN,
+    SLOT_MAX,
+    SLOT_LESS
+} SlotOp;
+
+/* One step of the integer program. Fields named `..._slot` below are indices of these. */
+typedef struct {
+    SlotOp op;
+    int32_t a;
+    int32_t b;
+    int64_t constant;
+} Slot;
+
+typedef struct {
+    const char *name;
+    tj_dtype dtype;
+    tj_device device;
+    int rank;
+} PlanInput;
+
+/* A size that a guard's message reports. */
+typedef struct {
+    const char *description;
+    int32_t slot;
+} Mention;
+
+typedef struct {
+    int32_t holds_slot;
+    const char *condition;
+    const Mention *mentions;
+    int mention_count;
+} PlanGuard;
+
+typedef enum {
+    BUFFER_INPUT,
+    BUFFER_CAPTURE,
+    BUFFER_RESULT,    /* new storage that outputs view */
+    BUFFER_WORKSPACE, /* a range of the run's workspace */
+    BUFFER_STATUS     /* the word for faults */
+} BufferKind;
+
+typedef struct {
+    BufferKind kind;
+    int32_t index;       /* of the input or capture */
+    int32_t bytes_slot;  /* of a result */
+    int32_t offset_slot; /* in the workspace */
+} PlanBuffer;
+
+typedef struct {
+    int32_t buffer;
+    tj_dtype dtype;
+    int rank;
+    int32_t size_slots[TJ_MAX_RANK];
+    int32_t stride_slots[TJ_MAX_RANK];
+    int32_t offset_slot;
+    bool fills_buffer; /* row-major, and its result buffer's only user */
+} PlanOutput;
+
+/* One word: the slot's value, plus the buffer's address if there is one. */
+typedef struct {
+    int32_t buffer; /* or -1 */
+    int32_t slot;
+} Argument;
+
+enum {
+    LAUNCH_GEMM = -1
+};
+
+typedef struct {
+    int32_t kernel; /* an index into `kernels`, or LAUNCH_GEMM */
+    int32_t
+        tasks_slot; /* CPU tasks or CUDA blocks; 0 skips the launch, which is how variants work */
+    int block_threads;
+    const Argument *arguments;
+    int argument_count;
+    const char *label;
+} Launch;
+
+/* Runs tasks [begin, end). `scratch` is the calling worker's own. */
+typedef void CpuKernel(const int64_t *arguments, int64_t begin, int64_t end, void *scratch);
+
+typedef struct {
+    tj_device device;
+    const Slot *slots;
+    const PlanInput *inputs;
+    const PlanGuard *guards;
+    const PlanBuffer *buffers;
+    const PlanOutput *outputs;
+    const Launch *launches;
+    int slot_count;
+    int input_count;
+    int guard_count;
+    int buffer_count;
+    int output_count;
+    int launch_count;
+    int capture_count;
+    int32_t workspace_bytes_slot;
+    int32_t scratch_bytes_slot; /* for each CPU worker */
+    tj_tensor *const *captures;
+    void *const *kernels; /* CpuKernel addresses, or CUDA functions */
+} Plan;
+
+/* Checks that an input is a real tensor of the expected dtype, rank and device. */
+tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input);
+
+/* Runs the integer program, and tells whether every guard holds and nothing overflowed. */
+bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int64_t *values);
+/* Raises the reason why plan_evaluate said no. */
+tj_status plan_explain(const Plan *plan, const int64_t *values);
+Layout plan_output_layout(const PlanOutput *output, const int64_t *values);
+
+/* Launches the work and fills `outputs`, each with one reference and no scope. An entry that is not
+ * NULL on the way in must suit a `fills_buffer` output: it is written in place. */
+tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, const int64_t *values,
+                       tj_tensor **outputs);

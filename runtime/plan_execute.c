@@ -1,0 +1,223 @@
+/* The second half of a replay: memory and launches. */
+#include "runtime/cuda.h"
+#include "runtime/debug.h"
+#include "runtime/fault.h"
+#include "runtime/library/gemm.h"
+#include "runtime/plan.h"
+#include "runtime/thread_pool.h"
+
+typedef struct {
+    char *data;
+    Storage *storage; /* what an output that views this buffer keeps alive */
+    bool is_new;
+} Memory;
+
+typedef struct {
+    const Plan *plan;
+    const int64_t *values;
+    Memory *buffers;
+    Block *workspace;
+    int threads;
+    int32_t fault;
+} Run;
+
+typedef struct {
+    CpuKernel *kernel;
+    const int64_t *arguments;
+    char *scratch;
+    int64_t scratch_bytes;
+} CpuJob;
+
+static Memory memory_of(const tj_tensor *t) {
+    return (Memory){t->data, t->storage, false};
+}
+
+static tj_status acquire_workspace(Run *run) {
+    const Plan *plan = run->plan;
+    size_t bytes = (size_t)run->values[plan->workspace_bytes_slot] +
+                   (size_t)run->values[plan->scratch_bytes_slot] * (size_t)run->threads;
+    if (bytes == 0) {
+        return TJ_OK;
+    }
+    run->workspace = block_acquire(plan->device, bytes);
+    return run->workspace ? TJ_OK : tj_error_status();
+}
+
+static char *in_workspace(const Run *run, int32_t offset_slot) {
+    return run->workspace ? (char *)run->workspace->data + run->values[offset_slot] : NULL;
+}
+
+static tj_status place_buffer(Run *run, tj_tensor *const *inputs, int index) {
+    const Plan *plan = run->plan;
+    const PlanBuffer *buffer = &plan->buffers[index];
+    Memory *memory = &run->buffers[index];
+    switch (buffer->kind) {
+    case BUFFER_INPUT:
+        *memory = memory_of(inputs[buffer->index]);
+        break;
+    case BUFFER_CAPTURE:
+        *memory = memory_of(plan->captures[buffer->index]);
+        break;
+    case BUFFER_WORKSPACE:
+        memory->data = in_workspace(run, buffer->offset_slot);
+        break;
+    case BUFFER_STATUS:
+        memory->data = (char *)(plan->device.type == TJ_CUDA ? cuda_status_word(plan->device.index)
+                                                             : &run->fault);
+        break;
+    case BUFFER_RESULT:
+        if (!memory->data) {
+            Storage *storage = storage_new(plan->device, (size_t)run->values[buffer->bytes_slot]);
+            if (!storage) {
+                return tj_error_status();
+            }
+            *memory = (Memory){storage->block->data, storage, true};
+        }
+        break;
+    }
+    return TJ_OK;
+}
+
+static void run_cpu_tasks(void *context, int64_t begin, int64_t end, int worker) {
+    const CpuJob *job = context;
+    char *scratch = job->scratch ? job->scratch + worker * job->scratch_bytes : NULL;
+    job->kernel(job->arguments, begin, end, scratch);
+}
+
+static tj_status start_launch(Run *run, const Launch *launch, int64_t tasks) {
+    const Plan *plan = run->plan;
+    int64_t words[MAX_LAUNCH_ARGUMENTS];
+    for (int i = 0; i < launch->argument_count; i++) {
+        Argument argument = launch->arguments[i];
+        uintptr_t base = argument.buffer < 0 ? 0 : (uintptr_t)run->buffers[argument.buffer].data;
+        words[i] = (int64_t)(base + (uintptr_t)run->values[argument.slot]);
+    }
+    if (launch->kernel == LAUNCH_GEMM) {
+        Gemm gemm;
+        memcpy(&gemm, words, sizeof gemm);
+        return gemm_launch(plan->device.index, &gemm);
+    }
+    void *kernel = plan->kernels[launch->kernel];
+    if (plan->device.type == TJ_CUDA) {
+        return cuda_launch(plan->device.index, kernel, tasks, launch->block_threads, words);
+    }
+    CpuJob job = {(CpuKernel *)kernel, words, in_workspace(run, plan->workspace_bytes_slot),
+                  run->values[plan->scratch_bytes_slot]};
+    parallel_for(tasks, run->threads, run_cpu_tasks, &job);
+    return fault_raise(run->fault);
+}
+
+static tj_status time_launch(Run *run, const Launch *launch, int64_t tasks) {
+    tj_status status = tj_synchronize(run->plan->device);
+    double start = debug_clock_us();
+    if (status != TJ_OK || start_launch(run, launch, tasks) != TJ_OK ||
+        tj_synchronize(run->plan->device) != TJ_OK) {
+        return tj_error_status();
+    }
+    debug_print(DEBUG_TIME, "%10.1f us  %s", debug_clock_us() - start, launch->label);
+    return TJ_OK;
+}
+
+static tj_status launch_all(Run *run) {
+    bool timed = debug_enabled(DEBUG_TIME);
+    tj_status status = TJ_OK;
+    for (int i = 0; i < run->plan->launch_count && status == TJ_OK; i++) {
+        const Launch *launch = &run->plan->launches[i];
+        int64_t tasks = run->values[launch->tasks_slot];
+        if (tasks > 0) {
+            status = timed ? time_launch(run, launch, tasks) : start_launch(run, launch, tasks);
+        }
+    }
+    return status;
+}
+
+static tj_tensor *make_output(const Run *run, tj_tensor *const *inputs, const PlanOutput *output) {
+    const Plan *plan = run->plan;
+    const PlanBuffer *buffer = &plan->buffers[output->buffer];
+    Layout layout = plan_output_layout(output, run->values);
+    int64_t offset = run->values[output->offset_slot];
+    if (layout_check("run", &layout) != TJ_OK) {
+        return NULL;
+    }
+    if (buffer->kind == BUFFER_INPUT) {
+        return tensor_view(inputs[buffer->index], &layout, offset);
+    }
+    if (buffer->kind == BUFFER_CAPTURE) {
+        return tensor_view(plan->captures[buffer->index], &layout, offset);
+    }
+    const Memory *memory = &run->buffers[output->buffer];
+    tj_tensor base = {.dtype = output->dtype,
+                      .device = plan->device,
+                      .storage = memory->storage,
+                      .data = memory->data};
+    return tensor_view(&base, &layout, offset);
+}
+
+static tj_status make_outputs(const Run *run, tj_tensor *const *inputs, tj_tensor **outputs) {
+    for (int i = 0; i < run->plan->output_count; i++) {
+        outputs[i] = make_output(run, inputs, &run->plan->outputs[i]);
+        if (!outputs[i]) {
+            while (i-- > 0) {
+                tj_release(outputs[i]);
+            }
+            return tj_error_status();
+        }
+    }
+    return TJ_OK;
+}
+
+static tj_status execute(Run *run, tj_tensor *const *inputs, tj_tensor **outputs) {
+    const Plan *plan = run->plan;
+    for (int i = 0; i < plan->output_count; i++) {
+        if (outputs[i]) {
+            run->buffers[plan->outputs[i].buffer] = memory_of(outputs[i]);
+        }
+    }
+    tj_status status = acquire_workspace(run);
+    for (int i = 0; i < plan->buffer_count && status == TJ_OK; i++) {
+        status = place_buffer(run, inputs, i);
+    }
+    if (status == TJ_OK) {
+        status = launch_all(run);
+    }
+    return status == TJ_OK ? make_outputs(run, inputs, outputs) : status;
+}
+
+static tj_status execute_with_memory(Run *run, tj_tensor *const *inputs, tj_tensor **outputs) {
+    Memory few[32];
+    int count = run->plan->buffer_count;
+    run->buffers = count <= LENGTH(few) ? few : host_acquire((size_t)count * sizeof(Memory));
+    if (!run->buffers) {
+        return TJ_NO_MEMORY;
+    }
+    memset(run->buffers, 0, (size_t)count * sizeof(Memory));
+
+    tj_status status = execute(run, inputs, outputs);
+
+    for (int i = 0; i < count; i++) {
+        if (run->buffers[i].is_new) {
+            storage_release(run->buffers[i].storage);
+        }
+    }
+    block_release(run->workspace);
+    if (run->buffers != few) {
+        host_release(run->buffers);
+    }
+    run->buffers = NULL;
+    return status;
+}
+
+tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, const int64_t *values,
+                       tj_tensor **outputs) {
+    Run run = {.plan = plan, .values = values};
+    if (plan->device.type == TJ_CPU) {
+        run.threads = tj_get_num_threads();
+        return execute_with_memory(&run, inputs, outputs);
+    }
+    if (cuda_enter(plan->device.index) != TJ_OK) {
+        return TJ_DEVICE_ERROR;
+    }
+    tj_status status = execute_with_memory(&run, inputs, outputs);
+    cuda_leave();
+    return status;
+}

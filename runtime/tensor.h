@@ -1,0 +1,66 @@
+/* Counted storage and the strided tensors that view it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include <tracejit/tensor.h>
+
+#include "runtime/allocator.h"
+#include "runtime/common.h"
+
+typedef struct {
+    atomic_long references;
+    Block *block; /* NULL for the caller's memory */
+    void (*deleter)(void *user);
+    void *user;
+} Storage;
+
+/* Strides count elements and are never negative. */
+typedef struct {
+    int rank;
+    int64_t sizes[TJ_MAX_RANK];
+    int64_t strides[TJ_MAX_RANK];
+} Layout;
+
+struct tj_tensor {
+    atomic_long references;
+    tj_dtype dtype;
+    tj_device device;
+    Layout layout;    /* of a traced value: the example's sizes, and no strides */
+    Storage *storage; /* NULL for traced values, meta tensors and numbers */
+    char *data;
+
+    bool is_number; /* a C number or a size, which promotes by its kind alone */
+    int64_t number; /* where a number's `data` points */
+
+    uint32_t trace;      /* the serial of the trace that this value belongs to, or 0 */
+    int32_t node;        /* its node in that trace's graph */
+    int32_t eager_owner; /* equal for values that would share storage in eager mode */
+    tj_size as_size;     /* of a traced number */
+};
+
+Layout layout_row_major(int rank, const int64_t *sizes);
+int64_t layout_numel(const Layout *layout);
+/* The elements from the first to the last that the layout reaches. */
+int64_t layout_span(const Layout *layout);
+bool layout_is_row_major(const Layout *layout);
+/* Refuses negative sizes and strides, and extents that overflow. */
+tj_status layout_check(const char *function, const Layout *layout);
+Label layout_label(const Layout *layout);
+
+/* Gives storage with one reference, or raises an error and gives NULL. */
+Storage *storage_new(tj_device device, size_t bytes);
+void storage_release(Storage *storage);
+
+/* These give a tensor with one reference and no scope, or raise an error and give NULL. */
+tj_tensor *tensor_new(tj_dtype dtype, tj_device device, const Layout *layout, Storage *storage,
+                      void *data);
+tj_tensor *tensor_allocate(tj_dtype dtype, tj_device device, int rank, const int64_t *sizes);
+tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offset);
+
+size_t tensor_bytes(const tj_tensor *t);
+/* Whether the address ranges of two tensors meet. */
+bool tensors_may_overlap(const tj_tensor *a, const tj_tensor *b);
+
+/* Hands a reference to this thread's innermost scope. NULL passes through. */
+tj_tensor *scope_adopt(tj_tensor *t);
