@@ -1,0 +1,148 @@
+#include "ir/graph.h"
+
+#include "ir/infer.h"
+#include "runtime/device.h"
+
+Graph *graph_new(SizePool *sizes) {
+    Graph *graph = NEW(sizes->arena, Graph, 1);
+    graph->arena = sizes->arena;
+    graph->sizes = sizes;
+    return graph;
+}
+
+static TableValue *entry_for(Graph *graph, const Node *node) {
+    enum {
+        FIELDS = 8,
+        FEW_ARGS = 3
+    };
+    int64_t fields[FIELDS + FEW_ARGS] = {node->op,           node->dtype,         node->device.type,
+                                         node->device.index, key_of(node->shape), node->attribute,
+                                         key_of(node->size), node->step};
+    int length = FIELDS + node->arg_count;
+    int64_t *key = fields;
+    if (node->arg_count > FEW_ARGS) {
+        key = memcpy(NEW(graph->arena, int64_t, length), fields, sizeof fields);
+    }
+    for (int i = 0; i < node->arg_count; i++) {
+        key[FIELDS + i] = node->args[i];
+    }
+    return table_at(graph->arena, &graph->interned, key, length);
+}
+
+NodeId graph_add(Graph *graph, Node node) {
+    node_infer(graph, &node, graph->nodes.count);
+    TableValue *entry = entry_for(graph, &node);
+    if (entry->is_set) {
+        return entry->index;
+    }
+    if (graph->nodes.count == MAX_NODES) {
+        abandon(TJ_UNSUPPORTED, "a graph has at most %d nodes", MAX_NODES);
+    }
+    node.args = COPY(graph->arena, node.args, node.arg_count);
+    NodeId id = PUSH(graph->arena, graph->nodes, node);
+    *entry = (TableValue){.is_set = true, .index = id};
+    return id;
+}
+
+NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word) {
+    return graph_add(graph, (Node){.op = OP_CONSTANT, .dtype = dtype, .word = word});
+}
+
+static void release_tensor(void *tensor) {
+    tj_release(tensor);
+}
+
+NodeId graph_add_capture(Graph *graph, tj_tensor *tensor) {
+    TableValue *entry = table_at_pointer(graph->arena, &graph->interned, tensor);
+    if (!entry->is_set) {
+        Shape shape = {.rank = tensor->layout.rank};
+        for (int d = 0; d < shape.rank; d++) {
+            shape.dims[d] = size_constant(graph->sizes, tensor->layout.sizes[d]);
+        }
+        arena_own(graph->arena, release_tensor, tj_retain(tensor));
+        Node node = {.op = OP_CAPTURE, .dtype = tensor->dtype, .device = tensor->device};
+        node.shape = &shape;
+        node.index = PUSH(graph->arena, graph->captures, tensor);
+        *entry = (TableValue){.is_set = true, .index = graph_add(graph, node)};
+    }
+    return entry->index;
+}
+
+const Size *guard_holds(const Guard *guard) {
+    const Size *one = size_constant(guard->left->pool, 1);
+    const Size *above = size_less(guard->right, guard->left);
+    if (guard->relation == RELATION_LE) {
+        return size_sub(one, above);
+    }
+    const Size *differs = size_add(above, size_less(guard->left, guard->right));
+    return guard->relation == RELATION_NE ? differs : size_sub(one, differs);
+}
+
+bool graph_add_guard(Graph *graph, Guard guard) {
+    if (guard.left == guard.right && guard.relation != RELATION_NE) {
+        return false;
+    }
+    const Size *holds = guard_holds(&guard);
+    TableValue *entry = table_at_pointer(graph->arena, &graph->interned, holds);
+    if (entry->is_set || size_is(holds, 1)) {
+        return false;
+    }
+    PUSH(graph->arena, graph->guards, guard);
+    entry->is_set = true;
+    return true;
+}
+
+void graph_verify(const Graph *graph) {
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        Node inferred = *graph_node(graph, id);
+        node_infer(graph, &inferred, id);
+        if (inferred.dtype != graph_node(graph, id)->dtype) {
+            abandon(TJ_INVALID, "malformed graph: node %d has the wrong dtype", id);
+        }
+    }
+    for (int i = 0; i < graph->outputs.count; i++) {
+        if (graph->outputs.items[i] < 0 || graph->outputs.items[i] >= graph->nodes.count) {
+            abandon(TJ_INVALID, "malformed graph: output %d is no node", i);
+        }
+    }
+}
+
+bool node_is_host_scalar(const Node *node) {
+    return node->shape->rank == 0 && node->device.type == TJ_CPU;
+}
+
+NodeId graph_view_base(const Graph *graph, NodeId id) {
+    while (node_is(graph_node(graph, id), CLASS_VIEW)) {
+        id = graph_node(graph, id)->args[0];
+    }
+    return id;
+}
+
+Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index) {
+    const Shape *operand = graph_arg(graph, view, 0)->shape;
+    Shape result = *index;
+    switch (view->op) {
+    case OP_RESHAPE:
+        return shape_reshape_index(graph->sizes, index, view->shape, operand);
+    case OP_PERMUTE:
+        for (int d = 0; d < index->rank; d++) {
+            result.dims[view->order[d]] = index->dims[d];
+        }
+        break;
+    case OP_EXPAND:
+        result.rank = operand->rank;
+        for (int d = 0; d < operand->rank; d++) {
+            bool repeats = size_is(operand->dims[d], 1);
+            result.dims[d] = repeats ? size_constant(graph->sizes, 0)
+                                     : index->dims[d + index->rank - operand->rank];
+        }
+        break;
+    case OP_SLICE:
+        result.dims[view->dim] =
+            size_add(view->size, size_times(index->dims[view->dim], view->step));
+        break;
+    default:
+        break;
+    }
+    return result;
+}

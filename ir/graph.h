@@ -1,0 +1,123 @@
+/* A graph is pure tensor SSA in an append-only array: a node's operands come before it, so a pass
+ * is a loop, never a recursion. A pass reads one graph and builds another.
+ *
+ * A node has one result. Several results fit as nodes that pick from one producer, a size that data
+ * decides as one more kind of symbol, and a subgraph as a node's attribute. */
+#pragma once
+
+#include "ir/op.h"
+#include "ir/shape.h"
+#include "runtime/tensor.h"
+
+enum {
+    MAX_NODES = 1 << 24,
+    MAX_GRAPH_PORTS = 1 << 16,
+    NO_NODE = -1
+};
+
+typedef int32_t NodeId;
+
+typedef struct {
+    Op op;
+    const NodeId *args;
+    int arg_count;
+
+    /* The caller of graph_add gives what the op cannot infer. */
+    tj_dtype dtype;
+    tj_device device;
+    const Shape *shape;
+
+    union {
+        int64_t attribute;          /* all of the below, for comparing */
+        int64_t index;              /* input, capture; what keeps two clones apart */
+        int64_t word;               /* constant */
+        int64_t dim;                /* slice, gather, cat */
+        int64_t reduced;            /* reductions: a bit for each dimension */
+        uint8_t order[TJ_MAX_RANK]; /* permute */
+    };
+    const Size *size; /* size: the value; slice: the start */
+    int64_t step;     /* slice */
+
+    const char *source; /* the user's op, for messages and profiles; a string constant */
+    const char *name;
+} Node;
+
+typedef enum {
+    RELATION_EQ,
+    RELATION_NE,
+    RELATION_LE
+} Relation;
+
+/* A guard may rely on those before it. */
+typedef struct {
+    Relation relation;
+    const Size *left;
+    const Size *right;
+    const char *source;
+} Guard;
+
+typedef struct {
+    Arena *arena;
+    SizePool *sizes;
+    LIST(Node) nodes;
+    LIST(NodeId) inputs;
+    LIST(NodeId) outputs;
+    LIST(tj_tensor *) captures;
+    LIST(Guard) guards;
+    Table interned;
+} Graph;
+
+Graph *graph_new(SizePool *sizes);
+
+/* Checks the node, infers its type, and gives the id of the equal node if there is one. */
+NodeId graph_add(Graph *graph, Node node);
+NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word);
+/* Retains the tensor for as long as the graph's arena lives. */
+NodeId graph_add_capture(Graph *graph, tj_tensor *tensor);
+/* Does nothing if the guard is proven or already there, and tells whether it was added. */
+bool graph_add_guard(Graph *graph, Guard guard);
+/* Checks again what graph_add did, for a graph that is already whole. */
+void graph_verify(const Graph *graph);
+
+static inline const Node *graph_node(const Graph *graph, NodeId id) {
+    return &graph->nodes.items[id];
+}
+
+static inline const Node *graph_arg(const Graph *graph, const Node *node, int position) {
+    return graph_node(graph, node->args[position]);
+}
+
+static inline bool node_is(const Node *node, OpClass class) {
+    return op_info(node->op)->class == class;
+}
+
+/* Such a value mixes with tensors on any device. */
+bool node_is_host_scalar(const Node *node);
+/* The first node under `id` that is no view. */
+NodeId graph_view_base(const Graph *graph, NodeId id);
+/* The index into a view's operand of the element that has `index` in the view. */
+Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index);
+/* 1 where the guard holds, and 0 elsewhere. */
+const Size *guard_holds(const Guard *guard);
+
+/* Copies the nodes that the outputs need into a new graph, numbered in the order that they need
+ * them. `visit` adds each to `to`, its operands and sizes already translated. */
+typedef struct Rebuild {
+    const Graph *from;
+    Graph *to;
+    NodeId (*visit)(struct Rebuild *rebuild, Node node); /* NULL: graph_add */
+    SizeRewriter *sizes;                                 /* NULL: both graphs share a pool */
+    bool resolves_sizes;
+} Rebuild;
+
+Graph *graph_rebuild(Rebuild rebuild);
+/* A size rewriter's swap that makes the same symbol in another pool. */
+const Size *symbol_import(SizeRewriter *rewriter, const Size *symbol);
+
+/* Clones what it must, so that output i shares storage with output j only if owners[i] ==
+ * owners[j], and with an input or a capture only if owners[i] is negative. */
+void graph_separate_outputs(Graph *graph, const int *owners);
+
+void graph_print(Text *text, const Graph *graph);
+void guard_print(Text *text, const Guard *guard);
+void word_print(Text *text, tj_dtype dtype, int64_t word);

@@ -1,0 +1,136 @@
+/* Copying a graph, which is how every pass over one works. */
+#include "ir/graph.h"
+
+const Size *symbol_import(SizeRewriter *rewriter, const Size *symbol) {
+    const Size *copy = size_symbol(rewriter->pool, symbol->symbol, symbol->example);
+    rewriter->pool->all.items[copy->id]->name = arena_string(rewriter->pool->arena, symbol->name);
+    return copy;
+}
+
+static const Size *import_size(const Rebuild *rebuild, const Size *size) {
+    return rebuild->sizes ? size_rewrite(rebuild->sizes, size) : size;
+}
+
+static const Size *translate_size(const Rebuild *rebuild, const Size *size) {
+    return import_size(rebuild, rebuild->resolves_sizes ? size_resolve(size) : size);
+}
+
+static NodeId add_translated(Rebuild *rebuild, Node node) {
+    if (node.op == OP_CAPTURE) {
+        return graph_add_capture(rebuild->to, rebuild->from->captures.items[node.index]);
+    }
+    return rebuild->visit ? rebuild->visit(rebuild, node) : graph_add(rebuild->to, node);
+}
+
+static NodeId copy_node(Rebuild *rebuild, const Node *original, const NodeId *copies) {
+    Graph *to = rebuild->to;
+    Node node = *original;
+    NodeId *args = NEW(to->arena, NodeId, node.arg_count);
+    for (int i = 0; i < node.arg_count; i++) {
+        args[i] = copies[node.args[i]];
+    }
+    Shape shape = *node.shape;
+    for (int d = 0; d < shape.rank; d++) {
+        shape.dims[d] = translate_size(rebuild, shape.dims[d]);
+    }
+    node.args = args;
+    node.shape = shape_intern(to->sizes, &shape);
+    node.size = node.size ? translate_size(rebuild, node.size) : NULL;
+    node.name = NULL;
+
+    NodeId id = add_translated(rebuild, node);
+    if (!to->nodes.items[id].name) {
+        to->nodes.items[id].name = arena_string(to->arena, original->name);
+    }
+    return id;
+}
+
+typedef struct {
+    NodeId node;
+    int next_arg;
+} Frame;
+
+typedef struct {
+    NodeId *copies;
+    LIST(Frame) stack;
+} Walk;
+
+static NodeId copy_with_operands(Rebuild *rebuild, Walk *walk, NodeId root) {
+    Arena *arena = rebuild->to->arena;
+    if (walk->copies[root] == NO_NODE) {
+        PUSH(arena, walk->stack, (Frame){root, 0});
+    }
+    while (walk->stack.count > 0) {
+        Frame *top = &walk->stack.items[walk->stack.count - 1];
+        const Node *node = graph_node(rebuild->from, top->node);
+        if (top->next_arg == node->arg_count) {
+            walk->copies[top->node] = copy_node(rebuild, node, walk->copies);
+            walk->stack.count--;
+            continue;
+        }
+        NodeId arg = node->args[top->next_arg++];
+        if (walk->copies[arg] == NO_NODE) {
+            PUSH(arena, walk->stack, (Frame){arg, 0});
+        }
+    }
+    return walk->copies[root];
+}
+
+Graph *graph_rebuild(Rebuild rebuild) {
+    const Graph *from = rebuild.from;
+    Graph *to = rebuild.to = graph_new(rebuild.sizes ? rebuild.sizes->pool : from->sizes);
+    Walk walk = {.copies = NEW(to->arena, NodeId, from->nodes.count)};
+    for (NodeId id = 0; id < from->nodes.count; id++) {
+        walk.copies[id] = NO_NODE;
+    }
+    /* Guards are never resolved: they are what makes resolving right. */
+    for (int i = 0; i < from->guards.count; i++) {
+        Guard guard = from->guards.items[i];
+        guard.left = import_size(&rebuild, guard.left);
+        guard.right = import_size(&rebuild, guard.right);
+        graph_add_guard(to, guard);
+    }
+    for (int i = 0; i < from->inputs.count; i++) {
+        NodeId input = copy_with_operands(&rebuild, &walk, from->inputs.items[i]);
+        PUSH(to->arena, to->inputs, input);
+    }
+    for (int i = 0; i < from->outputs.count; i++) {
+        NodeId output = copy_with_operands(&rebuild, &walk, from->outputs.items[i]);
+        PUSH(to->arena, to->outputs, output);
+    }
+    return to;
+}
+
+/* The same views as those of `id`, on a clone of their base. */
+static NodeId view_of_clone(Graph *graph, NodeId id, int owner) {
+    LIST(NodeId) views = {0};
+    for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
+        PUSH(graph->arena, views, id);
+    }
+    Node clone = {.op = OP_CLONE, .args = &id, .arg_count = 1, .index = owner + 1};
+    clone.source = "clone";
+    id = graph_add(graph, clone);
+    while (views.count > 0) {
+        Node view = *graph_node(graph, views.items[--views.count]);
+        view.args = &id;
+        id = graph_add(graph, view);
+    }
+    return id;
+}
+
+void graph_separate_outputs(Graph *graph, const int *owners) {
+    Table claims = {0};
+    for (int i = 0; i < graph->outputs.count; i++) {
+        if (owners[i] < 0) {
+            continue;
+        }
+        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
+        TableValue *claim = table_at(graph->arena, &claims, &(int64_t){base}, 1);
+        if (!claim->is_set && !node_is(graph_node(graph, base), CLASS_SOURCE)) {
+            *claim = (TableValue){.is_set = true, .index = i};
+        }
+        if (!claim->is_set || owners[claim->index] != owners[i]) {
+            graph->outputs.items[i] = view_of_clone(graph, graph->outputs.items[i], owners[i]);
+        }
+    }
+}

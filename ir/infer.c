@@ -1,0 +1,189 @@
+#include "ir/infer.h"
+
+static void expect(const Node *node, bool holds, const char *requirement) {
+    if (!holds) {
+        abandon(TJ_INVALID, "malformed graph: %s (from %s) needs %s", op_info(node->op)->name,
+                node->source ? node->source : "a pass", requirement);
+    }
+}
+
+static bool may_be_equal(const Size *a, const Size *b) {
+    return a == b || a->kind != SIZE_CONSTANT || b->kind != SIZE_CONSTANT;
+}
+
+static bool may_match(const Shape *a, const Shape *b, uint32_t ignored_dims) {
+    for (int d = 0; d < a->rank && d < b->rank; d++) {
+        if (!(ignored_dims & BIT(d)) && !may_be_equal(a->dims[d], b->dims[d])) {
+            return false;
+        }
+    }
+    return a->rank == b->rank;
+}
+
+static Shape given_shape(const Node *node) {
+    expect(node, node->shape != NULL, "a shape");
+    return *node->shape;
+}
+
+static void expect_dim(const Node *node, const Shape *shape) {
+    expect(node, node->dim >= 0 && node->dim < shape->rank, "a dimension of its operand");
+}
+
+static Shape permuted(const Node *node, const Shape *operand) {
+    Shape shape = *operand;
+    uint32_t seen = 0;
+    for (int d = 0; d < shape.rank; d++) {
+        expect(node, node->order[d] < shape.rank && !(seen & BIT(node->order[d])), "a permutation");
+        seen |= BIT(node->order[d]);
+        shape.dims[d] = operand->dims[node->order[d]];
+    }
+    return shape;
+}
+
+static void check_expand(const Node *node, const Shape *from, const Shape *to) {
+    expect(node, from->rank <= to->rank, "at least its operand's rank");
+    for (int d = 0; d < from->rank; d++) {
+        const Size *size = from->dims[d];
+        expect(node, size_is(size, 1) || may_be_equal(size, to->dims[d + to->rank - from->rank]),
+               "sizes that are kept or were 1");
+    }
+}
+
+static Shape infer_view(const Graph *graph, const Node *node) {
+    const Shape *operand = graph_arg(graph, node, 0)->shape;
+    if (node->op == OP_DETACH) {
+        return *operand;
+    }
+    if (node->op == OP_PERMUTE) {
+        return permuted(node, operand);
+    }
+    Shape shape = given_shape(node);
+    if (node->op == OP_RESHAPE) {
+        expect(node,
+               may_be_equal(shape_numel(graph->sizes, &shape), shape_numel(graph->sizes, operand)),
+               "as many elements as its operand");
+    } else if (node->op == OP_EXPAND) {
+        check_expand(node, operand, &shape);
+    } else {
+        expect_dim(node, operand);
+        expect(node, node->size && node->step > 0, "a start and a positive step");
+        expect(node, may_match(operand, &shape, BIT(node->dim)), "its operand's other sizes");
+    }
+    return shape;
+}
+
+static Shape infer_elementwise(const Graph *graph, Node *node) {
+    tj_dtype dtype = graph_arg(graph, node, node->arg_count - 1)->dtype;
+    Shape shape = {0};
+    for (int i = 0; i < node->arg_count; i++) {
+        const Node *arg = graph_arg(graph, node, i);
+        bool is_condition = node->op == OP_WHERE && i == 0;
+        expect(node, arg->dtype == (is_condition ? TJ_BOOL : dtype), "operands of one dtype");
+        if (shape.rank == 0) {
+            shape = *arg->shape;
+        }
+        expect(node, arg->shape->rank == 0 || may_match(arg->shape, &shape, 0),
+               "operands of one shape");
+    }
+    if (node->op != OP_CAST) {
+        node->dtype = op_is_comparison(node->op) ? TJ_BOOL : dtype;
+    }
+    return shape;
+}
+
+static Shape infer_reduction(const Graph *graph, const Node *node) {
+    Shape shape = *graph_arg(graph, node, 0)->shape;
+    expect(node, node->reduced >> shape.rank == 0, "dimensions of its operand");
+    for (int d = 0; d < shape.rank; d++) {
+        if (node->reduced & BIT(d)) {
+            shape.dims[d] = size_constant(graph->sizes, 1);
+        }
+    }
+    return shape;
+}
+
+/* The right operand has the left one's batch sizes, or is one matrix for the whole batch. */
+static Shape infer_matmul(const Graph *graph, const Node *node) {
+    const Node *a = graph_arg(graph, node, 0);
+    const Node *b = graph_arg(graph, node, 1);
+    int rank = a->shape->rank;
+    expect(node, a->dtype == b->dtype && dtype_is_float(a->dtype), "operands of one float dtype");
+    expect(node, node->dtype == a->dtype || node->dtype == dtype_for_arithmetic(a->dtype),
+           "its operands' dtype, or float32 for narrow ones");
+    expect(node, rank >= 2 && b->shape->rank >= 2, "matrices");
+    expect(node, b->shape->rank == 2 || may_match(a->shape, b->shape, 3U << (rank - 2)),
+           "equal batch sizes");
+    expect(node, may_be_equal(a->shape->dims[rank - 1], b->shape->dims[b->shape->rank - 2]),
+           "equal inner sizes");
+    Shape shape = *a->shape;
+    shape.dims[rank - 1] = b->shape->dims[b->shape->rank - 1];
+    return shape;
+}
+
+static Shape infer_gather(const Graph *graph, const Node *node) {
+    const Shape *source = graph_arg(graph, node, 0)->shape;
+    const Node *index = graph_arg(graph, node, 1);
+    expect_dim(node, source);
+    expect(node, index->dtype == TJ_I64 && index->shape->rank == source->rank,
+           "an int64 index of its source's rank");
+    return *index->shape;
+}
+
+static Shape infer_cat(const Graph *graph, const Node *node) {
+    Shape shape = *graph_arg(graph, node, 0)->shape;
+    expect_dim(node, &shape);
+    for (int i = 1; i < node->arg_count; i++) {
+        const Node *piece = graph_arg(graph, node, i);
+        expect(node, piece->dtype == node->dtype && may_match(piece->shape, &shape, BIT(node->dim)),
+               "pieces of one dtype that differ in one size only");
+        shape.dims[node->dim] = size_add(shape.dims[node->dim], piece->shape->dims[node->dim]);
+    }
+    return shape;
+}
+
+static Shape infer_shape(const Graph *graph, Node *node) {
+    switch (op_info(node->op)->class) {
+    case CLASS_SOURCE:
+        return given_shape(node);
+    case CLASS_GENERATOR:
+        expect(node, node->op == OP_CONSTANT || node->dtype == TJ_I64, "dtype int64");
+        return node->op == OP_IOTA ? given_shape(node) : (Shape){0};
+    case CLASS_VIEW:
+        return infer_view(graph, node);
+    case CLASS_ELEMENTWISE:
+        return infer_elementwise(graph, node);
+    case CLASS_REDUCTION:
+        return infer_reduction(graph, node);
+    default:
+        break;
+    }
+    if (node->op == OP_MATMUL) {
+        return infer_matmul(graph, node);
+    }
+    return node->op == OP_GATHER ? infer_gather(graph, node) : infer_cat(graph, node);
+}
+
+static void inherit_from_operands(const Graph *graph, Node *node, NodeId id) {
+    for (int i = 0; i < node->arg_count; i++) {
+        expect(node, node->args[i] >= 0 && node->args[i] < id, "operands that come before it");
+        const Node *arg = graph_arg(graph, node, i);
+        expect(node, op_accepts(node->op, arg->dtype), "operands of another dtype");
+        if (node->device.type == TJ_CPU) {
+            node->device = arg->device;
+        }
+    }
+    if (node->arg_count > 0 && node->op != OP_CAST && node->op != OP_MATMUL) {
+        node->dtype = graph_arg(graph, node, 0)->dtype;
+    }
+}
+
+void node_infer(const Graph *graph, Node *node, NodeId id) {
+    int arity = op_info(node->op)->arity;
+    expect(node, !node_is(node, CLASS_KERNEL), "to be in a kernel");
+    expect(node, arity == VARIADIC ? node->arg_count > 0 : node->arg_count == arity,
+           "another number of operands");
+    inherit_from_operands(graph, node, id);
+    Shape inferred = infer_shape(graph, node);
+    expect(node, !node->shape || may_match(node->shape, &inferred, 0), "the shape that it infers");
+    node->shape = shape_intern(graph->sizes, node->shape ? node->shape : &inferred);
+}

@@ -1,0 +1,290 @@
+#include "ir/kernel.h"
+
+Kernel *kernel_new(SizePool *sizes) {
+    Kernel *kernel = NEW(sizes->arena, Kernel, 1);
+    kernel->arena = sizes->arena;
+    kernel->sizes = sizes;
+    return kernel;
+}
+
+Kernel *kernel_new_like(const Kernel *kernel) {
+    Kernel *like = kernel_new(kernel->sizes);
+    like->axis_count = kernel->axis_count;
+    like->outer_count = kernel->outer_count;
+    like->schedule = kernel->schedule;
+    like->streams = kernel->streams;
+    memcpy(like->extents, kernel->extents, sizeof like->extents);
+    memcpy(like->tiles, kernel->tiles, sizeof like->tiles);
+    return like;
+}
+
+Kernel *kernel_copy(const Kernel *kernel) {
+    Kernel *copy = kernel_new_like(kernel);
+    ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        imported[id] = kernel_import(copy, kernel, *kernel_value(kernel, id), imported);
+    }
+    return copy;
+}
+
+Value value_of(Op op, tj_dtype dtype) {
+    return (Value){.op = op, .dtype = dtype, .args = {NO_VALUE, NO_VALUE, NO_VALUE}};
+}
+
+bool value_is_reduction(const Value *value) {
+    return op_info(value->op)->class == CLASS_REDUCTION || value->op == OP_DOT;
+}
+
+bool value_is_access(const Value *value) {
+    return value->op == OP_LOAD || value->op == OP_STORE;
+}
+
+bool value_is_effect(const Value *value) {
+    return value->op == OP_STORE || value->op == OP_CHECK;
+}
+
+static uint32_t unit_axes_of(const Kernel *kernel, const Value *access, const Size *address) {
+    uint32_t axes = 0;
+    for (int axis = 0; axis < kernel->axis_count; axis++) {
+        const Size *stride = size_stride(address, axis);
+        axes |= stride && size_is(stride, 1) ? BIT(axis) : 0;
+    }
+    bool has_offset = access->op == OP_LOAD && access->args[1] != NO_VALUE;
+    return has_offset ? axes & ~kernel_value(kernel, access->args[1])->axes : axes;
+}
+
+static void analyse(const Kernel *kernel, Value *value) {
+    value->axes = value->op == OP_AXIS ? BIT(value->word) : value->size ? value->size->axes : 0;
+    value->pass = 0;
+    for (int i = 0; i < VALUE_ARGS && value->args[i] != NO_VALUE; i++) {
+        value->axes |= kernel_value(kernel, value->args[i])->axes;
+        value->pass = (int)max_i64(value->pass, kernel_value(kernel, value->args[i])->pass);
+    }
+    if (value_is_reduction(value)) {
+        value->axes = kernel_outer_axes(kernel);
+        value->pass++;
+    }
+    if (value->op == OP_STORE) {
+        value->axes |= kernel_outer_axes(kernel);
+        value->axes |= value->spans_range ? kernel_inner_axes(kernel) : 0;
+    }
+    const Size *address =
+        value_is_access(value) ? kernel_value(kernel, value->args[0])->size : NULL;
+    if (address) {
+        value->unit_axes = unit_axes_of(kernel, value, address);
+    }
+}
+
+ValueId kernel_add(Kernel *kernel, Value value) {
+    int64_t key[] = {value.op,      value.dtype, value.args[0],     value.args[1],
+                     value.args[2], value.word,  key_of(value.size)};
+    TableValue *entry = table_at(kernel->arena, &kernel->interned, key, LENGTH(key));
+    if (!entry->is_set) {
+        analyse(kernel, &value);
+        *entry = (TableValue){.is_set = true, .index = PUSH(kernel->arena, kernel->values, value)};
+    }
+    return entry->index;
+}
+
+static int add_binding(Kernel *kernel, Binding binding) {
+    int64_t key[] = {binding.buffer, key_of(binding.size)};
+    TableValue *entry = table_at(kernel->arena, &kernel->interned, key, LENGTH(key));
+    if (!entry->is_set) {
+        int position = PUSH(kernel->arena, kernel->bindings, binding);
+        *entry = (TableValue){.is_set = true, .index = position};
+    }
+    return entry->index;
+}
+
+int kernel_bind_buffer(Kernel *kernel, int buffer) {
+    return add_binding(kernel, (Binding){buffer, size_constant(kernel->sizes, 0)});
+}
+
+ValueId kernel_import(Kernel *kernel, const Kernel *from, Value value, const ValueId *imported) {
+    for (int i = 0; i < VALUE_ARGS && value.args[i] != NO_VALUE; i++) {
+        value.args[i] = imported[value.args[i]];
+    }
+    if (value_is_access(&value) || value.op == OP_CHECK || value.op == OP_ARGUMENT) {
+        value.word = add_binding(kernel, from->bindings.items[value.word]);
+    }
+    return kernel_add(kernel, value);
+}
+
+ValueId kernel_apply(Kernel *kernel, Op op, ValueId a, ValueId b, ValueId c) {
+    tj_dtype dtype = kernel_value(kernel, op == OP_WHERE ? b : a)->dtype;
+    return kernel_add(
+        kernel,
+        (Value){.op = op, .dtype = op_is_comparison(op) ? TJ_BOOL : dtype, .args = {a, b, c}});
+}
+
+ValueId kernel_cast(Kernel *kernel, ValueId value, tj_dtype dtype) {
+    tj_dtype from = kernel_value(kernel, value)->dtype;
+    if (from == dtype) {
+        return value;
+    }
+    /* Back ends convert narrow floats to and from float32 alone. */
+    bool has_narrow = dtype_is_narrow_float(from) || dtype_is_narrow_float(dtype);
+    if (has_narrow && from != TJ_F32 && dtype != TJ_F32) {
+        value = kernel_cast(kernel, value, TJ_F32);
+    }
+    Value cast = value_of(OP_CAST, dtype);
+    cast.args[0] = value;
+    return kernel_add(kernel, cast);
+}
+
+ValueId kernel_constant(Kernel *kernel, tj_dtype dtype, int64_t word) {
+    Value constant = value_of(OP_CONSTANT, dtype);
+    constant.word = word;
+    return kernel_add(kernel, constant);
+}
+
+ValueId kernel_size(Kernel *kernel, const Size *size) {
+    Value value = value_of(OP_SIZE, TJ_I64);
+    value.size = size;
+    return kernel_add(kernel, value);
+}
+
+ValueId kernel_argument(Kernel *kernel, const Size *size) {
+    Value argument = value_of(OP_ARGUMENT, TJ_I64);
+    argument.word = add_binding(kernel, (Binding){NO_BUFFER, size});
+    return kernel_add(kernel, argument);
+}
+
+Value kernel_access(Kernel *kernel, Op op, tj_dtype dtype, int buffer, const Size *address) {
+    Value access = value_of(op, dtype);
+    access.word = kernel_bind_buffer(kernel, buffer);
+    access.args[0] = kernel_size(kernel, address);
+    return access;
+}
+
+bool kernel_has_effect_in(const Kernel *kernel, const Value *value, int pass) {
+    bool is_in_range = value->axes & kernel_inner_axes(kernel);
+    return value_is_effect(value) && pass == (is_in_range ? value->pass : AFTER_PASSES);
+}
+
+bool kernel_runs_in_pass(const Kernel *kernel, const Value *value, int pass) {
+    return value_is_reduction(value) ? value->pass == pass + 1
+                                     : kernel_has_effect_in(kernel, value, pass);
+}
+
+int kernel_pass_count(const Kernel *kernel) {
+    int count = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        count = (int)max_i64(count, value->pass + kernel_runs_in_pass(kernel, value, value->pass));
+    }
+    return count;
+}
+
+ValueId kernel_find(const Kernel *kernel, Op op) {
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        if (kernel_value(kernel, id)->op == op) {
+            return id;
+        }
+    }
+    return NO_VALUE;
+}
+
+ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis) {
+    const ValueId *factors = kernel_value(kernel, dot)->args;
+    bool left_varies = kernel_value(kernel, factors[0])->axes & BIT(axis);
+    bool right_varies = kernel_value(kernel, factors[1])->axes & BIT(axis);
+    if (left_varies == right_varies) {
+        return NO_VALUE;
+    }
+    ValueId factor = factors[right_varies];
+    const Value *value = kernel_value(kernel, factor);
+    return value->op == OP_CAST ? value->args[0] : factor;
+}
+
+bool *kernel_needed_in_pass(Arena *arena, const Kernel *kernel, int pass) {
+    bool *needed = NEW(arena, bool, kernel->values.count);
+    for (ValueId id = kernel->values.count - 1; id >= 0; id--) {
+        const Value *value = kernel_value(kernel, id);
+        bool runs = kernel_runs_in_pass(kernel, value, pass);
+        needed[id] |= runs;
+        /* An earlier pass's reduction is simply there. */
+        if (value_is_reduction(value) ? !runs : !needed[id]) {
+            continue;
+        }
+        for (int i = 0; i < VALUE_ARGS && value->args[i] != NO_VALUE; i++) {
+            needed[value->args[i]] = true;
+        }
+    }
+    return needed;
+}
+
+typedef LIST(int64_t) Words;
+
+static void append(Arena *arena, Words *words, const int64_t *more, int count) {
+    for (int i = 0; i < count; i++) {
+        PUSH(arena, *words, more[i]);
+    }
+}
+
+const int64_t *kernel_signature(const Kernel *kernel, int *length) {
+    const Schedule *s = &kernel->schedule;
+    Words words = {0};
+    int64_t header[] = {kernel->axis_count,
+                        kernel->outer_count,
+                        kernel->streams_value,
+                        s->kind,
+                        s->vector_axis,
+                        s->row_axis,
+                        s->lanes,
+                        s->items,
+                        s->panel_vectors,
+                        s->threads,
+                        s->range_threads,
+                        s->single_trip};
+    append(kernel->arena, &words, header, LENGTH(header));
+    append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
+    for (int axis = 0; axis < kernel->axis_count; axis++) {
+        int64_t loop[] = {kernel->extent_values[axis], kernel->tile_values[axis]};
+        append(kernel->arena, &words, loop, LENGTH(loop));
+    }
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *v = kernel_value(kernel, id);
+        int64_t fields[] = {v->op,   v->dtype, v->args[0],   v->args[1],  v->args[2],
+                            v->word, v->axes,  v->unit_axes, v->wide_axes};
+        append(kernel->arena, &words, fields, LENGTH(fields));
+    }
+    *length = words.count;
+    return words.items;
+}
+
+static const char *find_flaw(const Kernel *kernel, ValueId id) {
+    const Value *value = kernel_value(kernel, id);
+    int count = 0;
+    for (; count < VALUE_ARGS && value->args[count] != NO_VALUE; count++) {
+        if (value->args[count] >= id) {
+            return "is used before its operand";
+        }
+        if (!op_accepts(value->op, kernel_value(kernel, value->args[count])->dtype)) {
+            return "has an operand of the wrong dtype";
+        }
+    }
+    if (value->op != OP_LOAD && count != op_info(value->op)->arity) {
+        return "has the wrong number of operands";
+    }
+    if (value->axes >> kernel->axis_count) {
+        return "depends on an axis that is not there";
+    }
+    if (value_is_reduction(value) && kernel_inner_axes(kernel) == 0) {
+        return "has no range to run over";
+    }
+    if (value->op == OP_STORE && !value->spans_range && (value->axes & kernel_inner_axes(kernel))) {
+        return "varies along the range, but is stored outside it";
+    }
+    return NULL;
+}
+
+void kernel_verify(const Kernel *kernel) {
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const char *flaw = find_flaw(kernel, id);
+        if (flaw) {
+            abandon(TJ_INVALID, "malformed kernel: value %d (%s) %s", id,
+                    op_info(kernel_value(kernel, id)->op)->name, flaw);
+        }
+    }
+}

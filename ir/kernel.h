@@ -1,0 +1,151 @@
+/* A kernel says what is computed as scalar SSA over a nest of axes; its schedule says how that
+ * runs.
+ *
+ * The outer axes come first and are independent. The inner axes, if any, are the range that every
+ * reduction in the kernel runs over. A value that needs a reduction's result belongs to a later
+ * pass over that range.
+ *
+ * While passes work on a kernel its indices are sizes, in OP_SIZE values. Binding turns those into
+ * integer SSA over OP_AXIS and OP_ARGUMENT, after which the kernel refers to nothing outside it. */
+#pragma once
+
+#include "ir/op.h"
+#include "ir/shape.h"
+
+enum {
+    NO_VALUE = -1,
+    NO_AXIS = -1,
+    NO_BUFFER = -1,
+    VALUE_ARGS = 3
+};
+
+typedef int32_t ValueId;
+
+/* load:  address, then optionally an offset that data decides and a condition for reading at all
+ * store: address, value
+ * check: a condition, and the fault code to record where it is false
+ * dot:   two factors, whose products are summed over the range */
+typedef struct {
+    Op op;
+    tj_dtype dtype;
+    ValueId args[VALUE_ARGS];
+    int64_t word;     /* a constant; an axis; the binding of an argument or of a buffer */
+    const Size *size; /* of OP_SIZE */
+    bool spans_range; /* a store that happens all along the inner axes */
+
+    uint32_t axes;      /* that it depends on */
+    int pass;           /* the first in which it is known */
+    uint32_t unit_axes; /* along which a load or a store moves to the next element */
+    uint32_t wide_axes; /* along which the schedule has made sure that vectors are aligned */
+} Value;
+
+/* What a launch passes in one argument: a buffer's address plus `size` bytes, or just `size`. */
+typedef struct {
+    int buffer;
+    const Size *size;
+} Binding;
+
+typedef enum {
+    SCHEDULE_FLAT,       /* no range; vectors along the last axis */
+    SCHEDULE_TILES,      /* no range; several rows at once, for transposes and outer broadcasts */
+    SCHEDULE_ROWS,       /* vectors along the range */
+    SCHEDULE_COLUMNS,    /* vectors across an outer axis, the range walked step by step */
+    SCHEDULE_CONTRACTION /* a dot in register tiles, over packed panels */
+} ScheduleKind;
+
+/* The depth of a contraction's packed panel, which then fits the second-level cache. */
+enum {
+    PANEL_DEPTH = 1024
+};
+
+typedef struct {
+    ScheduleKind kind;
+    int vector_axis;
+    int row_axis; /* of tiles and contractions */
+    int lanes;    /* elements in a vector */
+    int items;    /* rows in a tile; or vectors that a CUDA thread handles at once */
+
+    int panel_vectors; /* CPU: the width of a contraction's panel */
+
+    int threads;       /* CUDA: in a block */
+    int range_threads; /* CUDA: those that share one range, or that stack up in a tile */
+    bool single_trip;  /* CUDA: the range needs no loop, so values stay in registers */
+} Schedule;
+
+typedef struct {
+    Arena *arena;
+    SizePool *sizes;
+    LIST(Value) values;
+    LIST(Binding) bindings;
+    Table interned;
+
+    int axis_count;
+    int outer_count;
+    const Size *extents[MAX_AXES]; /* only that of an inner axis may depend on another axis */
+
+    Schedule schedule;
+    const Size *tiles[MAX_AXES]; /* CPU: how much of each outer axis one task takes */
+    const Size *streams;         /* CPU: nonzero if stores should bypass the cache */
+
+    /* The three above, once bound. */
+    ValueId extent_values[MAX_AXES];
+    ValueId tile_values[MAX_AXES];
+    ValueId streams_value;
+} Kernel;
+
+Kernel *kernel_new(SizePool *sizes);
+/* A kernel with the same axes and schedule, and no values. */
+Kernel *kernel_new_like(const Kernel *kernel);
+Kernel *kernel_copy(const Kernel *kernel);
+
+/* A value with no operands yet. */
+Value value_of(Op op, tj_dtype dtype);
+/* Works out the value's axes and pass, and gives the id of the equal value if there is one. */
+ValueId kernel_add(Kernel *kernel, Value value);
+/* Adds a value of another kernel, given where its operands went. */
+ValueId kernel_import(Kernel *kernel, const Kernel *from, Value value, const ValueId *imported);
+/* Pass NO_VALUE for operands that the op lacks. The dtype follows from the operands. */
+ValueId kernel_apply(Kernel *kernel, Op op, ValueId a, ValueId b, ValueId c);
+ValueId kernel_cast(Kernel *kernel, ValueId value, tj_dtype dtype);
+ValueId kernel_constant(Kernel *kernel, tj_dtype dtype, int64_t word);
+ValueId kernel_size(Kernel *kernel, const Size *size);
+ValueId kernel_argument(Kernel *kernel, const Size *size);
+Value kernel_access(Kernel *kernel, Op op, tj_dtype dtype, int buffer, const Size *address);
+int kernel_bind_buffer(Kernel *kernel, int buffer);
+
+static inline const Value *kernel_value(const Kernel *kernel, ValueId id) {
+    return &kernel->values.items[id];
+}
+
+static inline uint32_t kernel_outer_axes(const Kernel *kernel) {
+    return BIT(kernel->outer_count) - 1;
+}
+
+static inline uint32_t kernel_inner_axes(const Kernel *kernel) {
+    return BIT(kernel->axis_count) - BIT(kernel->outer_count);
+}
+
+bool value_is_reduction(const Value *value);
+bool value_is_access(const Value *value);
+bool value_is_effect(const Value *value);
+
+/* Stands for what happens once for each point of the outer axes, when every pass is done. */
+enum {
+    AFTER_PASSES = -1
+};
+
+/* Whether this is a reduction or an effect that the pass carries out. */
+bool kernel_runs_in_pass(const Kernel *kernel, const Value *value, int pass);
+bool kernel_has_effect_in(const Kernel *kernel, const Value *value, int pass);
+/* For each value, whether the pass carries it out or uses it. */
+bool *kernel_needed_in_pass(Arena *arena, const Kernel *kernel, int pass);
+int kernel_pass_count(const Kernel *kernel);
+ValueId kernel_find(const Kernel *kernel, Op op);
+/* The load behind a dot's factor that varies along the axis, or NO_VALUE unless exactly one does.
+ */
+ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis);
+
+/* Words that are equal for two bound kernels exactly if they compile to the same code. */
+const int64_t *kernel_signature(const Kernel *kernel, int *length);
+void kernel_verify(const Kernel *kernel);
+void kernel_print(Text *text, const Kernel *kernel);

@@ -1,0 +1,54 @@
+#include "ir/op.h"
+
+#include <math.h>
+
+#include "runtime/common.h"
+
+#define OP_ROW(id, name, class, arity, dtypes, cost)                                               \
+    [OP_##id] = {name, CLASS_##class, arity, ON_##dtypes, cost},
+
+static const OpInfo OPS[] = {FOR_EACH_OP(OP_ROW)};
+
+const OpInfo *op_info(Op op) {
+    return &OPS[op];
+}
+
+bool op_accepts(Op op, tj_dtype dtype) {
+    if (dtype_is_float(dtype)) {
+        return OPS[op].dtypes & (dtype_is_narrow_float(dtype) ? ON_NARROW : ON_FLOAT);
+    }
+    return OPS[op].dtypes & (dtype == TJ_BOOL ? ON_BOOL : ON_INTEGER);
+}
+
+bool op_is_comparison(Op op) {
+    return op == OP_EQ || op == OP_NE || op == OP_LT || op == OP_LE;
+}
+
+bool op_is_commutative(Op op) {
+    return op == OP_ADD || op == OP_MUL || op == OP_AND || op == OP_OR || op == OP_XOR ||
+           op == OP_EQ || op == OP_NE;
+}
+
+Op op_combiner(Op reduction) {
+    switch (reduction) {
+    case OP_PROD:
+        return OP_MUL;
+    case OP_AMAX:
+        return OP_MAX;
+    case OP_AMIN:
+        return OP_MIN;
+    default:
+        return OP_ADD;
+    }
+}
+
+int64_t op_identity(Op reduction, tj_dtype dtype) {
+    switch (reduction) {
+    case OP_AMAX:
+        return dtype_is_float(dtype) ? bits_of_double(-INFINITY) : dtype_lowest(dtype);
+    case OP_AMIN:
+        return dtype_is_float(dtype) ? bits_of_double(INFINITY) : dtype_highest(dtype);
+    default:
+        return dtype_convert_word(reduction == OP_PROD, TJ_I64, dtype);
+    }
+}

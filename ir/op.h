@@ -1,0 +1,131 @@
+/* The primitives. An op is one only if composing it would lose accuracy or speed; the rest are
+ * plain functions in tracer/ops. Operands of an elementwise primitive agree in dtype and shape,
+ * except that a 0-d operand stands for every element. */
+#pragma once
+
+#include "runtime/dtype.h"
+
+typedef enum {
+    CLASS_SOURCE,    /* data that already lies in memory */
+    CLASS_GENERATOR, /* computed from nothing but its index */
+    CLASS_VIEW,      /* another index into its operand */
+    CLASS_ELEMENTWISE,
+    CLASS_REDUCTION, /* keeps the reduced dimensions, at size 1 */
+    CLASS_OTHER,
+    CLASS_KERNEL /* only in kernels */
+} OpClass;
+
+/* The dtypes that an op's operands may have. */
+enum {
+    ON_BOOL = 1,
+    ON_INTEGER = 2,
+    ON_FLOAT = 4, /* float32 and float64 */
+    ON_NARROW = 8,
+    ON_BITS = ON_BOOL | ON_INTEGER,
+    ON_NUMBER = ON_INTEGER | ON_FLOAT,
+    ON_WIDE = ON_BOOL | ON_NUMBER,
+    ON_ANY = ON_WIDE | ON_NARROW
+};
+
+enum {
+    VARIADIC = -1
+};
+
+/* Id, name, class, operands, dtypes, and rough instructions for each element. A function of C's
+ * math library has that function's name. */
+// clang-format off
+#define FOR_EACH_OP(X) \
+    X(INPUT,    "input",    SOURCE,      0, ANY,    0) \
+    X(CAPTURE,  "capture",  SOURCE,      0, ANY,    0) \
+    X(CONSTANT, "constant", GENERATOR,   0, ANY,    0) \
+    X(SIZE,     "size",     GENERATOR,   0, ANY,    0) \
+    X(IOTA,     "iota",     GENERATOR,   0, ANY,    1) \
+    X(RESHAPE,  "reshape",  VIEW,        1, ANY,    0) \
+    X(PERMUTE,  "permute",  VIEW,        1, ANY,    0) \
+    X(EXPAND,   "expand",   VIEW,        1, ANY,    0) \
+    X(SLICE,    "slice",    VIEW,        1, ANY,    0) \
+    X(DETACH,   "detach",   VIEW,        1, ANY,    0) \
+    X(CLONE,    "clone",    ELEMENTWISE, 1, ANY,    0) \
+    X(CAST,     "cast",     ELEMENTWISE, 1, ANY,    1) \
+    X(NEG,      "neg",      ELEMENTWISE, 1, NUMBER, 1) \
+    X(ABS,      "abs",      ELEMENTWISE, 1, NUMBER, 1) \
+    X(NOT,      "not",      ELEMENTWISE, 1, BITS,   1) \
+    X(FLOOR,    "floor",    ELEMENTWISE, 1, FLOAT,  1) \
+    X(CEIL,     "ceil",     ELEMENTWISE, 1, FLOAT,  1) \
+    X(RINT,     "rint",     ELEMENTWISE, 1, FLOAT,  1) \
+    X(TRUNC,    "trunc",    ELEMENTWISE, 1, FLOAT,  1) \
+    X(SQRT,     "sqrt",     ELEMENTWISE, 1, FLOAT,  8) \
+    X(EXP,      "exp",      ELEMENTWISE, 1, FLOAT,  16) \
+    X(LOG,      "log",      ELEMENTWISE, 1, FLOAT,  24) \
+    X(TANH,     "tanh",     ELEMENTWISE, 1, FLOAT,  24) \
+    X(ERF,      "erf",      ELEMENTWISE, 1, FLOAT,  24) \
+    X(EXP2,     "exp2",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(EXPM1,    "expm1",    ELEMENTWISE, 1, FLOAT,  100) \
+    X(LOG2,     "log2",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(LOG10,    "log10",    ELEMENTWISE, 1, FLOAT,  100) \
+    X(LOG1P,    "log1p",    ELEMENTWISE, 1, FLOAT,  100) \
+    X(SIN,      "sin",      ELEMENTWISE, 1, FLOAT,  100) \
+    X(COS,      "cos",      ELEMENTWISE, 1, FLOAT,  100) \
+    X(TAN,      "tan",      ELEMENTWISE, 1, FLOAT,  100) \
+    X(ASIN,     "asin",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(ACOS,     "acos",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(ATAN,     "atan",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(SINH,     "sinh",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(COSH,     "cosh",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(ERFC,     "erfc",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(POW,      "pow",      ELEMENTWISE, 2, FLOAT,  100) \
+    X(ATAN2,    "atan2",    ELEMENTWISE, 2, FLOAT,  100) \
+    X(ADD,      "add",      ELEMENTWISE, 2, NUMBER, 1) \
+    X(SUB,      "sub",      ELEMENTWISE, 2, NUMBER, 1) \
+    X(MUL,      "mul",      ELEMENTWISE, 2, NUMBER, 1) \
+    X(DIV,      "div",      ELEMENTWISE, 2, NUMBER, 8)   /* integers truncate */ \
+    X(FMOD,     "fmod",     ELEMENTWISE, 2, NUMBER, 100) \
+    X(MAX,      "max",      ELEMENTWISE, 2, WIDE,   2)   /* NaN wins */ \
+    X(MIN,      "min",      ELEMENTWISE, 2, WIDE,   2) \
+    X(AND,      "and",      ELEMENTWISE, 2, BITS,   1) \
+    X(OR,       "or",       ELEMENTWISE, 2, BITS,   1) \
+    X(XOR,      "xor",      ELEMENTWISE, 2, BITS,   1) \
+    X(EQ,       "eq",       ELEMENTWISE, 2, WIDE,   1) \
+    X(NE,       "ne",       ELEMENTWISE, 2, WIDE,   1) \
+    X(LT,       "lt",       ELEMENTWISE, 2, WIDE,   1) \
+    X(LE,       "le",       ELEMENTWISE, 2, WIDE,   1) \
+    X(FMA,      "fma",      ELEMENTWISE, 3, FLOAT,  1)   /* a * b + c, inside one user op */ \
+    X(WHERE,    "where",    ELEMENTWISE, 3, ANY,    1)   /* the first operand is bool */ \
+    X(SUM,      "sum",      REDUCTION,   1, NUMBER, 1) \
+    X(PROD,     "prod",     REDUCTION,   1, NUMBER, 1) \
+    X(AMAX,     "amax",     REDUCTION,   1, WIDE,   2) \
+    X(AMIN,     "amin",     REDUCTION,   1, WIDE,   2) \
+    X(MATMUL,   "matmul",   OTHER,       2, ANY,    1) \
+    X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
+    X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \
+    X(AXIS,     "axis",     KERNEL,      0, ANY,    0) \
+    X(ARGUMENT, "argument", KERNEL,      0, ANY,    0) \
+    X(BITCAST,  "bitcast",  KERNEL,      1, ANY,    0) \
+    X(LOAD,     "load",     KERNEL,      3, ANY,    1) \
+    X(STORE,    "store",    KERNEL,      2, ANY,    1) \
+    X(CHECK,    "check",    KERNEL,      2, ANY,    1) \
+    X(DOT,      "dot",      KERNEL,      2, ANY,    1)
+// clang-format on
+
+#define OP_ENUMERATOR(id, ...) OP_##id,
+typedef enum {
+    FOR_EACH_OP(OP_ENUMERATOR)
+} Op;
+#undef OP_ENUMERATOR
+
+typedef struct {
+    const char *name;
+    OpClass class;
+    int arity;
+    int dtypes;
+    int cost;
+} OpInfo;
+
+const OpInfo *op_info(Op op);
+bool op_accepts(Op op, tj_dtype dtype);
+bool op_is_comparison(Op op);
+bool op_is_commutative(Op op);
+
+/* How a reduction, or a kernel's dot, joins two partial results, and what it starts from. */
+Op op_combiner(Op reduction);
+int64_t op_identity(Op reduction, tj_dtype dtype);
