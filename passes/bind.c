@@ -1,0 +1,121 @@
+/* Whatever part of an index does not vary inside the kernel is worked out once by the plan, and
+ * passed in. Kernels that differ only in those parts then come out equal, and compile once. */
+#include "passes/schedule.h"
+
+static ValueId bind_size(Kernel *kernel, const Size *size);
+
+static ValueId binary(Kernel *kernel, Op op, ValueId a, ValueId b) {
+    return kernel_apply(kernel, op, a, b, NO_VALUE);
+}
+
+/* Joins two operands, of which the first may be missing. */
+static ValueId chain(Kernel *kernel, Op op, ValueId so_far, ValueId next) {
+    return so_far == NO_VALUE ? next : binary(kernel, op, so_far, next);
+}
+
+/* Indices are never negative, so division may truncate. Their divisors are zero only where a loop
+ * is empty, but the division may have been hoisted out of it. */
+static ValueId bind_atom(Kernel *kernel, const Size *atom) {
+    if (atom->kind == SIZE_SYMBOL) {
+        Value axis = value_of(OP_AXIS, TJ_I64);
+        axis.word = atom->symbol.index;
+        return kernel_add(kernel, axis);
+    }
+    static const Op OPS[] = {[SIZE_DIV] = OP_DIV,
+                             [SIZE_MOD] = OP_FMOD,
+                             [SIZE_MINIMUM] = OP_MIN,
+                             [SIZE_MAXIMUM] = OP_MAX,
+                             [SIZE_LESS] = OP_LT};
+    bool divides = atom->kind == SIZE_DIV || atom->kind == SIZE_MOD;
+    ValueId left = bind_size(kernel, atom->left);
+    ValueId right = bind_size(kernel, divides ? size_at_least(atom->right, 1) : atom->right);
+    return kernel_cast(kernel, binary(kernel, OPS[atom->kind], left, right), TJ_I64);
+}
+
+/* A term as the product of what varies and what does not. */
+typedef struct {
+    const Size *varying;
+    const Size *fixed;
+} Part;
+
+static Part part_of(Term term) {
+    SizePool *pool = term.monomial->pool;
+    Part part = {size_constant(pool, 1), size_constant(pool, term.coefficient)};
+    for (int i = 0; i < term.monomial->factor_count; i++) {
+        const Size *factor = term.monomial->factors[i];
+        const Size **side = factor->axes ? &part.varying : &part.fixed;
+        *side = size_mul(*side, factor);
+    }
+    return part;
+}
+
+static ValueId bind_part(Kernel *kernel, Part part) {
+    ValueId product = NO_VALUE;
+    for (int i = 0; i < part.varying->factor_count; i++) {
+        product = chain(kernel, OP_MUL, product, bind_atom(kernel, part.varying->factors[i]));
+    }
+    return size_is(part.fixed, 1) ? product
+                                  : binary(kernel, OP_MUL, product, bind_size(kernel, part.fixed));
+}
+
+/* Adds the parts outermost first, so that each partial sum can be hoisted. */
+static ValueId bind_varying(Kernel *kernel, const Size *size) {
+    Part *parts = NEW(kernel->arena, Part, size->term_count);
+    const Size *offset = size_constant(kernel->sizes, size->constant);
+    int count = 0;
+    for (int i = 0; i < size->term_count; i++) {
+        Part part = part_of(size->terms[i]);
+        int at = 0;
+        while (at < count && parts[at].varying != part.varying) {
+            at++;
+        }
+        if (part.varying->axes == 0) {
+            offset = size_add(offset, part.fixed);
+        } else if (at < count) {
+            parts[at].fixed = size_add(parts[at].fixed, part.fixed);
+        } else {
+            for (count++; at > 0 && parts[at - 1].varying->axes > part.varying->axes; at--) {
+                parts[at] = parts[at - 1];
+            }
+            parts[at] = part;
+        }
+    }
+    ValueId sum = size_is(offset, 0) ? NO_VALUE : kernel_argument(kernel, offset);
+    for (int i = 0; i < count; i++) {
+        sum = chain(kernel, OP_ADD, sum, bind_part(kernel, parts[i]));
+    }
+    return sum;
+}
+
+static ValueId bind_size(Kernel *kernel, const Size *size) {
+    if (size->kind == SIZE_CONSTANT) {
+        return kernel_constant(kernel, TJ_I64, size->constant);
+    }
+    return size->axes ? bind_varying(kernel, size) : kernel_argument(kernel, size);
+}
+
+static ValueId bind_optional(Kernel *kernel, const Size *size) {
+    return size ? bind_size(kernel, size) : NO_VALUE;
+}
+
+Kernel *bind_kernel(const Kernel *kernel) {
+    Kernel *bound = kernel_new_like(kernel);
+    for (int axis = 0; axis < kernel->axis_count; axis++) {
+        bound->extent_values[axis] = bind_size(bound, kernel->extents[axis]);
+        bound->tile_values[axis] = bind_optional(bound, kernel->tiles[axis]);
+    }
+    bound->streams_value = bind_optional(bound, kernel->streams);
+
+    ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (value->op != OP_SIZE) {
+            imported[id] = kernel_import(bound, kernel, *value, imported);
+        } else if (value->axes == 0 && !size_is(value->size, 0)) {
+            imported[id] = kernel_argument(bound, value->size);
+        } else {
+            imported[id] = bind_size(bound, value->size);
+        }
+    }
+    return bound;
+}

@@ -1,0 +1,10 @@
+/* Detach only matters to gradients, and those are taken before a graph is compiled. */
+#include "passes/passes.h"
+
+static NodeId skip_detach(Rebuild *rebuild, Node node) {
+    return node.op == OP_DETACH ? node.args[0] : graph_add(rebuild->to, node);
+}
+
+Graph *erase_detach(const Graph *graph) {
+    return graph_rebuild((Rebuild){.from = graph, .visit = skip_detach});
+}

@@ -1,0 +1,330 @@
+/* The walk that fusion.h describes. */
+#include "passes/fusion.h"
+#include "runtime/debug.h"
+
+static Arena *arena_of(const Fusion *fusion) {
+    return fusion->graph->arena;
+}
+
+static Group *new_group(Fusion *fusion, const Shape *shape) {
+    Group *group = NEW(arena_of(fusion), Group, 1);
+    group->shape = shape;
+    group->library_matmul = NO_NODE;
+    for (int d = 0; d < shape->rank; d++) {
+        group->extents[d] = shape->dims[d];
+        group->axes |= size_is(shape->dims[d], 1) ? 0 : BIT(d);
+    }
+    group->id = PUSH(arena_of(fusion), fusion->groups, group);
+    return group;
+}
+
+/* Constants take no argument of a launch. */
+static bool may_become_load(const Fusion *fusion, NodeId id) {
+    return graph_node(fusion->graph, id)->op != OP_CONSTANT;
+}
+
+static Request *request_element(Fusion *fusion, Group *group, NodeId id, const Shape *index) {
+    int rank = graph_node(fusion->graph, id)->shape->rank;
+    int64_t key[TJ_MAX_RANK + 2] = {group->id, id};
+    for (int d = 0; d < rank; d++) {
+        key[d + 2] = index->dims[d]->id;
+    }
+    TableValue *entry = table_at(arena_of(fusion), &fusion->requests, key, rank + 2);
+    NodeState *state = &fusion->nodes[id];
+    if (!entry->is_set) {
+        Request *request = NEW(arena_of(fusion), Request, 1);
+        *request = (Request){.group = group, .node = id, .index = *index};
+        request->index.rank = rank;
+        entry->index = PUSH(arena_of(fusion), state->requests, request);
+        entry->is_set = true;
+        group->open_requests += may_become_load(fusion, id);
+    }
+    return state->requests.items[entry->index];
+}
+
+static Request *request_whole(Fusion *fusion, Group *group, NodeId id) {
+    Shape index = shape_identity_index(graph_node(fusion->graph, id)->shape);
+    return request_element(fusion, group, id, &index);
+}
+
+static void request_operand(Fusion *fusion, Request *user, int position, const Shape *index) {
+    const Node *node = graph_node(fusion->graph, user->node);
+    Request *operand = request_element(fusion, user->group, node->args[position], index);
+    operand->in_range |= user->in_range || node_is(node, CLASS_REDUCTION);
+    user->operands[position] = operand;
+}
+
+static void read_directly(Fusion *fusion, const Group *group, NodeId user, int position,
+                          Access access) {
+    NodeState *memory = &fusion->nodes[access.memory];
+    memory->first_direct_reader = (int)max_i64(memory->first_direct_reader, group->id + 1);
+    fusion->nodes[user].operands[position] = access;
+}
+
+/* The index with the group's range in place of the reduced dimensions. */
+static Shape index_over_range(Group *group, const Shape *index, const Shape *operand,
+                              int64_t reduced) {
+    bool grows_range = group->range == 0;
+    uint32_t unused = group->range;
+    Shape result = *index;
+    for (int d = 0; d < operand->rank; d++) {
+        if (!(reduced & BIT(d))) {
+            continue;
+        }
+        int axis = grows_range ? TJ_MAX_RANK + d : __builtin_ctz(unused);
+        unused &= unused - 1;
+        group->extents[axis] = operand->dims[d];
+        group->axes |= BIT(axis);
+        group->range |= BIT(axis);
+        result.dims[d] = size_axis(axis, operand->dims[d]);
+    }
+    return result;
+}
+
+static void compute_reduction(Fusion *fusion, Request *request, const Node *node) {
+    why_not_reduce(fusion, request, &request->group->range);
+    const Shape *operand = graph_arg(fusion->graph, node, 0)->shape;
+    request->range_index =
+        index_over_range(request->group, &request->index, operand, node->reduced);
+    request_operand(fusion, request, 0, &request->range_index);
+}
+
+static void compute_matmul(Fusion *fusion, Request *request, const Node *node) {
+    const Shape *left = graph_arg(fusion->graph, node, 0)->shape;
+    Group *group = request->group;
+    group->has_matmul = true;
+    request->range_index = index_over_range(group, &request->index, left, BIT(left->rank - 1));
+    for (int i = 0; i < 2; i++) {
+        read_directly(fusion, group, request->node, i, access_strided(fusion, node->args[i]));
+    }
+}
+
+static void compute(Fusion *fusion, Request *request) {
+    const Node *node = graph_node(fusion->graph, request->node);
+    Group *group = request->group;
+    PUSH(arena_of(fusion), group->requests, request);
+    group->open_requests -= may_become_load(fusion, request->node);
+    group->computed += op_info(node->op)->cost > 0;
+    if (node_is(node, CLASS_VIEW)) {
+        Shape index = graph_view_index(fusion->graph, node, &request->index);
+        request_operand(fusion, request, 0, &index);
+    } else if (node_is(node, CLASS_REDUCTION)) {
+        compute_reduction(fusion, request, node);
+    } else if (node->op == OP_MATMUL) {
+        compute_matmul(fusion, request, node);
+    } else if (node->op == OP_GATHER) {
+        read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
+        group->open_requests++;
+        request_operand(fusion, request, 1, &request->index);
+    } else {
+        for (int i = 0; i < node->arg_count; i++) {
+            request_operand(fusion, request, i, &request->index);
+        }
+    }
+}
+
+static const char *why_not_compute(const Fusion *fusion, const Request *request) {
+    const Node *node = graph_node(fusion->graph, request->node);
+    const char *reason = why_not_grow(request);
+    if (!reason && node->op == OP_MATMUL) {
+        reason = why_not_multiply(fusion, request);
+    }
+    if (!reason && node_is(node, CLASS_REDUCTION)) {
+        uint32_t range = 0;
+        reason = why_not_reduce(fusion, request, &range);
+        reason = reason ? reason : why_not_add_pass(fusion, request, range);
+    }
+    return reason;
+}
+
+static const char *why_not_inline(const Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    const NodeState *state = &fusion->nodes[id];
+    if (node_is(node, CLASS_GENERATOR)) {
+        return NULL;
+    }
+    if (node->op == OP_CAT) {
+        return "its pieces are written in place";
+    }
+    if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || node->op == OP_MATMUL)) {
+        return "it is needed at several places";
+    }
+    for (int i = 0; i < state->requests.count; i++) {
+        const char *reason = why_not_compute(fusion, state->requests.items[i]);
+        if (reason) {
+            return reason;
+        }
+    }
+    bool costs = node_is(node, CLASS_ELEMENTWISE) || node->op == OP_GATHER;
+    return costs ? why_not_recompute(fusion, id) : NULL;
+}
+
+static void add_store(Fusion *fusion, Request *request, NodeId memory, const Shape *index,
+                      uint32_t axes) {
+    Placement placement = memory_placement(fusion, memory);
+    Store store = {request, memory, placement_address(&placement, index), axes};
+    PUSH(arena_of(fusion), request->group->stores, store);
+}
+
+/* The id of the earliest group that reads the node other than by `except`, or -1. */
+static int first_reader(const NodeState *state, const Request *except) {
+    int first = state->first_direct_reader - 1;
+    for (int i = 0; i < state->requests.count; i++) {
+        if (state->requests.items[i] != except) {
+            first = (int)max_i64(first, state->requests.items[i]->group->id);
+        }
+    }
+    return first;
+}
+
+/* A request by a group that runs before every other reader and can store the node as it goes. */
+static Request *find_host(const Fusion *fusion, NodeId id, uint32_t *axes) {
+    const NodeState *state = &fusion->nodes[id];
+    Request *earliest = NULL;
+    for (int i = 0; i < state->requests.count; i++) {
+        Request *request = state->requests.items[i];
+        earliest = !earliest || request->group->id > earliest->group->id ? request : earliest;
+    }
+    if (!earliest || earliest->group->id <= first_reader(state, earliest) ||
+        why_not_compute(fusion, earliest)) {
+        return NULL;
+    }
+    uint32_t range = 0;
+    if (node_is(graph_node(fusion->graph, id), CLASS_REDUCTION)) {
+        why_not_reduce(fusion, earliest, &range);
+        *axes = earliest->group->axes & ~range;
+        return earliest;
+    }
+    return request_covers_node(fusion, earliest, axes) ? earliest : NULL;
+}
+
+/* A group of the same shape that reads the same data, if one can take the node in; else a new one.
+ */
+static Group *sibling_or_new_group(Fusion *fusion, NodeId id) {
+    const Shape *shape = graph_node(fusion->graph, id)->shape;
+    int64_t key[] = {family_of(fusion, id), key_of(shape)};
+    TableValue *latest = table_at(arena_of(fusion), &fusion->latest_groups, key, LENGTH(key));
+    if (latest->is_set && latest->index > first_reader(&fusion->nodes[id], NULL)) {
+        Group *sibling = fusion->groups.items[latest->index];
+        Request trial = {.group = sibling, .node = id, .index = shape_identity_index(shape)};
+        if (!why_not_compute(fusion, &trial)) {
+            return sibling;
+        }
+    }
+    Group *group = new_group(fusion, shape);
+    *latest = (TableValue){.is_set = true, .index = group->id};
+    return group;
+}
+
+static Request *compute_once(Fusion *fusion, NodeId id) {
+    uint32_t axes = 0;
+    Request *request = find_host(fusion, id, &axes);
+    if (!request) {
+        request = request_whole(fusion, sibling_or_new_group(fusion, id), id);
+        axes = request->group->axes & (BIT(TJ_MAX_RANK) - 1);
+    }
+    add_store(fusion, request, id, &request->index, axes);
+    compute(fusion, request);
+    return request;
+}
+
+static void write_pieces(Fusion *fusion, NodeId id) {
+    const Node *cat = graph_node(fusion->graph, id);
+    const Size *start = size_constant(fusion->graph->sizes, 0);
+    for (int i = 0; i < cat->arg_count; i++) {
+        const Shape *shape = graph_arg(fusion->graph, cat, i)->shape;
+        if (!shape_is_empty(shape)) {
+            Request *piece = request_whole(fusion, new_group(fusion, shape), cat->args[i]);
+            Shape index = piece->index;
+            index.dims[cat->dim] = size_add(index.dims[cat->dim], start);
+            add_store(fusion, piece, id, &index, piece->group->axes);
+        }
+        start = size_add(start, shape->dims[cat->dim]);
+    }
+}
+
+static void call_library(Fusion *fusion, NodeId id) {
+    const Node *matmul = graph_node(fusion->graph, id);
+    Group *group = new_group(fusion, matmul->shape);
+    group->library_matmul = id;
+    bool folds_rows = graph_arg(fusion->graph, matmul, 1)->shape->rank == 2;
+    read_directly(fusion, group, id, 0, access_matrices(fusion, matmul->args[0], folds_rows));
+    read_directly(fusion, group, id, 1, access_matrices(fusion, matmul->args[1], false));
+}
+
+/* Returns the request that computes the node, if there is one. */
+static Request *fill_memory(Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    fusion->nodes[id].in_memory = true;
+    if (node_is(node, CLASS_SOURCE) || shape_is_empty(node->shape)) {
+        return NULL;
+    }
+    if (node->op == OP_CAT) {
+        write_pieces(fusion, id);
+    } else if (node->op == OP_MATMUL && fusion->target.device.type == TJ_CUDA) {
+        call_library(fusion, id);
+    } else {
+        return compute_once(fusion, id);
+    }
+    return NULL;
+}
+
+static void visit(Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    NodeState *state = &fusion->nodes[id];
+    if (!state->in_memory && state->requests.count == 0) {
+        return;
+    }
+    bool inlines = false;
+    if (!state->in_memory && !node_is(node, CLASS_SOURCE)) {
+        const char *reason = why_not_inline(fusion, id);
+        inlines = !reason;
+        if (reason) {
+            debug_print(DEBUG_FUSION, "%s (from %s) is kept in memory: %s", op_info(node->op)->name,
+                        node->source ? node->source : "a pass", reason);
+        }
+    }
+    const Request *computing = inlines ? NULL : fill_memory(fusion, id);
+    for (int i = 0; i < state->requests.count; i++) {
+        Request *request = state->requests.items[i];
+        if (inlines) {
+            compute(fusion, request);
+        } else if (request != computing) {
+            request->is_loaded = true;
+            PUSH(arena_of(fusion), request->group->requests, request);
+        }
+    }
+}
+
+static void place_outputs(Fusion *fusion) {
+    const Graph *graph = fusion->graph;
+    int *views_of_base = NEW(graph->arena, int, graph->nodes.count);
+    bool *is_counted = NEW(graph->arena, bool, graph->nodes.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        NodeId id = graph->outputs.items[i];
+        views_of_base[graph_view_base(graph, id)] += !is_counted[id];
+        is_counted[id] = true;
+    }
+    fusion->outputs = NEW(graph->arena, Access, graph->outputs.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        NodeId id = graph->outputs.items[i];
+        fusion->outputs[i] =
+            access_output(fusion, id, views_of_base[graph_view_base(graph, id)] > 1);
+    }
+}
+
+Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) {
+    Fusion *fusion = NEW(graph->arena, Fusion, 1);
+    *fusion = (Fusion){.graph = graph, .inputs = inputs, .target = target};
+    fusion->nodes = NEW(graph->arena, NodeState, graph->nodes.count);
+    estimate_costs(fusion);
+    place_outputs(fusion);
+    for (NodeId id = graph->nodes.count - 1; id >= 0; id--) {
+        visit(fusion, id);
+    }
+    return fusion;
+}
+
+Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target) {
+    return lower(fuse(graph, inputs, target));
+}

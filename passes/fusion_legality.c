@@ -1,0 +1,118 @@
+/* What a group can compute at all. Whether that pays is for fusion_profit.c. */
+#include "passes/fusion.h"
+
+/* A load can take a pointer, an offset and a stride for each dimension, and a launch has 512 words.
+ */
+enum {
+    MAX_OPEN_REQUESTS = 40,
+    MAX_COMPUTED = 320,
+    MAX_STORES = 12,
+    MAX_INDEX_DEPTH = 32
+};
+
+/* Whether each dimension runs, whole, along an axis of its own. */
+static bool is_plain(const Fusion *fusion, const Request *request, uint32_t *axes,
+                     bool *keeps_order) {
+    const Shape *shape = graph_node(fusion->graph, request->node)->shape;
+    *axes = 0;
+    *keeps_order = true;
+    for (int d = 0; d < shape->rank; d++) {
+        const Size *index = request->index.dims[d];
+        if (size_is(shape->dims[d], 1)) {
+            continue;
+        }
+        if (index->extent != shape->dims[d] || (*axes & index->axes)) {
+            return false;
+        }
+        *keeps_order &= index->axes > *axes;
+        *axes |= index->axes;
+    }
+    return true;
+}
+
+static const Size *row_major_address(SizePool *sizes, const Shape *shape, const Shape *index) {
+    Placement placement = placement_row_major(sizes, shape);
+    return placement_address(&placement, index);
+}
+
+bool request_covers_node(const Fusion *fusion, const Request *request, uint32_t *axes) {
+    const Group *group = request->group;
+    bool keeps_order;
+    if (is_plain(fusion, request, axes, &keeps_order)) {
+        /* Out of order, the store would scatter. */
+        return (*axes == group->axes || *axes == (group->axes & ~group->range)) &&
+               (keeps_order || group->range);
+    }
+    SizePool *sizes = fusion->graph->sizes;
+    const Shape *shape = graph_node(fusion->graph, request->node)->shape;
+    Shape identity = shape_identity_index(group->shape);
+    *axes = group->axes & (BIT(TJ_MAX_RANK) - 1);
+    return shape_numel(sizes, shape) == shape_numel(sizes, group->shape) &&
+           row_major_address(sizes, shape, &request->index) ==
+               row_major_address(sizes, group->shape, &identity);
+}
+
+const char *why_not_grow(const Request *request) {
+    const Group *group = request->group;
+    if (group->open_requests >= MAX_OPEN_REQUESTS || group->computed >= MAX_COMPUTED ||
+        group->stores.count >= MAX_STORES) {
+        return "the kernel is full";
+    }
+    for (int d = 0; d < request->index.rank; d++) {
+        if (request->index.dims[d]->depth > MAX_INDEX_DEPTH) {
+            return "its index has grown too involved";
+        }
+    }
+    return NULL;
+}
+
+static bool range_matches(const Group *group, uint32_t range, const Shape *operand,
+                          int64_t reduced) {
+    for (int d = 0; d < operand->rank; d++) {
+        if (!(reduced & BIT(d))) {
+            continue;
+        }
+        if (range == 0 || group->extents[__builtin_ctz(range)] != operand->dims[d]) {
+            return false;
+        }
+        range &= range - 1;
+    }
+    return range == 0;
+}
+
+const char *why_not_reduce(const Fusion *fusion, const Request *request, uint32_t *range) {
+    const Group *group = request->group;
+    const Node *node = graph_node(fusion->graph, request->node);
+    uint32_t kept;
+    bool keeps_order;
+    if (group->has_matmul) {
+        return "the kernel is a matmul's";
+    }
+    if (!is_plain(fusion, request, &kept, &keeps_order)) {
+        return "its result is sliced or regrouped";
+    }
+    *range = group->axes & ~kept;
+    if (group->range && *range != group->range) {
+        return "the kernel reduces over other axes";
+    }
+    const Shape *operand = graph_arg(fusion->graph, node, 0)->shape;
+    if (*range && !range_matches(group, *range, operand, node->reduced)) {
+        return "its result is broadcast over other sizes than it reduces";
+    }
+    return NULL;
+}
+
+const char *why_not_multiply(const Fusion *fusion, const Request *request) {
+    uint32_t axes;
+    bool keeps_order;
+    if (fusion->target.device.type == TJ_CUDA) {
+        return "cuBLASLt computes it";
+    }
+    if (request->group->range) {
+        return "the kernel already reduces";
+    }
+    if (!is_plain(fusion, request, &axes, &keeps_order) || axes != request->group->axes) {
+        return "its result is sliced, regrouped or broadcast";
+    }
+    return NULL;
+}

@@ -1,0 +1,152 @@
+/* Whether a legal fusion pays. Only here do the example's sizes have a say. */
+#include "passes/fusion.h"
+
+/* About the instructions that a store and a load from cache are worth. */
+enum {
+    CHEAP_COST = 12,
+    MAX_REQUESTS = 16
+};
+
+/* A symbol that was 1 in the example still stands for more. */
+static double estimate(const Size *size) {
+    return (double)(size->kind == SIZE_CONSTANT ? size->constant : max_i64(size->example, 2));
+}
+
+static double elements_of(const Node *node) {
+    double count = 1;
+    for (int d = 0; d < node->shape->rank; d++) {
+        count *= estimate(node->shape->dims[d]);
+    }
+    return count;
+}
+
+static double bytes_of(const Node *node) {
+    return elements_of(node) * (double)tj_dtype_size(node->dtype);
+}
+
+NodeId family_of(Fusion *fusion, NodeId id) {
+    NodeState *nodes = fusion->nodes;
+    while (nodes[id].family != id) {
+        nodes[id].family = nodes[nodes[id].family].family;
+        id = nodes[id].family;
+    }
+    return id;
+}
+
+static int *count_uses(const Graph *graph) {
+    int *uses = NEW(graph->arena, int, graph->nodes.count);
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        for (int i = 0; i < graph_node(graph, id)->arg_count; i++) {
+            uses[graph_node(graph, id)->args[i]]++;
+        }
+    }
+    return uses;
+}
+
+static void add_operand_estimate(Fusion *fusion, NodeId id, NodeId arg, bool is_shared) {
+    NodeState *state = &fusion->nodes[id];
+    const NodeState *operand = &fusion->nodes[arg];
+    const Node *node = graph_node(fusion->graph, arg);
+    if (is_shared && operand->cost > CHEAP_COST) {
+        state->bytes_read += bytes_of(node);
+    } else {
+        state->cost = (int)min_i64(state->cost + operand->cost, INT16_MAX);
+        state->bytes_read += operand->bytes_read;
+    }
+}
+
+void estimate_costs(Fusion *fusion) {
+    const Graph *graph = fusion->graph;
+    const int *uses = count_uses(graph);
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph_node(graph, id);
+        NodeState *state = &fusion->nodes[id];
+        bool is_inlined = node_is(node, CLASS_VIEW) || node_is(node, CLASS_ELEMENTWISE);
+        state->family = id;
+        state->cost = is_inlined ? op_info(node->op)->cost : 0;
+        state->bytes_read = is_inlined || node_is(node, CLASS_GENERATOR) ? 0 : bytes_of(node);
+        for (int i = 0; i < node->arg_count && !node_is(node, CLASS_OTHER); i++) {
+            NodeId arg = node->args[i];
+            if (is_inlined) {
+                add_operand_estimate(fusion, id, arg, uses[arg] > 1);
+            }
+            if (node->op != OP_EXPAND && graph_node(graph, arg)->shape->rank > 0) {
+                fusion->nodes[family_of(fusion, arg)].family = family_of(fusion, id);
+            }
+        }
+        if (node_is(node, CLASS_VIEW) && state->bytes_read > bytes_of(node) && state->cost == 0) {
+            state->bytes_read = bytes_of(node);
+        }
+    }
+}
+
+static double volume_of(const Group *group, uint32_t axes) {
+    double volume = 1;
+    for (int axis = 0; axis < GROUP_AXES; axis++) {
+        volume *= axes & BIT(axis) ? estimate(group->extents[axis]) : 1;
+    }
+    return volume;
+}
+
+/* A value is hoisted out of the loops inside the last one that it depends on. */
+static double evaluations(const Request *request) {
+    const Group *group = request->group;
+    uint32_t used = 0;
+    for (int d = 0; d < request->index.rank; d++) {
+        used |= request->index.dims[d]->axes;
+    }
+    if (used & group->range) {
+        return volume_of(group, group->axes);
+    }
+    uint32_t enclosing = used ? UINT32_MAX >> __builtin_clz(used) : 0;
+    return volume_of(group, group->axes & ~group->range & enclosing);
+}
+
+const char *why_not_recompute(const Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    const NodeState *state = &fusion->nodes[id];
+    double work = 0;
+    bool in_one_group = true;
+    for (int i = 0; i < state->requests.count; i++) {
+        work += evaluations(state->requests.items[i]);
+        in_one_group &= state->requests.items[i]->group == state->requests.items[0]->group;
+    }
+    if (state->requests.count > MAX_REQUESTS) {
+        return "it is read at too many places";
+    }
+    if (work <= 1.25 * elements_of(node)) {
+        return NULL;
+    }
+    if (state->cost > CHEAP_COST) {
+        return "computing it again would cost more than keeping it";
+    }
+    if (!in_one_group && state->bytes_read > 1.25 * bytes_of(node)) {
+        return "each kernel would read more than it is worth";
+    }
+    return NULL;
+}
+
+/* A kernel of several passes cannot split its range, so its rows alone must fill the machine. */
+const char *why_not_add_pass(const Fusion *fusion, const Request *request, uint32_t range) {
+    enum {
+        LONG_RANGE = 1 << 15,
+        COLUMNS_PER_TASK = 32
+    };
+    const Group *group = request->group;
+    if (!request->in_range && !(range & (BIT(TJ_MAX_RANK) - 1))) {
+        return NULL;
+    }
+    const Node *node = graph_node(fusion->graph, request->node);
+    const Shape *operand = graph_arg(fusion->graph, node, 0)->shape;
+    uint32_t rows = group->axes & ~range;
+    if (rows == 0 && shape_numel(fusion->graph->sizes, operand)->high > LONG_RANGE) {
+        return "one task would walk the whole tensor";
+    }
+    double width = node->reduced & BIT(operand->rank - 1) ? 1 : COLUMNS_PER_TASK;
+    double enough_tasks = fusion->target.device.type == TJ_CUDA ? 64 : 4;
+    if (volume_of(group, range) * width > LONG_RANGE &&
+        volume_of(group, rows) / width < enough_tasks) {
+        return "its rows are too few and too long";
+    }
+    return NULL;
+}

@@ -1,0 +1,96 @@
+/* From fused groups to a procedure: buffers for the nodes in memory, and a step for each group. */
+#include "passes/lowering.h"
+
+static int add_buffer(Procedure *procedure, Buffer buffer) {
+    return PUSH(procedure->graph->arena, procedure->buffers, buffer);
+}
+
+int procedure_add_workspace(Procedure *procedure, const Size *bytes) {
+    return add_buffer(procedure, (Buffer){.kind = BUFFER_WORKSPACE, .bytes = bytes});
+}
+
+static Buffer buffer_for(const Graph *graph, const Node *node) {
+    if (node_is(node, CLASS_SOURCE)) {
+        return (Buffer){.kind = node->op == OP_INPUT ? BUFFER_INPUT : BUFFER_CAPTURE,
+                        .index = (int)node->index};
+    }
+    const Size *count = shape_numel(graph->sizes, node->shape);
+    return (Buffer){.kind = BUFFER_WORKSPACE,
+                    .bytes = size_times(count, (int64_t)tj_dtype_size(node->dtype))};
+}
+
+int lowering_buffer(Lowering *lowering, NodeId memory) {
+    const Graph *graph = lowering->fusion->graph;
+    if (lowering->buffers[memory] == 0) {
+        Buffer buffer = buffer_for(graph, graph_node(graph, memory));
+        lowering->buffers[memory] = add_buffer(lowering->procedure, buffer) + 1;
+    }
+    return lowering->buffers[memory] - 1;
+}
+
+/* The user's ops in the group, first to last, each once. */
+static const char *label_of(const Graph *graph, const Group *group) {
+    Text label = {.arena = graph->arena};
+    Table seen = {0};
+    for (int i = group->requests.count - 1; i >= 0; i--) {
+        const Request *request = group->requests.items[i];
+        const Node *node = graph_node(graph, request->node);
+        if (request->is_loaded || !node->source || op_info(node->op)->cost == 0) {
+            continue;
+        }
+        TableValue *entry = table_at_pointer(graph->arena, &seen, node->source);
+        if (!entry->is_set) {
+            text_add(&label, "%s%s", label.length ? " " : "", node->source);
+            entry->is_set = true;
+        }
+    }
+    return label.length ? text_string(&label) : "copy";
+}
+
+static void add_results(Lowering *lowering) {
+    const Graph *graph = lowering->fusion->graph;
+    Procedure *procedure = lowering->procedure;
+    for (int i = 0; i < graph->outputs.count; i++) {
+        Access access = lowering->fusion->outputs[i];
+        Result result = {lowering_buffer(lowering, access.memory),
+                         graph_node(graph, graph->outputs.items[i]), access.placement};
+        PUSH(graph->arena, procedure->results, result);
+        Buffer *buffer = &procedure->buffers.items[result.buffer];
+        buffer->kind = buffer->kind == BUFFER_WORKSPACE ? BUFFER_RESULT : buffer->kind;
+    }
+}
+
+Procedure *lower(const Fusion *fusion) {
+    const Graph *graph = fusion->graph;
+    Procedure *procedure = NEW(graph->arena, Procedure, 1);
+    *procedure = (Procedure){.graph = graph, .target = fusion->target};
+    procedure->fused_count = fusion->groups.count;
+    Lowering lowering = {.fusion = fusion,
+                         .procedure = procedure,
+                         .buffers = NEW(graph->arena, int, graph->nodes.count),
+                         .status_buffer = add_buffer(procedure, (Buffer){.kind = BUFFER_STATUS}),
+                         .library_buffer = NO_BUFFER};
+    add_results(&lowering);
+    for (int i = fusion->groups.count - 1; i >= 0; i--) {
+        const Group *group = fusion->groups.items[i];
+        if (group->library_matmul != NO_NODE) {
+            lower_library_matmul(&lowering, group->library_matmul);
+            continue;
+        }
+        Step step = {.kernel = lower_group(&lowering, group),
+                     .tasks = size_constant(graph->sizes, 1),
+                     .label = label_of(graph, group)};
+        PUSH(graph->arena, procedure->steps, step);
+    }
+    return procedure;
+}
+
+void procedure_print(Text *text, const Procedure *procedure) {
+    for (int i = 0; i < procedure->steps.count; i++) {
+        const Step *step = &procedure->steps.items[i];
+        text_add(text, "%s %d: %s\n", step->kernel ? "kernel" : "library call", i, step->label);
+        if (step->kernel) {
+            kernel_print(text, step->kernel);
+        }
+    }
+}

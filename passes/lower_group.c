@@ -1,0 +1,182 @@
+/* One group's requests as scalar SSA. Views have already turned into index arithmetic. */
+#include "passes/lowering.h"
+#include "runtime/fault.h"
+
+typedef struct {
+    Lowering *lowering;
+    const Fusion *fusion;
+    Kernel *kernel;
+    const Size *axes[MAX_AXES]; /* the kernel's axis for each of the group's */
+} Builder;
+
+static void add_axes(Builder *builder, const Group *group, uint32_t axes) {
+    Kernel *kernel = builder->kernel;
+    for (int axis = 0; axis < GROUP_AXES; axis++) {
+        if (axes & BIT(axis)) {
+            builder->axes[axis] = size_axis(kernel->axis_count, group->extents[axis]);
+            kernel->extents[kernel->axis_count++] = group->extents[axis];
+        }
+    }
+}
+
+static Value access(Builder *builder, Op op, NodeId memory, const Size *address) {
+    return kernel_access(builder->kernel, op, graph_node(builder->fusion->graph, memory)->dtype,
+                         lowering_buffer(builder->lowering, memory),
+                         size_substitute_axes(address, builder->axes));
+}
+
+static Value load_at(Builder *builder, Access from, const Shape *index) {
+    return access(builder, OP_LOAD, from.memory, placement_address(&from.placement, index));
+}
+
+static ValueId host_scalar(Builder *builder, const Node *node) {
+    Kernel *kernel = builder->kernel;
+    Symbol symbol = {node->op == OP_INPUT ? SYMBOL_ELEMENT : SYMBOL_CAPTURE, (int)node->index, 0};
+    ValueId word = kernel_argument(kernel, size_symbol(kernel->sizes, symbol, 0));
+    if (dtype_is_float(node->dtype)) {
+        Value real = value_of(OP_BITCAST, TJ_F64);
+        real.args[0] = word;
+        word = kernel_add(kernel, real);
+    }
+    return kernel_cast(kernel, word, node->dtype);
+}
+
+static ValueId lower_load(Builder *builder, const Request *request) {
+    if (is_passed_by_value(builder->fusion, request->node)) {
+        return host_scalar(builder, graph_node(builder->fusion->graph, request->node));
+    }
+    Access own = {request->node, memory_placement(builder->fusion, request->node)};
+    return kernel_add(builder->kernel, load_at(builder, own, &request->index));
+}
+
+static void add_check(Builder *builder, ValueId holds, const Node *node, const char *problem) {
+    Kernel *kernel = builder->kernel;
+    const char *op = node->source ? node->source : op_info(node->op)->name;
+    int32_t code = fault_code(arena_format(kernel->arena, "%s: %s", op, problem));
+    if (code == 0) {
+        abandon(TJ_NO_MEMORY, "out of memory in the compiler");
+    }
+    Value check = value_of(OP_CHECK, TJ_I32);
+    check.word = kernel_bind_buffer(kernel, builder->lowering->status_buffer);
+    check.args[0] = holds;
+    check.args[1] = kernel_argument(kernel, size_constant(kernel->sizes, code));
+    kernel_add(kernel, check);
+}
+
+static ValueId binary(Kernel *kernel, Op op, ValueId a, ValueId b) {
+    return kernel_apply(kernel, op, a, b, NO_VALUE);
+}
+
+static ValueId lower_gather(Builder *builder, const Request *request, const Node *node) {
+    Kernel *kernel = builder->kernel;
+    Access source = builder->fusion->nodes[request->node].operands[0];
+    const Size *limit = graph_arg(builder->fusion->graph, node, 0)->shape->dims[node->dim];
+    ValueId picked = request->operands[1]->value;
+    ValueId not_negative = binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), picked);
+    ValueId below_limit = binary(kernel, OP_LT, picked, kernel_size(kernel, limit));
+    ValueId is_valid = binary(kernel, OP_AND, not_negative, below_limit);
+    add_check(builder, is_valid, node, "an index is out of range");
+
+    Shape index = request->index;
+    index.dims[node->dim] = size_constant(kernel->sizes, 0);
+    Value load = load_at(builder, source, &index);
+    ValueId stride = kernel_size(kernel, source.placement.strides.dims[node->dim]);
+    load.args[1] = binary(kernel, OP_MUL, picked, stride);
+    load.args[2] = is_valid;
+    return kernel_add(kernel, load);
+}
+
+/* Hardware traps on a zero divisor, and on the lowest value divided by -1. */
+static ValueId lower_integer_division(Builder *builder, const Node *node, ValueId a, ValueId b) {
+    Kernel *kernel = builder->kernel;
+    ValueId one = kernel_constant(kernel, node->dtype, 1);
+    ValueId is_nonzero = binary(kernel, OP_NE, b, kernel_constant(kernel, node->dtype, 0));
+    add_check(builder, is_nonzero, node, "integer division by zero");
+    ValueId divisor = kernel_apply(kernel, OP_WHERE, is_nonzero, b, one);
+    if (dtype_is_signed(node->dtype)) {
+        ValueId negates = binary(kernel, OP_EQ, b, kernel_constant(kernel, node->dtype, -1));
+        ValueId negated = kernel_apply(kernel, OP_NEG, a, NO_VALUE, NO_VALUE);
+        a = kernel_apply(kernel, OP_WHERE, negates, negated, a);
+        divisor = kernel_apply(kernel, OP_WHERE, negates, one, divisor);
+    }
+    return binary(kernel, node->op, a, divisor);
+}
+
+static ValueId lower_matmul(Builder *builder, const Request *request, const Node *node) {
+    Kernel *kernel = builder->kernel;
+    const Access *operands = builder->fusion->nodes[request->node].operands;
+    int rank = request->index.rank;
+    Shape right = request->index;
+    right.dims[rank - 2] = request->range_index.dims[rank - 1];
+    if (operands[1].placement.strides.rank == 2) {
+        right = shape_without(&right, BIT(rank - 2) - 1);
+    }
+    tj_dtype wide = dtype_for_arithmetic(node->dtype);
+    ValueId a = kernel_add(kernel, load_at(builder, operands[0], &request->range_index));
+    ValueId b = kernel_add(kernel, load_at(builder, operands[1], &right));
+    a = kernel_cast(kernel, a, wide);
+    b = kernel_cast(kernel, b, wide);
+    return kernel_cast(kernel, binary(kernel, OP_DOT, a, b), node->dtype);
+}
+
+static ValueId lower_arithmetic(Builder *builder, const Request *request, const Node *node) {
+    ValueId args[VALUE_ARGS] = {NO_VALUE, NO_VALUE, NO_VALUE};
+    for (int i = 0; i < node->arg_count; i++) {
+        args[i] = request->operands[i]->value;
+    }
+    if (node_is(node, CLASS_VIEW) || node->op == OP_CLONE) {
+        return args[0];
+    }
+    if (node->op == OP_CAST) {
+        return kernel_cast(builder->kernel, args[0], node->dtype);
+    }
+    if ((node->op == OP_DIV || node->op == OP_FMOD) && !dtype_is_float(node->dtype)) {
+        return lower_integer_division(builder, node, args[0], args[1]);
+    }
+    return kernel_apply(builder->kernel, node->op, args[0], args[1], args[2]);
+}
+
+static ValueId lower_request(Builder *builder, const Request *request) {
+    const Node *node = graph_node(builder->fusion->graph, request->node);
+    if (request->is_loaded) {
+        return lower_load(builder, request);
+    }
+    switch (node->op) {
+    case OP_CONSTANT:
+        return kernel_constant(builder->kernel, node->dtype, node->word);
+    case OP_SIZE:
+        return kernel_size(builder->kernel, node->size);
+    case OP_IOTA:
+        return kernel_size(builder->kernel,
+                           size_substitute_axes(request->index.dims[0], builder->axes));
+    case OP_GATHER:
+        return lower_gather(builder, request, node);
+    case OP_MATMUL:
+        return lower_matmul(builder, request, node);
+    default:
+        return lower_arithmetic(builder, request, node);
+    }
+}
+
+Kernel *lower_group(Lowering *lowering, const Group *group) {
+    Kernel *kernel = kernel_new(lowering->fusion->graph->sizes);
+    Builder builder = {.lowering = lowering, .fusion = lowering->fusion, .kernel = kernel};
+    add_axes(&builder, group, group->axes & ~group->range);
+    if (kernel->axis_count == 0) {
+        kernel->extents[kernel->axis_count++] = size_constant(kernel->sizes, 1);
+    }
+    kernel->outer_count = kernel->axis_count;
+    add_axes(&builder, group, group->range);
+
+    for (int i = group->requests.count - 1; i >= 0; i--) {
+        group->requests.items[i]->value = lower_request(&builder, group->requests.items[i]);
+    }
+    for (int i = 0; i < group->stores.count; i++) {
+        const Store *wanted = &group->stores.items[i];
+        Value store = access(&builder, OP_STORE, wanted->memory, wanted->address);
+        store.args[1] = wanted->request->value;
+        store.spans_range = (wanted->axes & group->range) != 0;
+        kernel_add(kernel, store);
+    }
+    return tidy_loops(kernel);
+}

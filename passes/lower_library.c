@@ -1,0 +1,95 @@
+/* A matmul as a call into cuBLASLt. */
+#include "passes/lowering.h"
+#include "runtime/library/gemm.h"
+
+typedef struct {
+    Lowering *lowering;
+    SizePool *sizes;
+    Binding words[sizeof(Gemm) / sizeof(int64_t)];
+} Call;
+
+#define WORD(field) (offsetof(Gemm, field) / sizeof(int64_t))
+
+static Binding number(const Size *size) {
+    return (Binding){NO_BUFFER, size};
+}
+
+static void set_operand(Call *call, size_t first, const Node *node, Access access,
+                        bool folds_rows) {
+    const Placement *placement = &access.placement;
+    int last = node->shape->rank - 1;
+    const Size *offset = size_times(placement->offset, (int64_t)tj_dtype_size(node->dtype));
+    Binding *words = &call->words[first];
+    words[WORD(a.data) - WORD(a)] =
+        (Binding){lowering_buffer(call->lowering, access.memory), offset};
+    words[WORD(a.batch) - WORD(a)] = number(joint_stride(node->shape, placement, last - 1));
+    words[WORD(a.row) - WORD(a)] = number(folds_rows ? joint_stride(node->shape, placement, last)
+                                                     : placement->strides.dims[last - 1]);
+    words[WORD(a.column) - WORD(a)] = number(placement->strides.dims[last]);
+}
+
+static void describe_call(Call *call, NodeId id) {
+    Lowering *lowering = call->lowering;
+    const Graph *graph = lowering->fusion->graph;
+    const Node *node = graph_node(graph, id);
+    const Node *left = graph_arg(graph, node, 0);
+    const Access *operands = lowering->fusion->nodes[id].operands;
+    int last = node->shape->rank - 1;
+    bool folds_rows = graph_arg(graph, node, 1)->shape->rank == 2;
+    Shape batch = shape_without(node->shape, BIT(last) | BIT(last - 1));
+    const Size *matrices = shape_numel(call->sizes, &batch);
+    const Size *rows = node->shape->dims[last - 1];
+    const Size *zero = size_constant(call->sizes, 0);
+
+    call->words[WORD(c)] = (Binding){lowering_buffer(lowering, id), zero};
+    call->words[WORD(workspace)] = (Binding){lowering->library_buffer, zero};
+    set_operand(call, WORD(a), left, operands[0], folds_rows);
+    set_operand(call, WORD(b), graph_arg(graph, node, 1), operands[1], false);
+    call->words[WORD(batch)] = number(folds_rows ? size_constant(call->sizes, 1) : matrices);
+    call->words[WORD(m)] = number(folds_rows ? size_mul(matrices, rows) : rows);
+    call->words[WORD(n)] = number(node->shape->dims[last]);
+    call->words[WORD(k)] = number(left->shape->dims[last]);
+    call->words[WORD(operand_dtype)] = number(size_constant(call->sizes, left->dtype));
+    call->words[WORD(result_dtype)] = number(size_constant(call->sizes, node->dtype));
+}
+
+static Kernel *zero_fill(Lowering *lowering, NodeId id, const Size *count) {
+    tj_dtype dtype = graph_node(lowering->fusion->graph, id)->dtype;
+    Kernel *kernel = kernel_new(count->pool);
+    kernel->axis_count = kernel->outer_count = 1;
+    kernel->extents[0] = count;
+    Value store =
+        kernel_access(kernel, OP_STORE, dtype, lowering_buffer(lowering, id), size_axis(0, count));
+    store.args[1] = kernel_constant(kernel, dtype, 0);
+    kernel_add(kernel, store);
+    return kernel;
+}
+
+void lower_library_matmul(Lowering *lowering, NodeId matmul) {
+    Procedure *procedure = lowering->procedure;
+    const Graph *graph = procedure->graph;
+    if (lowering->library_buffer == NO_BUFFER) {
+        const Size *bytes = size_constant(graph->sizes, GEMM_WORKSPACE_BYTES);
+        lowering->library_buffer = procedure_add_workspace(procedure, bytes);
+    }
+    Call call = {.lowering = lowering, .sizes = graph->sizes};
+    describe_call(&call, matmul);
+
+    const Node *node = graph_node(graph, matmul);
+    const Size *count = shape_numel(graph->sizes, node->shape);
+    const Size *depth = call.words[WORD(k)].size;
+    Step step = {.tasks = size_min(size_at_most(count, 1), depth),
+                 .label = node->source ? node->source : "matmul"};
+    for (int i = 0; i < LENGTH(call.words); i++) {
+        PUSH(graph->arena, step.arguments, call.words[i]);
+    }
+    PUSH(graph->arena, procedure->steps, step);
+
+    /* The library writes nothing when there is nothing to sum. */
+    if (depth->low <= 0) {
+        Step fill = {.kernel = zero_fill(lowering, matmul, count),
+                     .tasks = size_less(depth, size_constant(graph->sizes, 1)),
+                     .label = step.label};
+        PUSH(graph->arena, procedure->steps, fill);
+    }
+}

@@ -1,0 +1,71 @@
+/* The way from a graph to a plan. Each pass has a file of its own, and each abandons on failure.
+ *
+ *   erase_detach, simplify    graph -> graph
+ *   fuse, lower               graph -> procedure, with one step for each fused group
+ *   schedule                  gives each step its variants, schedules and task counts
+ *   build_plan                places buffers, and flattens it all for the runtime */
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/kernel.h"
+#include "runtime/plan.h"
+
+/* What the passes need to know of the machine. */
+typedef struct {
+    tj_device device;
+    int vector_bytes;     /* CPU */
+    int vector_registers; /* CPU */
+} Target;
+
+typedef struct {
+    BufferKind kind;
+    int index;
+    const Size *bytes;
+} Buffer;
+
+typedef struct {
+    Kernel *kernel;          /* NULL for a library's matmul */
+    LIST(Binding) arguments; /* of that matmul: the words of a Gemm */
+    const Size *tasks;       /* until it is scheduled: 1 if the step is to run, else 0 */
+    const Size *scratch_bytes;
+    const char *label;
+} Step;
+
+typedef struct {
+    int buffer;
+    const Node *node;
+    Placement placement;
+} Result;
+
+typedef struct {
+    const Graph *graph;
+    Target target;
+    LIST(Buffer) buffers;
+    LIST(Step) steps;
+    LIST(Result) results;
+    int fused_count;
+} Procedure;
+
+Graph *erase_detach(const Graph *graph);
+/* Folds constants, drops identities, joins views, and shares and drops nodes. It changes no bit of
+ * any result, nor which outputs share storage. */
+Graph *simplify(const Graph *graph);
+
+/* `inputs` says how each input lies in memory. */
+Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target);
+void schedule(Procedure *procedure);
+
+int procedure_add_workspace(Procedure *procedure, const Size *bytes);
+void procedure_print(Text *text, const Procedure *procedure);
+
+/* Gives each workspace buffer an offset, by liveness, and returns the bytes that they need. */
+const Size *plan_memory(const Procedure *procedure, const Size **offsets);
+
+typedef struct {
+    Plan plan;                    /* all but its kernels' code */
+    LIST(const Kernel *) kernels; /* bound, and each different from the others */
+} Blueprint;
+
+/* The plan goes in `arena`, so that it outlives the procedure. */
+Blueprint build_plan(const Procedure *procedure, Arena *arena);
+void plan_print(Text *text, const Plan *plan);

@@ -1,0 +1,28 @@
+/* What the files that choose schedules share. */
+#pragma once
+
+#include "passes/passes.h"
+
+/* Flat, tiles, rows or columns, and along which axes: what the kernel's accesses ask for, whatever
+ * the device. */
+Schedule choose_layout(const Kernel *kernel);
+/* The last outer axis along which just one factor of the dot varies, or NO_AXIS. The factor whose
+ * load is `other_than` does not count. */
+int find_matrix_axis(const Kernel *kernel, ValueId dot, ValueId other_than);
+
+const Size *kernel_volume(const Kernel *kernel, uint32_t axes);
+/* The largest value of an inner axis's extent, which may depend on an outer axis. */
+const Size *longest_extent(const Kernel *kernel, int axis);
+/* Adds the step, to run `tasks` tasks where `when` is 1, unless that is never. */
+void add_variant(Procedure *procedure, const Step *step, const Size *when, const Size *tasks);
+
+/* Each adds the step's variants to the procedure. */
+void schedule_for_cpu(Procedure *procedure, Step step);
+void schedule_for_cuda(Procedure *procedure, Step step);
+
+/* Where too few tasks would share a long range: one kernel that reduces parts of it, and one that
+ * joins the parts. The parts depend on sizes alone, so sums do not depend on the thread count. */
+bool try_split_reduction(Procedure *procedure, const Kernel *kernel, Kernel *halves[2]);
+
+/* The kernel with its sizes turned into arguments and integer SSA. */
+Kernel *bind_kernel(const Kernel *kernel);

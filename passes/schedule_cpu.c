@@ -1,0 +1,185 @@
+/* CPU schedules. A task is a tile of the outer axes, sized at launch to be worth a thread's while;
+ * small work is therefore one task, and stays on the calling thread. */
+#include "passes/schedule.h"
+
+/* In the op table's units: some five microseconds of vector code. */
+enum {
+    TASK_COST = 1 << 19,
+    ACCESS_COST = 8
+};
+/* Beyond a last-level cache, a store is better off not reading its line first. */
+enum {
+    STREAMING_BYTES = 24 << 20
+};
+enum {
+    THIN_MATRIX_ROWS = 2,
+    MAX_PANEL_ROWS = 1024,
+    MIN_PANEL_ROWS = 96,
+    WANTED_PANELS = 32
+};
+
+typedef struct {
+    int cost;
+    int bytes;       /* that an element moves to or from memory */
+    int widest;      /* bytes of the widest dtype that fills a vector */
+    int heavy_count; /* of ops that expand to many instructions */
+} Profile;
+
+static Profile profile_of(const Kernel *kernel, int vector_axis) {
+    Profile profile = {.cost = 1, .widest = 4};
+    uint32_t all_axes = kernel_outer_axes(kernel) | kernel_inner_axes(kernel);
+    bool has_narrower = false;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        int width = (int)tj_dtype_size(value->dtype);
+        if (!(value->axes & BIT(vector_axis)) || value->op == OP_SIZE) {
+            continue;
+        }
+        profile.cost += value_is_access(value) ? ACCESS_COST : op_info(value->op)->cost;
+        profile.bytes += value_is_access(value) && value->axes == all_axes ? width : 0;
+        profile.heavy_count += op_info(value->op)->cost > ACCESS_COST;
+        has_narrower |= value_is_access(value) && width < 8 && value->dtype != TJ_BOOL;
+    }
+    profile.widest = has_narrower ? 4 : 8;
+    return profile;
+}
+
+/* Gives the axis as much as the task has room for, and returns the task's cost after that. */
+static const Size *fill_tile(Kernel *kernel, int axis, const Size *cost, int64_t granule) {
+    const Size *room =
+        size_ceil_div(size_constant(kernel->sizes, TASK_COST), size_at_least(cost, 1));
+    const Size *tile = size_round_up(size_at_least(room, 1), granule);
+    kernel->tiles[axis] = size_at_least(size_min(tile, kernel->extents[axis]), 1);
+    return size_mul(cost, kernel->tiles[axis]);
+}
+
+static const Size *count_tasks(Kernel *kernel, const Size *cost) {
+    const Size *tasks = size_constant(kernel->sizes, 1);
+    for (int axis = kernel->outer_count - 1; axis >= 0; axis--) {
+        if (!kernel->tiles[axis]) {
+            cost = fill_tile(kernel, axis, cost, 1);
+        }
+        tasks = size_mul(tasks, size_ceil_div(kernel->extents[axis], kernel->tiles[axis]));
+    }
+    return tasks;
+}
+
+/* Several vectors side by side hide the latency of accumulating, and read more of each row. */
+static int vectors_across_columns(const Kernel *kernel, const Profile *profile, int lanes) {
+    int64_t columns = kernel->extents[kernel->schedule.vector_axis]->example;
+    int vectors = profile->heavy_count > 0 ? 1 : 4;
+    while (vectors > 1 && columns < (int64_t)vectors * lanes) {
+        vectors /= 2;
+    }
+    return vectors;
+}
+
+static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
+    enum {
+        TILE_ROWS = 128
+    };
+    Kernel *kernel = step.kernel;
+    Schedule *schedule = &kernel->schedule;
+    Profile profile = profile_of(kernel, schedule->vector_axis);
+    schedule->lanes = procedure->target.vector_bytes / profile.widest;
+    const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
+    if (schedule->kind == SCHEDULE_COLUMNS) {
+        schedule->lanes *= vectors_across_columns(kernel, &profile, schedule->lanes);
+    }
+    if (schedule->kind == SCHEDULE_TILES) {
+        schedule->items = schedule->lanes;
+        const Size *rows = size_at_most(kernel->extents[schedule->row_axis], TILE_ROWS);
+        kernel->tiles[schedule->row_axis] = size_at_least(rows, 1);
+        cost = size_mul(cost, rows);
+    }
+    if (schedule->kind != SCHEDULE_ROWS) {
+        cost = fill_tile(kernel, schedule->vector_axis, cost, max_i64(schedule->lanes, 64));
+    }
+    const Size *volume = kernel_volume(kernel, UINT32_MAX);
+    kernel->streams =
+        size_less(size_constant(kernel->sizes, STREAMING_BYTES), size_times(volume, profile.bytes));
+    add_variant(procedure, &step, when, count_tasks(kernel, cost));
+}
+
+static void choose_register_tile(Schedule *schedule, const Target *target, const Size *columns) {
+    schedule->panel_vectors = target->vector_registers >= 32 ? 4 : 2;
+    /* A size that was small in the example may not stay so, and a narrow tile is slow. */
+    int least = columns->kind == SIZE_CONSTANT ? 1 : 2;
+    while (schedule->panel_vectors > least &&
+           columns->example <= (int64_t)schedule->panel_vectors / 2 * schedule->lanes) {
+        schedule->panel_vectors /= 2;
+    }
+    int fitting =
+        (target->vector_registers - 2 - schedule->panel_vectors) / schedule->panel_vectors;
+    schedule->items = (int)min_i64(fitting, 8); /* each row takes a pointer register too */
+}
+
+/* As many rows as possible share a packed panel, so long as that leaves tasks for every thread. */
+static const Size *choose_panel_rows(const Kernel *kernel, int64_t panel_width) {
+    const Schedule *schedule = &kernel->schedule;
+    const Size *rows = size_at_least(kernel->extents[schedule->row_axis], 1);
+    uint32_t batch =
+        kernel_outer_axes(kernel) & ~BIT(schedule->row_axis) & ~BIT(schedule->vector_axis);
+    const Size *panels = size_mul(kernel_volume(kernel, batch),
+                                  size_chunks(kernel->extents[schedule->vector_axis], panel_width));
+    const Size *for_threads =
+        size_ceil_div(size_constant(kernel->sizes, WANTED_PANELS), size_at_least(panels, 1));
+    const Size *blocks = size_min(for_threads, size_chunks(rows, MIN_PANEL_ROWS));
+    blocks = size_at_least(size_max(blocks, size_chunks(rows, MAX_PANEL_ROWS)), 1);
+    return size_round_up(size_at_least(size_ceil_div(rows, blocks), 1), schedule->items);
+}
+
+static void schedule_contraction(Procedure *procedure, Step step, const Size *when, int row_axis,
+                                 int column_axis) {
+    Kernel *kernel = step.kernel = kernel_copy(step.kernel);
+    int width = (int)tj_dtype_size(kernel_value(kernel, kernel_find(kernel, OP_DOT))->dtype);
+    Schedule *schedule = &kernel->schedule;
+    *schedule = (Schedule){.kind = SCHEDULE_CONTRACTION,
+                           .vector_axis = column_axis,
+                           .row_axis = row_axis,
+                           .lanes = procedure->target.vector_bytes / width};
+    choose_register_tile(schedule, &procedure->target, kernel->extents[column_axis]);
+    int64_t panel_width = (int64_t)schedule->panel_vectors * schedule->lanes;
+    const Size *rows = kernel->tiles[row_axis] = choose_panel_rows(kernel, panel_width);
+    const Size *depth = kernel->extents[kernel->outer_count];
+    const Size *cost = size_mul(rows, size_plus(depth, ACCESS_COST));
+    cost = fill_tile(kernel, column_axis, cost, panel_width);
+    const Size *lines =
+        size_add(size_round_up(size_at_most(depth, PANEL_DEPTH), schedule->lanes), rows);
+    step.scratch_bytes = size_times(lines, panel_width * width);
+    add_variant(procedure, &step, when, count_tasks(kernel, cost));
+}
+
+/* Packing a panel does not pay for a row or two, so those run as a plain reduction that follows the
+ * other factor through memory. */
+static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
+    Kernel *kernel = step.kernel;
+    const Size *is_thin = size_constant(kernel->sizes, 1);
+    int column_axis = find_matrix_axis(kernel, dot, NO_VALUE);
+    ValueId matrix =
+        column_axis == NO_AXIS ? NO_VALUE : kernel_factor_along(kernel, dot, column_axis);
+    int row_axis = matrix == NO_VALUE ? NO_AXIS : find_matrix_axis(kernel, dot, matrix);
+    if (row_axis != NO_AXIS) {
+        const Size *limit = size_constant(kernel->sizes, THIN_MATRIX_ROWS);
+        const Size *is_thick = size_less(limit, kernel->extents[row_axis]);
+        schedule_contraction(procedure, step, is_thick, row_axis, column_axis);
+        is_thin = size_sub(is_thin, is_thick);
+    }
+    kernel->schedule = choose_layout(kernel);
+    if (matrix != NO_VALUE) {
+        bool by_columns = kernel_value(kernel, matrix)->unit_axes & BIT(column_axis);
+        kernel->schedule.kind = by_columns ? SCHEDULE_COLUMNS : SCHEDULE_ROWS;
+        kernel->schedule.vector_axis = by_columns ? column_axis : kernel->axis_count - 1;
+    }
+    schedule_loops(procedure, step, is_thin);
+}
+
+void schedule_for_cpu(Procedure *procedure, Step step) {
+    ValueId dot = kernel_find(step.kernel, OP_DOT);
+    if (dot != NO_VALUE) {
+        schedule_matmul(procedure, step, dot);
+        return;
+    }
+    step.kernel->schedule = choose_layout(step.kernel);
+    schedule_loops(procedure, step, size_constant(step.kernel->sizes, 1));
+}

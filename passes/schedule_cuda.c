@@ -1,0 +1,244 @@
+/* CUDA schedules. Each kernel gets a variant for any size and alignment, and before it a tuned one:
+ * 16-byte accesses, and rows like the example's held in registers. */
+#include "passes/schedule.h"
+
+enum {
+    WARP = 32,
+    BLOCK = 256,
+    MAX_BLOCK = 1024,
+    MAX_LANES = 8,
+    LOADS_IN_FLIGHT = 4
+};
+enum {
+    MAX_REGISTER_ELEMENTS = 32,
+    FEW_BLOCKS = 128
+};
+
+static int power_of_two_within(int64_t wanted, int low, int high) {
+    int result = low;
+    while (result < wanted && result < high) {
+        result *= 2;
+    }
+    return result;
+}
+
+static int64_t chunks(int64_t count, int64_t chunk) {
+    return (count + chunk - 1) / chunk;
+}
+
+static int widest_lanes(const Kernel *kernel, int axis) {
+    int widest = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (value->unit_axes & BIT(axis)) {
+            widest = (int)max_i64(widest, (int64_t)tj_dtype_size(value->dtype));
+        }
+    }
+    return widest ? (int)min_i64(VECTOR_ACCESS_BYTES / widest, MAX_LANES) : 1;
+}
+
+static const Size *remainder_of(const Size *size, int64_t divisor) {
+    return size_mod(size, size_constant(size->pool, divisor));
+}
+
+/* Zero if the size is a multiple of `lanes` wherever `axis` is. */
+static const Size *misalignment(const Size *size, int axis, int lanes) {
+    const Size *fixed = size_constant(size->pool, size->constant);
+    const Size *total = size_constant(size->pool, 0);
+    for (int i = 0; i < size->term_count; i++) {
+        const Size *monomial = size->terms[i].monomial;
+        const Size *step = size_constant(size->pool, size->terms[i].coefficient);
+        for (int j = 0; j < monomial->factor_count; j++) {
+            step = monomial->factors[j]->axes ? step : size_mul(step, monomial->factors[j]);
+        }
+        if (monomial->axes == 0) {
+            fixed = size_add(fixed, step);
+        } else if (axis == NO_AXIS || !(monomial->axes & BIT(axis))) {
+            total = size_add(total, remainder_of(step, lanes));
+        }
+    }
+    return size_add(total, remainder_of(fixed, lanes));
+}
+
+static const Size *buffer_misalignment(const Procedure *procedure, int index) {
+    SizePool *sizes = procedure->graph->sizes;
+    const Buffer *buffer = &procedure->buffers.items[index];
+    const Size *address = size_constant(sizes, 0);
+    if (buffer->kind == BUFFER_INPUT) {
+        address = size_symbol(sizes, (Symbol){SYMBOL_ADDRESS, buffer->index, 0}, 0);
+    } else if (buffer->kind == BUFFER_CAPTURE) {
+        uintptr_t data = (uintptr_t)procedure->graph->captures.items[buffer->index]->data;
+        address = size_constant(sizes, (int64_t)(data % VECTOR_ACCESS_BYTES));
+    }
+    return remainder_of(address, VECTOR_ACCESS_BYTES);
+}
+
+static const Size *access_misalignment(const Procedure *procedure, const Kernel *kernel,
+                                       const Value *access, int axis) {
+    int lanes = kernel->schedule.lanes;
+    const Size *total = misalignment(kernel_value(kernel, access->args[0])->size, axis, lanes);
+    if (access->op == OP_LOAD && access->args[1] != NO_VALUE) {
+        ValueId stride = kernel_value(kernel, access->args[1])->args[1];
+        total = size_add(total, remainder_of(kernel_value(kernel, stride)->size, lanes));
+    }
+    return size_add(total,
+                    buffer_misalignment(procedure, kernel->bindings.items[access->word].buffer));
+}
+
+/* Marks the accesses that can be wide along the axis, and gives 0 where they all are aligned. */
+static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, int axis, int step) {
+    const Size *extent = kernel->extents[axis];
+    const Size *total = extent->kind == SIZE_MINIMUM && extent->axes
+                            ? size_add(misalignment(extent->left, NO_AXIS, step),
+                                       misalignment(extent->right, NO_AXIS, step))
+                            : remainder_of(extent, step);
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        Value *access = &kernel->values.items[id];
+        bool fits = kernel->schedule.lanes * tj_dtype_size(access->dtype) <= VECTOR_ACCESS_BYTES;
+        bool is_transposed = access->op == OP_LOAD && access->args[1] == NO_VALUE &&
+                             !(access->unit_axes & BIT(kernel->schedule.vector_axis));
+        if (!fits || !(access->unit_axes & BIT(axis)) ||
+            (axis != kernel->schedule.vector_axis && !is_transposed)) {
+            continue;
+        }
+        const Size *own = access_misalignment(procedure, kernel, access, axis);
+        if (own->low == 0) {
+            access->wide_axes |= BIT(axis);
+            total = size_add(total, own);
+        }
+    }
+    return total;
+}
+
+static bool has_transposed_load(const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *load = kernel_value(kernel, id);
+        if ((load->unit_axes & BIT(schedule->row_axis)) &&
+            (load->axes & ~load->unit_axes & BIT(schedule->vector_axis))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A warp takes 8 x 4 threads of a transposing tile, so that it reads whole sectors both ways. */
+static void shape_tiles(Kernel *kernel) {
+    Schedule *schedule = &kernel->schedule;
+    int64_t vectors = chunks(kernel->extents[schedule->vector_axis]->example, schedule->lanes);
+    bool transposes = has_transposed_load(kernel);
+    int across = transposes ? 8 : power_of_two_within(vectors, 8, BLOCK / 2);
+    schedule->threads = BLOCK / 2;
+    schedule->range_threads = schedule->threads / across;
+    schedule->items = transposes && schedule->lanes > 1 ? (int)max_i64(schedule->lanes, 4) : 8;
+}
+
+static void shape_rows(Kernel *kernel, bool is_tuned) {
+    Schedule *schedule = &kernel->schedule;
+    const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
+    int64_t vectors = chunks(max_i64(range->example, 1), schedule->lanes);
+    bool revisits = kernel_pass_count(kernel) > 1;
+    int most = revisits ? MAX_BLOCK : BLOCK;
+    int for_loads = power_of_two_within(chunks(vectors, LOADS_IN_FLIGHT), 1, most);
+    int threads = power_of_two_within(max_i64(for_loads, min_i64(vectors, WARP)), 1, most);
+    int64_t items = chunks(vectors, threads);
+    bool is_like_example = is_tuned || range->kind == SIZE_CONSTANT;
+    bool fits = items * schedule->lanes * threads <= (int64_t)MAX_REGISTER_ELEMENTS * 512 &&
+                items * schedule->lanes <= MAX_REGISTER_ELEMENTS;
+    schedule->single_trip = is_like_example && fits && (revisits || threads <= WARP);
+    schedule->range_threads = schedule->single_trip ? threads : (int)max_i64(threads, WARP);
+    schedule->items =
+        schedule->single_trip ? (int)items : LOADS_IN_FLIGHT * (schedule->lanes > 1 ? 1 : 2);
+    schedule->threads = (int)max_i64(schedule->range_threads, BLOCK / 2);
+}
+
+static void shape_columns(Kernel *kernel) {
+    Schedule *schedule = &kernel->schedule;
+    const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
+    int64_t vectors = kernel_volume(kernel, kernel_outer_axes(kernel))->example / schedule->lanes;
+    bool is_narrow = vectors < (int64_t)FEW_BLOCKS * WARP;
+    int least = range->kind == SIZE_CONSTANT ? 1 : 4;
+    schedule->threads = BLOCK;
+    schedule->items = LOADS_IN_FLIGHT;
+    schedule->range_threads = power_of_two_within(chunks(range->example, LOADS_IN_FLIGHT), least,
+                                                  is_narrow ? BLOCK / 8 : BLOCK / WARP);
+}
+
+static void shape_blocks(Kernel *kernel, bool is_tuned) {
+    Schedule *schedule = &kernel->schedule;
+    if (schedule->kind == SCHEDULE_FLAT) {
+        schedule->threads = BLOCK;
+        schedule->range_threads = 1;
+        schedule->items = schedule->lanes > 1 ? 1 : LOADS_IN_FLIGHT;
+    } else if (schedule->kind == SCHEDULE_TILES) {
+        shape_tiles(kernel);
+    } else if (schedule->kind == SCHEDULE_ROWS) {
+        shape_rows(kernel, is_tuned);
+    } else {
+        shape_columns(kernel);
+    }
+}
+
+static const Size *count_blocks(const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    int64_t across = schedule->threads / schedule->range_threads;
+    uint32_t outer = kernel_outer_axes(kernel);
+    if (schedule->kind == SCHEDULE_TILES) {
+        const Size *columns = kernel->extents[schedule->vector_axis];
+        const Size *rows = kernel->extents[schedule->row_axis];
+        const Size *tiles =
+            size_mul(size_chunks(columns, across * schedule->lanes),
+                     size_chunks(rows, (int64_t)schedule->range_threads * schedule->items));
+        outer &= ~BIT(schedule->vector_axis) & ~BIT(schedule->row_axis);
+        return size_mul(tiles, kernel_volume(kernel, outer));
+    }
+    across *= schedule->kind == SCHEDULE_ROWS ? 1 : schedule->lanes;
+    across *= schedule->kind == SCHEDULE_FLAT ? schedule->items : 1;
+    return size_chunks(kernel_volume(kernel, outer), across);
+}
+
+/* Gives 1 where the tuned kernel applies, else 0. */
+static const Size *tune(const Procedure *procedure, Kernel *kernel) {
+    Schedule *schedule = &kernel->schedule;
+    const Size *one = size_constant(kernel->sizes, 1);
+    const Size *length = longest_extent(kernel, schedule->vector_axis);
+    int lanes = widest_lanes(kernel, schedule->vector_axis);
+    bool is_odd = length->example % lanes != 0;
+    bool stays_odd = length->kind == SIZE_CONSTANT || schedule->kind == SCHEDULE_ROWS;
+    schedule->lanes = is_odd && stays_odd ? 1 : lanes;
+    shape_blocks(kernel, true);
+
+    const Size *misfit = size_constant(kernel->sizes, 0);
+    if (schedule->lanes > 1) {
+        misfit = widen_accesses(procedure, kernel, schedule->vector_axis, schedule->lanes);
+    }
+    if (schedule->lanes > 1 && schedule->kind == SCHEDULE_TILES && has_transposed_load(kernel)) {
+        const Size *rows = widen_accesses(procedure, kernel, schedule->row_axis, schedule->lanes);
+        misfit = size_add(misfit, rows);
+    }
+    if (schedule->single_trip) {
+        const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
+        int64_t capacity = (int64_t)schedule->range_threads * schedule->items * schedule->lanes;
+        misfit = size_add(misfit, size_less(size_constant(kernel->sizes, capacity), range));
+        misfit = size_add(misfit, size_less(range, one));
+    }
+    bool gains = schedule->lanes > 1 || schedule->single_trip;
+    return gains ? size_less(misfit, one) : size_constant(kernel->sizes, 0);
+}
+
+void schedule_for_cuda(Procedure *procedure, Step step) {
+    Kernel *general = step.kernel;
+    general->schedule = choose_layout(general);
+    general->schedule.lanes = 1;
+
+    Step tuned = step;
+    tuned.kernel = kernel_copy(general);
+    /* A step whose condition fails for the example is a corner case, not worth a second kernel. */
+    const Size *applies =
+        step.tasks->example ? tune(procedure, tuned.kernel) : size_constant(general->sizes, 0);
+    if (!size_is(applies, 0)) {
+        add_variant(procedure, &tuned, applies, count_blocks(tuned.kernel));
+    }
+    shape_blocks(general, false);
+    add_variant(procedure, &step, size_plus(size_times(applies, -1), 1), count_blocks(general));
+}
