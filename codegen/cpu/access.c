@@ -1,0 +1,214 @@
+/* Loads, stores and checks. Nothing is taken to be aligned unless it was tested. */
+#include "codegen/cpu/emitter.h"
+
+enum {
+    CACHE_LINE_BYTES = 64,
+    MAX_SQUARE = 16
+};
+
+static int lanes_of(const Scope *scope) {
+    return scope->emitter->schedule->lanes;
+}
+
+static bool is_contiguous(const Scope *scope, const Value *access) {
+    return access->unit_axes & BIT(scope->emitter->schedule->vector_axis);
+}
+
+static Ir address_with(Scope *scope, const Value *access, Ir (*operand)(Scope *, ValueId)) {
+    Ir index = operand(scope, access->args[0]);
+    if (access->op == OP_LOAD && access->args[1] != NO_VALUE) {
+        index = ir_add(scope->b, index, operand(scope, access->args[1]));
+    }
+    return ir_offset(scope->b, ir_memory_type(scope->b, access->dtype),
+                     scope->emitter->bindings[access->word], index);
+}
+
+Ir emit_pointer(Scope *scope, const Value *access) {
+    return address_with(scope, access, emit_scalar);
+}
+
+Ir emit_from_memory(const Builder *b, Ir stored, tj_dtype dtype) {
+    return dtype == TJ_BOOL ? emit_cast(b, stored, TJ_U8, TJ_BOOL) : stored;
+}
+
+static Ir all_lanes_unless(const Scope *scope, Ir mask) {
+    return mask ? mask : ir_splat(scope->b, ir_word(scope->b, TJ_BOOL, 1), lanes_of(scope));
+}
+
+Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask) {
+    const Builder *b = scope->b;
+    IrType type = LLVMVectorType(ir_memory_type(b, dtype), (unsigned)lanes_of(scope));
+    bool gathers = ir_lanes(pointer) > 0;
+    if (!mask && !gathers) {
+        return ir_load(b, type, pointer, 1);
+    }
+    Ir args[] = {pointer, ir_word(b, TJ_I32, 1), all_lanes_unless(scope, mask),
+                 LLVMConstNull(type)};
+    return ir_intrinsic(b, gathers ? "llvm.masked.gather" : "llvm.masked.load",
+                        (IrType[]){type, LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
+}
+
+Ir emit_scalar_load(Scope *scope, const Value *load) {
+    const Builder *b = scope->b;
+    IrType type = ir_memory_type(b, load->dtype);
+    Ir pointer = emit_pointer(scope, load);
+    if (load->args[2] != NO_VALUE) {
+        Ir harmless = ir_variable(b, type);
+        LLVMBuildStore(b->at, LLVMConstNull(type), harmless);
+        pointer = ir_select(b, emit_scalar(scope, load->args[2]), pointer, harmless);
+    }
+    return emit_from_memory(b, ir_load(b, type, pointer, 1), load->dtype);
+}
+
+/* Walking down columns jumps from page to page, where hardware prefetchers do not follow. */
+static void prefetch_down_columns(const Scope *scope, const Value *load) {
+    enum {
+        ROWS_AHEAD = 16
+    };
+    const Builder *b = scope->b;
+    int axis = scope->emitter->kernel->axis_count - 1;
+    if (scope->emitter->schedule->kind != SCHEDULE_COLUMNS || !(load->axes & BIT(axis)) ||
+        load->args[1] != NO_VALUE) {
+        return;
+    }
+    Scope ahead = scope_at(scope, axis, ir_add(b, scope->axes[axis], ir_index(b, ROWS_AHEAD)));
+    Ir pointer = emit_pointer(&ahead, load);
+    int64_t bytes = lanes_of(scope) * (int64_t)tj_dtype_size(load->dtype);
+    for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE_BYTES) {
+        ir_prefetch(b, ir_offset(b, ir_memory_type(b, TJ_U8), pointer, ir_index(b, offset)), true);
+    }
+}
+
+Ir emit_vector_load(Scope *scope, const Value *load) {
+    Ir is_valid = load->args[2] == NO_VALUE ? NULL : emit_vector(scope, load->args[2]);
+    Ir pointer = address_with(scope, load, is_contiguous(scope, load) ? emit_scalar : emit_vector);
+    if (is_contiguous(scope, load)) {
+        prefetch_down_columns(scope, load);
+    }
+    Ir stored =
+        emit_masked_load(scope, load->dtype, pointer, ir_and(scope->b, scope->mask, is_valid));
+    return emit_from_memory(scope->b, stored, load->dtype);
+}
+
+static void store_streaming_if_aligned(Scope *scope, Ir stored, Ir pointer, int64_t bytes) {
+    const Builder *b = scope->b;
+    Ir streams = emit_scalar(scope, scope->emitter->kernel->streams_value);
+    Ir address = LLVMBuildPtrToInt(b->at, pointer, LLVMTypeOf(streams), "");
+    Ir misalignment = ir_and(b, address, ir_index(b, bytes - 1));
+    Branch branch = ir_if(b, ir_less(b, misalignment, streams));
+    LLVMMetadataRef one = LLVMValueAsMetadata(ir_word(b, TJ_I32, 1));
+    LLVMSetMetadata(ir_store(b, stored, pointer, (unsigned)bytes),
+                    LLVMGetMDKindIDInContext(b->context, "nontemporal", strlen("nontemporal")),
+                    LLVMMetadataAsValue(b->context, LLVMMDNodeInContext2(b->context, &one, 1)));
+    ir_else(b, &branch);
+    /* Volatile keeps LLVM from merging the two stores, which would drop the hint. */
+    LLVMSetVolatile(ir_store(b, stored, pointer, 1), true);
+    ir_end_if(b, branch);
+}
+
+/* A line that is streamed in pieces must get them one straight after the other. */
+static bool may_stream(const Scope *scope, const Value *store, int64_t bytes) {
+    const Kernel *kernel = scope->emitter->kernel;
+    bool runs_along =
+        kernel->schedule.kind == SCHEDULE_FLAT || kernel->schedule.kind == SCHEDULE_ROWS;
+    return kernel->streams_value != NO_VALUE && store->axes == BIT(kernel->axis_count) - 1 &&
+           bytes >= (runs_along ? 16 : CACHE_LINE_BYTES);
+}
+
+static void emit_vector_store(Scope *scope, const Value *store, Ir stored) {
+    const Builder *b = scope->b;
+    bool scatters = !is_contiguous(scope, store);
+    Ir pointer = address_with(scope, store, scatters ? emit_vector : emit_scalar);
+    int64_t bytes = lanes_of(scope) * (int64_t)tj_dtype_size(store->dtype);
+    if (scatters || scope->mask) {
+        Ir args[] = {stored, pointer, ir_word(b, TJ_I32, 1), all_lanes_unless(scope, scope->mask)};
+        ir_intrinsic(b, scatters ? "llvm.masked.scatter" : "llvm.masked.store",
+                     (IrType[]){LLVMTypeOf(stored), LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
+    } else if (may_stream(scope, store, bytes)) {
+        store_streaming_if_aligned(scope, stored, pointer, bytes);
+    } else {
+        ir_store(b, stored, pointer, 1);
+    }
+}
+
+static bool is_vector(const Scope *scope, const Value *value) {
+    return value->axes & BIT(scope->emitter->schedule->vector_axis);
+}
+
+/* What a store writes, or what a check tests. */
+static Ir emit_subject(Scope *scope, const Value *effect) {
+    ValueId subject = effect->args[effect->op == OP_STORE];
+    return is_vector(scope, effect) ? emit_vector(scope, subject) : emit_scalar(scope, subject);
+}
+
+static void emit_store(Scope *scope, const Value *store) {
+    Ir stored = emit_subject(scope, store);
+    stored = store->dtype == TJ_BOOL ? emit_cast(scope->b, stored, TJ_BOOL, TJ_U8) : stored;
+    if (is_vector(scope, store)) {
+        emit_vector_store(scope, store, stored);
+    } else {
+        ir_store(scope->b, stored, emit_pointer(scope, store), 1);
+    }
+}
+
+static void emit_check(Scope *scope, const Value *check) {
+    const Builder *b = scope->b;
+    Ir fails = LLVMBuildNot(b->at, emit_subject(scope, check), "");
+    if (is_vector(scope, check)) {
+        fails = ir_call(b, "llvm.vector.reduce.or", (Ir[]){ir_and(b, fails, scope->mask)}, 1);
+    }
+    Ir code = emit_cast(b, emit_scalar(scope, check->args[1]), TJ_I64, TJ_I32);
+    Branch branch = ir_if(b, fails);
+    Ir store = ir_store(b, code, scope->emitter->bindings[check->word], sizeof(int32_t));
+    LLVMSetOrdering(store, LLVMAtomicOrderingMonotonic);
+    ir_end_if(b, branch);
+}
+
+void emit_effects(Scope *scope, int pass) {
+    const Kernel *kernel = scope->emitter->kernel;
+    /* Every load comes before the first store, so that none has to wait on it. */
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        if (kernel_has_effect_in(kernel, kernel_value(kernel, id), pass)) {
+            emit_subject(scope, kernel_value(kernel, id));
+        }
+    }
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *effect = kernel_value(kernel, id);
+        if (kernel_has_effect_in(kernel, effect, pass)) {
+            (effect->op == OP_STORE ? emit_store : emit_check)(scope, effect);
+        }
+    }
+}
+
+/* Swaps the off-diagonal blocks of each 2 x 2 of blocks, from the largest block down. */
+static void transpose_square(const Builder *b, Ir *vectors, int size) {
+    for (int block = size / 2; block > 0; block /= 2) {
+        int upper[MAX_SQUARE];
+        int lower[MAX_SQUARE];
+        for (int j = 0; j < size; j++) {
+            upper[j] = j & block ? size + j - block : j;
+            lower[j] = j & block ? size + j : j + block;
+        }
+        for (int i = 0; i < size; i++) {
+            if (!(i & block)) {
+                Ir top = vectors[i];
+                vectors[i] = ir_shuffle(b, top, vectors[i + block], upper, size);
+                vectors[i + block] = ir_shuffle(b, top, vectors[i + block], lower, size);
+            }
+        }
+    }
+}
+
+void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
+                     Ir *vectors) {
+    const Builder *b = scope->b;
+    Ir mask = emit_mask(scope, ir_sub(b, along.end, along.begin));
+    Ir last = ir_sub(b, across.end, ir_index(b, 1));
+    Scope start = scope_at(scope, axis, along.begin);
+    for (int lane = 0; lane < lanes_of(scope); lane++) {
+        Ir position = ir_min(b, ir_add(b, across.begin, ir_index(b, lane)), last);
+        Scope line = scope_at(&start, scope->emitter->schedule->vector_axis, position);
+        vectors[lane] = emit_masked_load(scope, load->dtype, emit_pointer(&line, load), mask);
+    }
+    transpose_square(b, vectors, lanes_of(scope));
+}

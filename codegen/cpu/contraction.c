@@ -1,0 +1,228 @@
+/* The matrix product.
+ *
+ * A panel of the factor that varies along the columns is packed into scratch memory, where it stays
+ * in cache while all the task's rows pass over it. The other factor is broadcast from where it
+ * lies. Each register tile of sums goes through scratch to the rest of the kernel, the epilogue, at
+ * once. */
+#include "codegen/cpu/emitter.h"
+
+enum {
+    MAX_TILE_ROWS = 8,
+    MAX_TILE_VECTORS = 4,
+    MAX_SQUARE = 16
+};
+
+typedef struct {
+    const Builder *b;
+    const Schedule *schedule;
+    ValueId dot;
+    const Value *row_factor;
+    const Value *column_factor;
+    tj_dtype dtype;
+    IrType vector;
+    int depth_axis;
+    Ir full_depth;
+    Range rows;
+
+    Ir panel; /* [depth][panel_vectors] */
+    Ir sums;  /* [rows][panel_vectors] */
+    Range columns;
+    Range depth;
+} Product;
+
+static Ir vector_at(const Product *p, Ir base, Ir line, Ir vector) {
+    Ir first = ir_mul(p->b, line, ir_index(p->b, p->schedule->panel_vectors));
+    return ir_offset(p->b, p->vector, base, ir_add(p->b, first, vector));
+}
+
+static Ir load_vector(const Product *p, Ir pointer) {
+    return LLVMBuildLoad2(p->b->at, p->vector, pointer, "");
+}
+
+static void pack_vector(const Product *p, Ir loaded, Ir step, Ir vector) {
+    Ir slot = vector_at(p, p->panel, ir_sub(p->b, step, p->depth.begin), vector);
+    LLVMBuildStore(p->b->at, emit_cast(p->b, loaded, p->column_factor->dtype, p->dtype), slot);
+}
+
+static Ir first_column(const Product *p, Ir vector) {
+    return ir_add(p->b, p->columns.begin, ir_mul(p->b, vector, ir_index(p->b, p->schedule->lanes)));
+}
+
+static void pack_by_lines(const Scope *scope, const Product *p) {
+    const Builder *b = p->b;
+    Ir masks[MAX_TILE_VECTORS] = {NULL};
+    for (int v = 0; v < p->schedule->panel_vectors; v++) {
+        masks[v] = emit_mask(scope, ir_sub(b, p->columns.end, first_column(p, ir_index(b, v))));
+    }
+    Loop step = ir_loop(b, p->depth.begin, p->depth.end, ir_index(b, 1));
+    Scope line = scope_at(scope, p->depth_axis, step.index);
+    for (int v = 0; v < p->schedule->panel_vectors; v++) {
+        Scope part = scope_at(&line, p->schedule->vector_axis, first_column(p, ir_index(b, v)));
+        part.mask = masks[v];
+        pack_vector(p, emit_vector_load(&part, p->column_factor), step.index, ir_index(b, v));
+    }
+    ir_end_loop(b, step);
+}
+
+/* The panel has room for the last square's leftovers. */
+static void pack_by_squares(const Scope *scope, const Product *p) {
+    const Builder *b = p->b;
+    Loop vector =
+        ir_loop(b, ir_index(b, 0), ir_index(b, p->schedule->panel_vectors), ir_index(b, 1));
+    Range columns = {first_column(p, vector.index), p->columns.end};
+    Loop square = ir_loop(b, p->depth.begin, p->depth.end, ir_index(b, p->schedule->lanes));
+    Ir lines[MAX_SQUARE];
+    emit_transposed(scope, p->column_factor, p->depth_axis, (Range){square.index, p->depth.end},
+                    columns, lines);
+    for (int i = 0; i < p->schedule->lanes; i++) {
+        pack_vector(p, lines[i], ir_add(b, square.index, ir_index(b, i)), vector.index);
+    }
+    ir_end_loop(b, square);
+    ir_end_loop(b, vector);
+}
+
+static void pack_panel(const Scope *scope, const Product *p) {
+    uint32_t unit_axes = p->column_factor->unit_axes;
+    if (!(unit_axes & BIT(p->schedule->vector_axis)) && (unit_axes & BIT(p->depth_axis))) {
+        pack_by_squares(scope, p);
+    } else {
+        pack_by_lines(scope, p);
+    }
+}
+
+typedef struct {
+    Ir sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
+} Registers;
+
+static void add_outer_product(const Product *p, Scope *rows, Ir step, const Registers *registers) {
+    const Builder *b = p->b;
+    Ir line[MAX_TILE_VECTORS] = {NULL};
+    for (int v = 0; v < p->schedule->panel_vectors; v++) {
+        Ir slot = vector_at(p, p->panel, ir_sub(b, step, p->depth.begin), ir_index(b, v));
+        line[v] = load_vector(p, slot);
+    }
+    for (int r = 0; r < p->schedule->items; r++) {
+        Scope element = scope_at(&rows[r], p->depth_axis, step);
+        Ir loaded = emit_scalar_load(&element, p->row_factor);
+        Ir factor =
+            emit_cast(b, ir_splat(b, loaded, p->schedule->lanes), p->row_factor->dtype, p->dtype);
+        for (int v = 0; v < p->schedule->panel_vectors; v++) {
+            Ir sum = registers->sums[r][v];
+            LLVMBuildStore(b->at, ir_fma(b, factor, line[v], ir_get(b, sum)), sum);
+        }
+    }
+}
+
+/* Rows past the end repeat the last one, and are never stored. */
+static Registers multiply_tile(const Scope *scope, const Product *p, Ir first_row) {
+    const Builder *b = p->b;
+    Registers registers = {0};
+    Scope rows[MAX_TILE_ROWS];
+    Ir last_row = ir_sub(b, p->rows.end, ir_index(b, 1));
+    for (int r = 0; r < p->schedule->items; r++) {
+        Ir row = ir_min(b, ir_add(b, first_row, ir_index(b, r)), last_row);
+        rows[r] = scope_at(scope, p->schedule->row_axis, row);
+        for (int v = 0; v < p->schedule->panel_vectors; v++) {
+            registers.sums[r][v] = ir_variable(b, p->vector);
+            LLVMBuildStore(b->at, LLVMConstNull(p->vector), registers.sums[r][v]);
+        }
+    }
+    Loop step = ir_loop(b, p->depth.begin, p->depth.end, ir_index(b, 1));
+    add_outer_product(p, rows, step.index, &registers);
+    ir_end_loop(b, step);
+    return registers;
+}
+
+static void write_sums(const Product *p, const Registers *registers, Ir sums, bool adds) {
+    for (int r = 0; r < p->schedule->items; r++) {
+        for (int v = 0; v < p->schedule->panel_vectors; v++) {
+            Ir slot = vector_at(p, sums, ir_index(p->b, r), ir_index(p->b, v));
+            Ir sum = ir_get(p->b, registers->sums[r][v]);
+            LLVMBuildStore(p->b->at, adds ? ir_add(p->b, load_vector(p, slot), sum) : sum, slot);
+        }
+    }
+}
+
+typedef struct {
+    const Product *product;
+    Ir row_of_sums;
+} Epilogue;
+
+static void emit_epilogue_vector(Scope *scope, void *context) {
+    const Epilogue *epilogue = context;
+    const Product *p = epilogue->product;
+    Ir column = ir_sub(p->b, scope->axes[p->schedule->vector_axis], p->columns.begin);
+    Ir slot = ir_offset(p->b, ir_register_type(p->b, p->dtype), epilogue->row_of_sums, column);
+    scope->vectors[p->dot] = load_vector(p, slot);
+    emit_effects(scope, AFTER_PASSES);
+}
+
+static void emit_epilogue(const Scope *scope, const Product *p, Ir first_row, Ir sums) {
+    const Builder *b = p->b;
+    Ir end = ir_min(b, ir_add(b, first_row, ir_index(b, p->schedule->items)), p->rows.end);
+    Loop row = ir_loop(b, first_row, end, ir_index(b, 1));
+    Scope inner = scope_at(scope, p->schedule->row_axis, row.index);
+    emit_invariants(&inner, AFTER_PASSES);
+    Epilogue epilogue = {p, vector_at(p, sums, ir_sub(b, row.index, first_row), ir_index(b, 0))};
+    emit_vector_loop(&inner, p->columns, emit_epilogue_vector, &epilogue);
+    ir_end_loop(b, row);
+}
+
+static void sweep_rows(const Scope *scope, const Product *p) {
+    const Builder *b = p->b;
+    Ir zero = ir_index(b, 0);
+    Loop tile = ir_loop(b, p->rows.begin, p->rows.end, ir_index(b, p->schedule->items));
+    Registers registers = multiply_tile(scope, p, tile.index);
+
+    /* With one panel deep enough for all, every tile reuses the same, hot, lines. */
+    Ir is_deep = ir_less(b, ir_index(b, PANEL_DEPTH), p->full_depth);
+    Ir line = ir_select(b, is_deep, ir_sub(b, tile.index, p->rows.begin), zero);
+    Ir sums = vector_at(p, p->sums, line, zero);
+    Branch is_first = ir_if(b, ir_equal(b, p->depth.begin, zero));
+    write_sums(p, &registers, sums, false);
+    ir_else(b, &is_first);
+    write_sums(p, &registers, sums, true);
+    ir_end_if(b, is_first);
+
+    Branch is_last = ir_if(b, ir_equal(b, p->depth.end, p->full_depth));
+    emit_epilogue(scope, p, tile.index, sums);
+    ir_end_if(b, is_last);
+    ir_end_loop(b, tile);
+}
+
+static Product describe_product(Scope *scope, const Range *tile) {
+    const Builder *b = scope->b;
+    const Kernel *kernel = scope->emitter->kernel;
+    const Schedule *schedule = &kernel->schedule;
+    Product p = {.b = b, .schedule = schedule, .dot = kernel_find(kernel, OP_DOT)};
+    p.row_factor = kernel_value(kernel, kernel_factor_along(kernel, p.dot, schedule->row_axis));
+    p.column_factor =
+        kernel_value(kernel, kernel_factor_along(kernel, p.dot, schedule->vector_axis));
+    p.dtype = kernel_value(kernel, p.dot)->dtype;
+    p.vector = LLVMVectorType(ir_register_type(b, p.dtype), (unsigned)schedule->lanes);
+    p.depth_axis = kernel->outer_count;
+    p.full_depth = emit_scalar(scope, kernel->extent_values[p.depth_axis]);
+    p.rows = tile[schedule->row_axis];
+    p.sums = scope->emitter->scratch;
+    Ir most_rows = emit_scalar(scope, kernel->tile_values[schedule->row_axis]);
+    p.panel = vector_at(&p, p.sums, most_rows, ir_index(b, 0));
+    return p;
+}
+
+void emit_contraction(Scope *scope, const Range *tile) {
+    const Builder *b = scope->b;
+    Product p = describe_product(scope, tile);
+    Range columns = tile[p.schedule->vector_axis];
+    Ir width = ir_index(b, (int64_t)p.schedule->panel_vectors * p.schedule->lanes);
+    Loop panel = ir_loop(b, columns.begin, columns.end, width);
+    p.columns = (Range){panel.index, ir_min(b, ir_add(b, panel.index, width), columns.end)};
+
+    /* A product with no depth still has zeros to store. */
+    Ir reach = ir_call(b, "llvm.smax", (Ir[]){p.full_depth, ir_index(b, 1)}, 2);
+    Loop slab = ir_loop(b, ir_index(b, 0), reach, ir_index(b, PANEL_DEPTH));
+    p.depth = (Range){slab.index, ir_min(b, ir_add(b, slab.index, slab.step), p.full_depth)};
+    pack_panel(scope, &p);
+    sweep_rows(scope, &p);
+    ir_end_loop(b, slab);
+    ir_end_loop(b, panel);
+}

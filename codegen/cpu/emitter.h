@@ -1,0 +1,75 @@
+/* Turning a bound kernel into one LLVM function with the signature of CpuKernel.
+ *
+ * A value that depends on the schedule's vector axis is a vector, and any other a scalar. Values
+ * are emitted on demand and remembered in a scope, one for each loop body. */
+#pragma once
+
+#include "codegen/cpu/arithmetic.h"
+#include "codegen/cpu/cpu.h"
+
+typedef struct {
+    Builder builder;
+    const Kernel *kernel;
+    const Schedule *schedule;
+    Ir *bindings; /* pointers to buffers, and sizes */
+    Ir scratch;
+} Emitter;
+
+typedef struct {
+    Emitter *emitter;
+    const Builder *b;
+    Ir axes[MAX_AXES]; /* of the vector axis: at the first lane */
+    uint32_t bound;
+    int pass;
+    Ir mask;     /* the lanes that count, or NULL for all */
+    Ir *scalars; /* of a vector: at the first lane */
+    Ir *vectors;
+} Scope;
+
+typedef struct {
+    Ir begin;
+    Ir end;
+} Range;
+
+void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kernel *kernel,
+                 const char *name);
+
+/* ---- values.c */
+
+/* For code that the scope's own does not follow. */
+Scope scope_nested(const Scope *outer);
+Scope scope_at(const Scope *outer, int axis, Ir index);
+Ir emit_scalar(Scope *scope, ValueId id);
+Ir emit_vector(Scope *scope, ValueId id);
+/* Emits now what the pass needs and the scope can already give. */
+void emit_invariants(Scope *scope, int pass);
+/* True in the first `count` lanes. */
+Ir emit_mask(const Scope *scope, Ir count);
+
+/* ---- access.c */
+
+/* Where the access's first lane lies. */
+Ir emit_pointer(Scope *scope, const Value *access);
+Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask);
+Ir emit_scalar_load(Scope *scope, const Value *load);
+Ir emit_vector_load(Scope *scope, const Value *load);
+Ir emit_from_memory(const Builder *b, Ir stored, tj_dtype dtype);
+/* The stores and checks of one pass, or with AFTER_PASSES those that follow all passes. */
+void emit_effects(Scope *scope, int pass);
+/* A square of a load that is contiguous along `axis`, as one vector for each step of that axis,
+ * still in its memory type. Steps past either range's end hold leftovers. */
+void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
+                     Ir *vectors);
+
+/* ---- loops.c */
+
+typedef void Body(Scope *scope, void *context);
+/* Runs the body for whole vectors along the vector axis, and once more, masked, for the rest. */
+void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context);
+
+/* ---- One for each schedule. The other outer axes are already bound; `tile` holds each axis's
+ * range. */
+
+void emit_passes(Scope *scope, void *unused);
+void emit_tiles(Scope *scope, const Range *tile);
+void emit_contraction(Scope *scope, const Range *tile);

@@ -1,0 +1,148 @@
+/* The function, its loop over tasks, and the loops over a task's tile of the outer axes. */
+#include "codegen/cpu/emitter.h"
+
+void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context) {
+    const Builder *b = scope->b;
+    const Schedule *schedule = scope->emitter->schedule;
+    Ir rest = ir_and(b, ir_sub(b, range.end, range.begin), ir_index(b, schedule->lanes - 1));
+    Ir whole_end = ir_sub(b, range.end, rest);
+
+    Loop loop = ir_loop(b, range.begin, whole_end, ir_index(b, schedule->lanes));
+    Scope whole = scope_at(scope, schedule->vector_axis, loop.index);
+    body(&whole, context);
+    ir_end_loop(b, loop);
+
+    const Kernel *kernel = scope->emitter->kernel;
+    const Value *extent = kernel_value(kernel, kernel->extent_values[schedule->vector_axis]);
+    if (extent->op == OP_CONSTANT && extent->word % schedule->lanes == 0) {
+        return;
+    }
+    Branch has_rest = ir_if(b, ir_less(b, ir_index(b, 0), rest));
+    Scope tail = scope_at(scope, schedule->vector_axis, whole_end);
+    tail.mask = emit_mask(scope, rest);
+    body(&tail, context);
+    ir_end_if(b, has_rest);
+}
+
+static void emit_innermost(Scope *scope, const Range *tile) {
+    const Schedule *schedule = scope->emitter->schedule;
+    switch (schedule->kind) {
+    case SCHEDULE_FLAT:
+    case SCHEDULE_COLUMNS:
+        emit_vector_loop(scope, tile[schedule->vector_axis], emit_passes, NULL);
+        break;
+    case SCHEDULE_ROWS:
+        emit_passes(scope, NULL);
+        break;
+    case SCHEDULE_TILES:
+        emit_tiles(scope, tile);
+        break;
+    case SCHEDULE_CONTRACTION:
+        emit_contraction(scope, tile);
+        break;
+    }
+}
+
+static void emit_outer_loops(Scope *scope, const Range *tile, int axis) {
+    const Builder *b = scope->b;
+    const Schedule *schedule = scope->emitter->schedule;
+    while (axis == schedule->vector_axis || axis == schedule->row_axis) {
+        axis++;
+    }
+    emit_invariants(scope, AFTER_PASSES);
+    if (axis >= scope->emitter->kernel->outer_count) {
+        emit_innermost(scope, tile);
+        return;
+    }
+    Loop loop = ir_loop(b, tile[axis].begin, tile[axis].end, ir_index(b, 1));
+    Scope inner = scope_at(scope, axis, loop.index);
+    emit_outer_loops(&inner, tile, axis + 1);
+    ir_end_loop(b, loop);
+}
+
+/* Tasks count through the tiles in row-major order. */
+static void emit_task(Scope *scope, Ir task) {
+    const Builder *b = scope->b;
+    const Kernel *kernel = scope->emitter->kernel;
+    Range tile[MAX_AXES] = {0};
+    for (int axis = kernel->outer_count - 1; axis >= 0; axis--) {
+        Ir extent = emit_scalar(scope, kernel->extent_values[axis]);
+        Ir step = emit_scalar(scope, kernel->tile_values[axis]);
+        Ir position = task;
+        if (axis > 0) {
+            Ir padded = ir_add(b, extent, ir_sub(b, step, ir_index(b, 1)));
+            Ir count = LLVMBuildUDiv(b->at, padded, step, "");
+            position = LLVMBuildURem(b->at, task, count, "");
+            task = LLVMBuildUDiv(b->at, task, count, "");
+        }
+        tile[axis].begin = ir_mul(b, position, step);
+        tile[axis].end = ir_min(b, ir_add(b, tile[axis].begin, step), extent);
+    }
+    emit_outer_loops(scope, tile, 0);
+}
+
+static void dispose_builder(void *builder) {
+    LLVMDisposeBuilder(builder);
+}
+
+static Builder start_function(Arena *arena, LLVMModuleRef module, const char *name) {
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    Builder b = {.arena = arena, .context = context, .module = module};
+    b.at = LLVMCreateBuilderInContext(context);
+    arena_own(arena, dispose_builder, b.at);
+    IrType word = ir_register_type(&b, TJ_I64);
+    IrType parameters[] = {ir_pointer_type(&b), word, word, ir_pointer_type(&b)};
+    IrType type =
+        LLVMFunctionType(LLVMVoidTypeInContext(context), parameters, LENGTH(parameters), false);
+    b.function = LLVMAddFunction(module, name, type);
+    unsigned kind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
+    LLVMAddAttributeAtIndex(b.function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(context, kind, 0));
+    LLVMPositionBuilderAtEnd(b.at, LLVMAppendBasicBlockInContext(context, b.function, ""));
+    return b;
+}
+
+static Ir *load_bindings(const Builder *b, const Kernel *kernel) {
+    IrType word = ir_register_type(b, TJ_I64);
+    Ir *bindings = NEW(b->arena, Ir, kernel->bindings.count);
+    for (int i = 0; i < kernel->bindings.count; i++) {
+        IrType type = kernel->bindings.items[i].buffer == NO_BUFFER ? word : ir_pointer_type(b);
+        Ir slot = ir_offset(b, word, LLVMGetParam(b->function, 0), ir_index(b, i));
+        bindings[i] = ir_load(b, type, slot, sizeof(int64_t));
+    }
+    return bindings;
+}
+
+/* Streaming stores are weakly ordered, and another thread is about to read them. */
+static void emit_fence_after_streaming(Scope *scope) {
+    const Builder *b = scope->b;
+    ValueId streams = scope->emitter->kernel->streams_value;
+    if (streams != NO_VALUE) {
+        Branch branch = ir_if(b, ir_less(b, ir_index(b, 0), emit_scalar(scope, streams)));
+        LLVMBuildFence(b->at, LLVMAtomicOrderingSequentiallyConsistent, false, "");
+        ir_end_if(b, branch);
+    }
+}
+
+void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kernel *kernel,
+                 const char *name) {
+    Emitter emitter = {.builder = start_function(arena, module, name),
+                       .kernel = kernel,
+                       .schedule = &kernel->schedule};
+    const Builder *b = &emitter.builder;
+    emitter.builder.converts_half = cpu->converts_half;
+    emitter.bindings = load_bindings(b, kernel);
+    emitter.scratch = LLVMGetParam(b->function, 3);
+    Scope scope = {.emitter = &emitter,
+                   .b = b,
+                   .scalars = NEW(arena, Ir, kernel->values.count),
+                   .vectors = NEW(arena, Ir, kernel->values.count)};
+
+    Loop tasks =
+        ir_loop(b, LLVMGetParam(b->function, 1), LLVMGetParam(b->function, 2), ir_index(b, 1));
+    Scope task = scope_nested(&scope);
+    emit_task(&task, tasks.index);
+    ir_end_loop(b, tasks);
+    emit_fence_after_streaming(&scope);
+    LLVMBuildRetVoid(b->at);
+}

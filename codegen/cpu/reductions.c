@@ -1,0 +1,155 @@
+/* The passes over a kernel's range, for one row or for one vector of columns. */
+#include "codegen/cpu/emitter.h"
+
+/* A float sum starts afresh after this many steps, so that its error grows slowly. */
+enum {
+    BLOCK_STEPS = 256
+};
+
+typedef struct {
+    const Value *value;
+    ValueId id;
+    Ir total;
+    Ir running; /* the block's own sum, or `total` */
+} Accumulator;
+
+typedef struct {
+    int number;
+    LIST(Accumulator) accumulators;
+    bool is_blocked;
+} Pass;
+
+static Ir identity_of(const Scope *scope, const Value *reduction) {
+    Ir identity = ir_word(scope->b, reduction->dtype, op_identity(reduction->op, reduction->dtype));
+    return ir_splat(scope->b, identity, scope->emitter->schedule->lanes);
+}
+
+static Ir combine(const Builder *b, const Value *reduction, Ir next, Ir so_far) {
+    return emit_arithmetic(b, op_combiner(reduction->op), reduction->dtype, (Ir[]){next, so_far});
+}
+
+static Ir new_accumulator(const Scope *scope, const Value *reduction) {
+    Ir identity = identity_of(scope, reduction);
+    Ir variable = ir_variable(scope->b, LLVMTypeOf(identity));
+    LLVMBuildStore(scope->b->at, identity, variable);
+    return variable;
+}
+
+static Pass start_pass(const Scope *scope, int number) {
+    const Kernel *kernel = scope->emitter->kernel;
+    Pass pass = {.number = number};
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (value_is_reduction(value) && kernel_runs_in_pass(kernel, value, number)) {
+            bool is_blocked = dtype_is_float(value->dtype) && op_combiner(value->op) == OP_ADD;
+            Ir total = new_accumulator(scope, value);
+            Ir running = is_blocked ? new_accumulator(scope, value) : total;
+            PUSH(scope->b->arena, pass.accumulators, (Accumulator){value, id, total, running});
+            pass.is_blocked |= is_blocked;
+        }
+    }
+    return pass;
+}
+
+static void emit_step(Scope *scope, void *context) {
+    const Builder *b = scope->b;
+    const Pass *pass = context;
+    bool masks_range = scope->mask && scope->emitter->schedule->kind == SCHEDULE_ROWS;
+    for (int i = 0; i < pass->accumulators.count; i++) {
+        const Accumulator *accumulator = &pass->accumulators.items[i];
+        const Value *reduction = accumulator->value;
+        Ir operand = emit_vector(scope, reduction->args[0]);
+        Ir before = ir_get(b, accumulator->running);
+        Ir after = reduction->op == OP_DOT
+                       ? ir_fma(b, operand, emit_vector(scope, reduction->args[1]), before)
+                       : combine(b, reduction, operand, before);
+        LLVMBuildStore(b->at, masks_range ? ir_select(b, scope->mask, after, before) : after,
+                       accumulator->running);
+    }
+    emit_effects(scope, pass->number);
+}
+
+static void emit_steps(const Scope *scope, Pass *pass, int axis, Range range) {
+    if (axis == scope->emitter->schedule->vector_axis) {
+        emit_vector_loop(scope, range, emit_step, pass);
+        return;
+    }
+    Loop loop = ir_loop(scope->b, range.begin, range.end, ir_index(scope->b, 1));
+    Scope step = scope_at(scope, axis, loop.index);
+    emit_step(&step, pass);
+    ir_end_loop(scope->b, loop);
+}
+
+static void emit_blocks(const Scope *scope, Pass *pass, int axis, Range range) {
+    const Builder *b = scope->b;
+    const Schedule *schedule = scope->emitter->schedule;
+    Ir length =
+        ir_index(b, (int64_t)BLOCK_STEPS * (axis == schedule->vector_axis ? schedule->lanes : 1));
+    Loop block = ir_loop(b, range.begin, range.end, length);
+    emit_steps(scope, pass, axis,
+               (Range){block.index, ir_min(b, ir_add(b, block.index, length), range.end)});
+    for (int i = 0; i < pass->accumulators.count; i++) {
+        const Accumulator *accumulator = &pass->accumulators.items[i];
+        if (accumulator->running != accumulator->total) {
+            Ir sum = ir_add(b, ir_get(b, accumulator->total), ir_get(b, accumulator->running));
+            LLVMBuildStore(b->at, sum, accumulator->total);
+            LLVMBuildStore(b->at, identity_of(scope, accumulator->value), accumulator->running);
+        }
+    }
+    ir_end_loop(b, block);
+}
+
+/* The inner axes nest in order, except that the vector axis goes innermost. */
+static void emit_range(Scope *scope, Pass *pass, uint32_t unbound) {
+    const Builder *b = scope->b;
+    uint32_t others = unbound & ~BIT(scope->emitter->schedule->vector_axis);
+    int axis = __builtin_ctz(others ? others : unbound);
+    emit_invariants(scope, pass->number);
+    Range range = {ir_index(b, 0), emit_scalar(scope, scope->emitter->kernel->extent_values[axis])};
+    if (unbound == BIT(axis)) {
+        (pass->is_blocked ? emit_blocks : emit_steps)(scope, pass, axis, range);
+        return;
+    }
+    Loop loop = ir_loop(b, range.begin, range.end, ir_index(b, 1));
+    Scope inner = scope_at(scope, axis, loop.index);
+    emit_range(&inner, pass, unbound & ~BIT(axis));
+    ir_end_loop(b, loop);
+}
+
+static Ir combine_lanes(const Builder *b, const Value *reduction, Ir vector) {
+    for (int half = ir_lanes(vector) / 2; half > 0; half /= 2) {
+        int picks[2][32];
+        for (int i = 0; i < half; i++) {
+            picks[0][i] = i;
+            picks[1][i] = half + i;
+        }
+        Ir low = ir_shuffle(b, vector, vector, picks[0], half);
+        vector = combine(b, reduction, ir_shuffle(b, vector, vector, picks[1], half), low);
+    }
+    return LLVMBuildExtractElement(b->at, vector, ir_index(b, 0), "");
+}
+
+static void finish_pass(Scope *scope, const Pass *pass) {
+    for (int i = 0; i < pass->accumulators.count; i++) {
+        const Accumulator *accumulator = &pass->accumulators.items[i];
+        Ir total = ir_get(scope->b, accumulator->total);
+        if (scope->emitter->schedule->kind == SCHEDULE_ROWS) {
+            scope->scalars[accumulator->id] = combine_lanes(scope->b, accumulator->value, total);
+        } else {
+            scope->vectors[accumulator->id] = total;
+        }
+    }
+    scope->pass++;
+}
+
+void emit_passes(Scope *scope, void *unused) {
+    (void)unused;
+    const Kernel *kernel = scope->emitter->kernel;
+    int count = kernel_pass_count(kernel);
+    for (int number = 0; number < count; number++) {
+        Pass pass = start_pass(scope, number);
+        emit_range(scope, &pass, kernel_inner_axes(kernel));
+        finish_pass(scope, &pass);
+    }
+    emit_effects(scope, AFTER_PASSES);
+}

@@ -1,0 +1,65 @@
+/* Writing a bound kernel as CUDA source.
+ *
+ * A thread works on `items` vectors of `lanes` elements, in straight-line code. A value gets one
+ * variable for each item and lane that it differs in. A thread past the end works on the last valid
+ * position instead, and only its stores are left out, so that loads need no branches. */
+#pragma once
+
+#include "ir/kernel.h"
+
+extern const char CUDA_PRELUDE[];
+
+void write_kernel(Text *text, const Kernel *kernel, const char *name);
+
+enum {
+    MAX_ITEMS = 32
+};
+
+typedef struct {
+    const char *coordinates[MAX_AXES]; /* of the vector axis: at the first lane */
+    const char *is_valid;
+} Item;
+
+typedef struct {
+    Text *text;
+    const Kernel *kernel;
+    const Schedule *schedule;
+    int depth;
+    int variable_count;
+
+    Item items[MAX_ITEMS];
+    int item_count;
+    uint32_t item_axes; /* that differ from item to item */
+    const char **names; /* by value, item and lane */
+} Writer;
+
+/* ---- expressions.c */
+
+const char *type_name(tj_dtype dtype);
+const char *literal(Arena *arena, tj_dtype dtype, int64_t word);
+/* `dtype` is that of the operands; for where, of the last two. */
+const char *operation(Arena *arena, Op op, tj_dtype dtype, const char *const *args);
+const char *conversion(Arena *arena, const char *value, tj_dtype from, tj_dtype to);
+
+/* ---- values.c */
+
+void write_line(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
+const char *format(const Writer *writer, const char *format, ...) PRINTF_LIKE(2);
+/* Declares a new variable, and gives its name. */
+const char *declare(Writer *writer, const char *type, const char *initial);
+
+size_t name_count(const Writer *writer);
+const char **name_slot(Writer *writer, ValueId id, int item, int lane);
+const char *write_value(Writer *writer, ValueId id, int item, int lane);
+/* The stores and checks of one pass, or with AFTER_PASSES those that follow all passes. */
+void write_effects(Writer *writer, int pass);
+
+/* ---- kernel.c */
+
+/* Splits a position among `axes` into the item's coordinates. The vector axis moves fastest. */
+void write_coordinates(Writer *writer, Item *item, const char *position, uint32_t axes);
+const char *write_volume(Writer *writer, uint32_t axes);
+
+/* ---- reductions.c */
+
+void write_reducing_body(Writer *writer);

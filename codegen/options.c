@@ -1,0 +1,70 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "codegen/program.h"
+#include "runtime/device.h"
+
+static tj_status out_of_memory(void) {
+    return fail(TJ_NO_MEMORY, "compile_options: out of memory");
+}
+
+tj_compile_options *tj_compile_options_new(void) {
+    tj_compile_options *options = calloc(1, sizeof *options);
+    if (!options) {
+        out_of_memory();
+    }
+    return options;
+}
+
+void tj_compile_options_free(tj_compile_options *options) {
+    if (options) {
+        free(options->target);
+        free(options->pins);
+        free(options);
+    }
+}
+
+tj_status tj_compile_options_set_device(tj_compile_options *options, tj_device device) {
+    if (!options) {
+        return fail_on_null("compile_options_set_device");
+    }
+    if (device_check("compile_options_set_device", device) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (device.type == TJ_META) {
+        return fail(TJ_INVALID, "compile_options_set_device: nothing runs on meta");
+    }
+    options->has_device = true;
+    options->device = device;
+    return TJ_OK;
+}
+
+tj_status tj_compile_options_set_target(tj_compile_options *options, const char *target) {
+    if (!options || !target) {
+        return fail_on_null("compile_options_set_target");
+    }
+    char *copy = strdup(target);
+    if (!copy) {
+        return out_of_memory();
+    }
+    free(options->target);
+    options->target = copy;
+    return TJ_OK;
+}
+
+tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input, int dim,
+                                      int64_t value) {
+    if (!options) {
+        return fail_on_null("compile_options_pin_size");
+    }
+    if (value < 0) {
+        return fail(TJ_INVALID, "compile_options_pin_size: size %" PRId64 " is negative", value);
+    }
+    PinnedSize *pins = realloc(options->pins, (options->pin_count + 1) * sizeof *pins);
+    if (!pins) {
+        return out_of_memory();
+    }
+    pins[options->pin_count++] = (PinnedSize){input, dim, value};
+    options->pins = pins;
+    return TJ_OK;
+}

@@ -1,0 +1,171 @@
+/* From a traced graph to the one that a program compiles. */
+#include <inttypes.h>
+
+#include "codegen/program.h"
+#include "runtime/copy.h"
+#include "runtime/debug.h"
+#include "runtime/device.h"
+
+Graph *graph_import(Arena *arena, const Graph *graph) {
+    SizeRewriter sizes = {.pool = size_pool_new(arena), .swap = symbol_import};
+    return graph_rebuild((Rebuild){.from = graph, .sizes = &sizes});
+}
+
+static void show(DebugTopic topic, const char *stage, const Graph *graph) {
+    if (debug_enabled(topic)) {
+        Text text = {.arena = graph->arena};
+        graph_print(&text, graph);
+        debug_print(topic, "%s\n%s", stage, text_string(&text));
+    }
+}
+
+static const Size *pinned_size(const Graph *graph, PinnedSize pin) {
+    if (pin.input >= (size_t)graph->inputs.count) {
+        abandon(TJ_OUT_OF_RANGE,
+                "compile: a size of input %zu is pinned, but the graph has %d inputs", pin.input,
+                graph->inputs.count);
+    }
+    const Shape *shape = graph_node(graph, graph->inputs.items[pin.input])->shape;
+    if (pin.dim < -shape->rank || pin.dim >= shape->rank) {
+        abandon(TJ_OUT_OF_RANGE, "compile: dimension %d of input %zu is pinned, but it has rank %d",
+                pin.dim, pin.input, shape->rank);
+    }
+    return size_resolve(shape->dims[pin.dim < 0 ? pin.dim + shape->rank : pin.dim]);
+}
+
+static Graph *pin_sizes(Graph *graph, const tj_compile_options *options) {
+    for (size_t i = 0; i < options->pin_count; i++) {
+        const Size *size = pinned_size(graph, options->pins[i]);
+        const Size *value = size_constant(graph->sizes, options->pins[i].value);
+        if (graph_add_guard(graph, (Guard){RELATION_EQ, size, value, "a pinned size"})) {
+            size_assume_equal(size, value);
+        }
+    }
+    for (int i = 0; i < graph->guards.count; i++) {
+        if (size_is(size_resolve(guard_holds(&graph->guards.items[i])), 0)) {
+            Text text = {.arena = graph->arena};
+            guard_print(&text, &graph->guards.items[i]);
+            abandon(TJ_INVALID,
+                    "compile: with these pinned sizes no run can pass the guard %s, from %s",
+                    text_string(&text), graph->guards.items[i].source);
+        }
+    }
+    return graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true});
+}
+
+/* The device of the graph's work. Host scalars go with any. */
+static tj_device traced_device(const Graph *graph, bool may_mix) {
+    const Node *first = NULL;
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph_node(graph, id);
+        if (node->op != OP_INPUT && !node_is_host_scalar(node)) {
+            first = first ? first : node;
+            if (!may_mix && !device_equal(first->device, node->device)) {
+                abandon(TJ_UNSUPPORTED,
+                        "compile: a program runs on one device, but this uses %s and %s",
+                        device_label(first->device).text, device_label(node->device).text);
+            }
+        }
+    }
+    for (int i = 0; !first && i < graph->outputs.count; i++) {
+        const Node *output = graph_node(graph, graph->outputs.items[i]);
+        first = node_is_host_scalar(output) ? NULL : output;
+    }
+    return first ? first->device : HOST_DEVICE;
+}
+
+/* Only what tj_size_from reads has such a symbol this early. */
+static bool *find_size_inputs(const Graph *graph) {
+    bool *is_size = NEW(graph->arena, bool, graph->inputs.count);
+    for (int i = 0; i < graph->sizes->all.count; i++) {
+        const Size *size = graph->sizes->all.items[i];
+        if (size->kind == SIZE_SYMBOL && size->symbol.kind == SYMBOL_ELEMENT) {
+            is_size[size->symbol.index] = true;
+        }
+    }
+    return is_size;
+}
+
+static void release_tensor(void *tensor) {
+    tj_release(tensor);
+}
+
+static void move_capture(Graph *graph, const Node *node, tj_device device) {
+    tj_tensor **capture = &graph->captures.items[node->index];
+    tj_tensor *moved = copy_to_device(*capture, device);
+    abandon_on_error(moved ? TJ_OK : tj_error_status());
+    arena_own(graph->arena, release_tensor, moved);
+    *capture = moved;
+}
+
+static void move_to_device(Graph *graph, tj_device from, tj_device to, bool moves_data) {
+    const bool *is_size = find_size_inputs(graph);
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        Node *node = &graph->nodes.items[id];
+        bool is_argument =
+            node_is_host_scalar(node) && (from.type != TJ_CPU || node->op != OP_INPUT);
+        if (is_argument || (node->op == OP_INPUT && is_size[node->index])) {
+            continue;
+        }
+        if (node->op == OP_CAPTURE && !device_equal(node->device, to) && moves_data) {
+            move_capture(graph, node, to);
+        }
+        node->device = to;
+    }
+}
+
+static void refuse_host_outputs(const Graph *graph, tj_device device) {
+    for (int i = 0; i < graph->outputs.count; i++) {
+        NodeId id = graph->outputs.items[i];
+        if (!device_equal(graph_node(graph, id)->device, device) &&
+            !node_is(graph_node(graph, graph_view_base(graph, id)), CLASS_SOURCE)) {
+            abandon(TJ_UNSUPPORTED,
+                    "compile: a program runs on one device, here %s, but output %d "
+                    "is computed on %s",
+                    device_label(device).text, i, device_label(graph_node(graph, id)->device).text);
+        }
+    }
+}
+
+static Graph *place_on_device(tj_program *program, Graph *graph,
+                              const tj_compile_options *options) {
+    tj_device from = traced_device(graph, options->has_device);
+    program->device = options->has_device    ? options->device
+                      : from.type == TJ_META ? HOST_DEVICE
+                                             : from;
+    if (!options->has_device && from.type != TJ_META) {
+        refuse_host_outputs(graph, from);
+        return graph;
+    }
+    move_to_device(graph, from, program->device, program_can_run(program));
+    return graph;
+}
+
+typedef struct {
+    tj_program *program;
+    const Graph *traced;
+    const tj_compile_options *options;
+    Arena scratch;
+} Preparation;
+
+static void prepare(void *context) {
+    Preparation *work = context;
+    Graph *graph = graph_import(&work->scratch, work->traced);
+    graph_verify(graph);
+    show(DEBUG_GRAPH, "as traced", graph);
+    if (work->options->pin_count > 0) {
+        graph = pin_sizes(graph, work->options);
+    }
+    graph = erase_detach(place_on_device(work->program, graph, work->options));
+    show(DEBUG_PASSES, "after erasing detach", graph);
+    graph = simplify(graph);
+    show(DEBUG_PASSES, "after simplifying", graph);
+    work->program->graph = graph_import(&work->program->arena, graph);
+}
+
+void program_prepare(tj_program *program, const Graph *traced, const tj_compile_options *options) {
+    Preparation work = {program, traced, options, {0}};
+    tj_status status = attempt(prepare, &work);
+    arena_free(&work.scratch);
+    abandon_on_error(status);
+}

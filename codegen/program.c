@@ -1,0 +1,216 @@
+/* Compiling and keeping a program's plans. */
+#include "codegen/program.h"
+
+#include <stdlib.h>
+
+#include "codegen/cpu/cpu.h"
+#include "codegen/cuda/cuda.h"
+#include "runtime/debug.h"
+
+typedef struct {
+    const tj_program *program;
+    tj_tensor *const *examples; /* NULL: row-major */
+    Variant *variant;
+    Arena scratch;
+} Compilation;
+
+bool program_can_run(const tj_program *program) {
+    return program->device.type == TJ_CPU || !program->target ||
+           program->device.index < tj_cuda_device_count();
+}
+
+static Target target_of(const tj_program *program) {
+    Target target =
+        program->device.type == TJ_CPU ? cpu_describe(program->target).target : (Target){0};
+    target.device = program->device;
+    return target;
+}
+
+static Procedure *procedure_for(const tj_program *program, const StridePattern *patterns,
+                                Arena *arena) {
+    const Graph *graph = graph_import(arena, program->graph);
+    Placement *inputs = NEW(arena, Placement, graph->inputs.count);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const Node *input = graph_node(graph, graph->inputs.items[i]);
+        inputs[i] = stride_pattern_placement(patterns[i], input, graph->sizes);
+    }
+    Procedure *procedure = fuse_and_lower(graph, inputs, target_of(program));
+    schedule(procedure);
+    return procedure;
+}
+
+static void show(const Procedure *procedure, const Plan *plan) {
+    Text kernels = {.arena = procedure->graph->arena};
+    Text listing = kernels;
+    if (debug_enabled(DEBUG_KERNELS)) {
+        procedure_print(&kernels, procedure);
+        debug_print(DEBUG_KERNELS, "\n%s", text_string(&kernels));
+    }
+    if (debug_enabled(DEBUG_PLAN)) {
+        plan_print(&listing, plan);
+        debug_print(DEBUG_PLAN, "\n%s", text_string(&listing));
+    }
+}
+
+static void *const *make_code(const tj_program *program, const Blueprint *blueprint,
+                              Arena *lasting) {
+    const Kernel *const *kernels = blueprint->kernels.items;
+    int count = blueprint->kernels.count;
+    if (program->device.type == TJ_CPU) {
+        Cpu cpu = cpu_describe(program->target);
+        return cpu_compile(&cpu, kernels, count, lasting);
+    }
+    return cuda_compile(program->device.index, program->target, program_can_run(program), kernels,
+                        count, lasting);
+}
+
+static void compile(void *context) {
+    Compilation *work = context;
+    const tj_program *program = work->program;
+    Variant *variant = work->variant;
+    double start = debug_clock_us();
+    StridePattern *patterns = NEW(&variant->arena, StridePattern, program->graph->inputs.count);
+    for (int i = 0; work->examples && i < program->graph->inputs.count; i++) {
+        patterns[i] = stride_pattern_of(&work->examples[i]->layout);
+    }
+    const Procedure *procedure = procedure_for(program, patterns, &work->scratch);
+    Blueprint blueprint = build_plan(procedure, &variant->arena);
+    show(procedure, &blueprint.plan);
+    double planned = debug_clock_us();
+
+    variant->patterns = patterns;
+    variant->fused_count = procedure->fused_count;
+    variant->plan = blueprint.plan;
+    variant->plan.kernels = make_code(program, &blueprint, &variant->arena);
+    debug_print(DEBUG_TIME, "%10.1f us  planning, then %.1f us compiling %d kernels",
+                planned - start, debug_clock_us() - planned, blueprint.kernels.count);
+}
+
+static void free_variant(Variant *variant) {
+    arena_free(&variant->arena);
+    free(variant);
+}
+
+static Variant *new_variant(const tj_program *program, tj_tensor *const *examples) {
+    Compilation work = {program, examples, calloc(1, sizeof(Variant)), {0}};
+    if (!work.variant) {
+        fail(TJ_NO_MEMORY, "compile: out of memory");
+        return NULL;
+    }
+    tj_status status = attempt(compile, &work);
+    arena_free(&work.scratch);
+    if (status != TJ_OK) {
+        free_variant(work.variant);
+        return NULL;
+    }
+    return work.variant;
+}
+
+static const Variant *find_variant(const tj_program *program, tj_tensor *const *inputs) {
+    int count = program->graph->inputs.count;
+    for (const Variant *variant = program->variants; variant; variant = variant->next) {
+        int same = 0;
+        while (same < count &&
+               variant->patterns[same] == stride_pattern_of(&inputs[same]->layout)) {
+            same++;
+        }
+        if (same == count) {
+            return variant;
+        }
+    }
+    return NULL;
+}
+
+const Variant *program_variant(tj_program *program, tj_tensor *const *inputs) {
+    const Variant *found = find_variant(program, inputs);
+    if (found) {
+        return found;
+    }
+    pthread_mutex_lock(&program->compile_lock);
+    found = find_variant(program, inputs);
+    Variant *made = found ? NULL : new_variant(program, inputs);
+    if (made) {
+        made->next = program->variants->next;
+        program->variants->next = made;
+    }
+    pthread_mutex_unlock(&program->compile_lock);
+    return found ? found : made;
+}
+
+typedef struct {
+    tj_program *program;
+    const Graph *graph;
+    const tj_compile_options *options;
+} Creation;
+
+static void create(void *context) {
+    const Creation *work = context;
+    work->program->target = arena_string(&work->program->arena, work->options->target);
+    program_prepare(work->program, work->graph, work->options);
+}
+
+tj_program *program_new(const Graph *graph, const tj_compile_options *options,
+                        tj_tensor *const *examples) {
+    static const tj_compile_options DEFAULTS;
+    tj_program *program = calloc(1, sizeof *program);
+    if (!program) {
+        fail(TJ_NO_MEMORY, "compile: out of memory");
+        return NULL;
+    }
+    pthread_mutex_init(&program->compile_lock, NULL);
+    if (attempt(create, &(Creation){program, graph, options ? options : &DEFAULTS}) == TJ_OK) {
+        program->variants = new_variant(program, examples);
+    }
+    if (!program->variants) {
+        tj_program_free(program);
+        return NULL;
+    }
+    return program;
+}
+
+void tj_program_free(tj_program *program) {
+    if (!program) {
+        return;
+    }
+    for (Variant *variant = program->variants, *next; variant; variant = next) {
+        next = variant->next;
+        free_variant(variant);
+    }
+    pthread_mutex_destroy(&program->compile_lock);
+    arena_free(&program->arena);
+    free(program);
+}
+
+size_t tj_program_kernel_count(const tj_program *program) {
+    return program ? (size_t)program->variants->fused_count : 0;
+}
+
+static void print_optimized(Text *text, const void *program) {
+    graph_print(text, ((const tj_program *)program)->graph);
+}
+
+static void print_kernels(Text *text, const void *subject) {
+    const tj_program *program = subject;
+    procedure_print(text, procedure_for(program, program->variants->patterns, text->arena));
+}
+
+static void print_plan(Text *text, const void *program) {
+    plan_print(text, &((const tj_program *)program)->variants->plan);
+}
+
+char *tj_program_text(const tj_program *program, tj_stage stage) {
+    if (!program) {
+        fail_on_null("program_text");
+        return NULL;
+    }
+    switch (stage) {
+    case TJ_STAGE_OPTIMIZED:
+        return listing_of(print_optimized, program);
+    case TJ_STAGE_KERNELS:
+        return listing_of(print_kernels, program);
+    case TJ_STAGE_PLAN:
+        return listing_of(print_plan, program);
+    }
+    fail(TJ_INVALID, "program_text: %d is not a stage", (int)stage);
+    return NULL;
+}

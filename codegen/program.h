@@ -1,0 +1,63 @@
+/* A program is an optimised graph and the plans compiled from it: one for row-major inputs, and one
+ * more for each other pattern of strides that it has met. */
+#pragma once
+
+#include <pthread.h>
+
+#include <tracejit/trace.h>
+
+#include "passes/passes.h"
+
+typedef struct {
+    size_t input;
+    int dim;
+    int64_t value;
+} PinnedSize;
+
+struct tj_compile_options {
+    bool has_device;
+    tj_device device;
+    char *target;
+    PinnedSize *pins;
+    size_t pin_count;
+};
+
+/* How an input's strides relate to its sizes: two bits for each dimension. 0 is row-major. */
+typedef uint16_t StridePattern;
+
+typedef struct Variant {
+    _Atomic(struct Variant *) next;
+    Arena arena;
+    const StridePattern *patterns;
+    Plan plan;
+    int fused_count;
+} Variant;
+
+struct tj_program {
+    Arena arena;
+    const Graph *graph;
+    tj_device device;
+    const char *target;
+    Variant *variants; /* new ones go after the first, under the lock */
+    pthread_mutex_t compile_lock;
+};
+
+/* `examples`, if given, have the strides that the first plan is for. Raises and gives NULL on
+ * failure. */
+tj_program *program_new(const Graph *graph, const tj_compile_options *options,
+                        tj_tensor *const *examples);
+/* The plan for inputs that have passed plan_check_input. It is compiled now if it has to be. */
+const Variant *program_variant(tj_program *program, tj_tensor *const *inputs);
+/* False if it was compiled for a GPU that this machine does not have. */
+bool program_can_run(const tj_program *program);
+
+/* ---- prepare.c and strides.c */
+
+/* The graph to compile, in the program's arena: pinned, on one device, without detach, simplified.
+ */
+void program_prepare(tj_program *program, const Graph *traced, const tj_compile_options *options);
+StridePattern stride_pattern_of(const Layout *layout);
+Placement stride_pattern_placement(StridePattern pattern, const Node *input, SizePool *sizes);
+
+/* A copy in another arena, which leaves the original untouched for other threads. */
+Graph *graph_import(Arena *arena, const Graph *graph);
