@@ -30,7 +30,7 @@ void tj_compile_options_free(tj_compile_options *options);
 /* Compiles for this device instead of the traced one. Captured tensors that live elsewhere are
  * copied to it once, by tj_compile. */
 tj_status tj_compile_options_set_device(tj_compile_options *options, tj_device device);
-/* An LLVM CPU name ("x86-64-v3") or a CUDA architecture ("sm_90") instead of this machine's.
+/* An x86-64 level ("x86-64-v3") or a CUDA architecture ("sm_90") instead of this machine's.
  * With a CUDA architecture, compiling needs no GPU. */
 tj_status tj_compile_options_set_target(tj_compile_options *options, const char *target);
 /* Fixes one dimension of one input, so that kernels treat it as a constant. A guard checks it. */

@@ -1,0 +1,174 @@
+/* Where tensors meet the caller's own memory and numbers. */
+#include <tracejit/ops.h>
+
+#include "runtime/copy.h"
+#include "runtime/cuda.h"
+#include "runtime/device.h"
+#include "tracer/dispatch.h"
+
+static tj_tensor *new_number(tj_dtype dtype, const void *value) {
+    tj_tensor *t = tensor_new(dtype, HOST_DEVICE, &(Layout){0}, NULL, NULL);
+    if (t) {
+        t->is_number = true;
+        t->data = memcpy(&t->number, value, tj_dtype_size(dtype));
+    }
+    return scope_adopt(t);
+}
+
+tj_tensor *tj_number_float(double value) {
+    return new_number(TJ_F64, &value);
+}
+
+tj_tensor *tj_number_int(int64_t value) {
+    return new_number(TJ_I64, &value);
+}
+
+tj_tensor *tj_number_bool(bool value) {
+    return new_number(TJ_BOOL, &value);
+}
+
+tj_status check_options(const char *function, const tj_options *options) {
+    for (int i = 0; i < LENGTH(options->reserved); i++) {
+        if (options->reserved[i] != 0) {
+            return fail(TJ_INVALID, "%s: the options' reserved fields must be zero", function);
+        }
+    }
+    tj_status status = dtype_check(function, options->dtype);
+    return status == TJ_OK ? device_check(function, options->device) : status;
+}
+
+/* In a trace the shape's present values are guarded. */
+static tj_status fixed_layout(const char *function, const tj_shape *shape, const int64_t *strides,
+                              const tj_options *options, Layout *layout) {
+    if (check_shape(function, shape) != TJ_OK || check_options(function, options) != TJ_OK) {
+        return tj_error_status();
+    }
+    int64_t sizes[TJ_MAX_RANK] = {0};
+    for (int d = 0; d < shape->rank; d++) {
+        sizes[d] = tj_size_value(shape->dims[d]);
+        if (sizes[d] != shape->dims[d].value) {
+            return tj_error_status();
+        }
+    }
+    *layout = layout_row_major(shape->rank, sizes);
+    if (strides) {
+        memcpy(layout->strides, strides, (size_t)shape->rank * sizeof *strides);
+    }
+    return layout_check(function, layout);
+}
+
+tj_tensor *allocate_tensor(const char *function, const tj_shape *shape, const tj_options *options) {
+    Layout layout = {0};
+    if (fixed_layout(function, shape, NULL, options, &layout) != TJ_OK) {
+        return NULL;
+    }
+    return scope_adopt(tensor_allocate(options->dtype, options->device, layout.rank, layout.sizes));
+}
+
+static tj_status check_data(const char *function, const void *data, const Layout *layout,
+                            tj_device device) {
+    if (!data && layout_numel(layout) > 0 && device.type != TJ_META) {
+        return fail(TJ_INVALID, "%s: the data for shape %s is NULL", function,
+                    layout_label(layout).text);
+    }
+    return TJ_OK;
+}
+
+tj_tensor *tj_from_data(const void *host, tj_shape shape, tj_options options) {
+    tj_tensor *t = allocate_tensor("from_data", &shape, &options);
+    if (!t || check_data("from_data", host, &t->layout, t->device) != TJ_OK ||
+        copy_from_host(t, host) != TJ_OK) {
+        return NULL;
+    }
+    if (current_trace()) {
+        warning("from_data: a tensor made inside a trace is a constant: replays will not read the "
+                "host's data again");
+    }
+    return t;
+}
+
+static tj_status check_blob(const void *data, const Layout *layout, const tj_options *options) {
+    if (options->device.type != TJ_CUDA) {
+        return check_data("from_blob", data, layout, options->device);
+    }
+    if ((uintptr_t)data % tj_dtype_size(options->dtype) != 0) {
+        return fail(TJ_INVALID, "from_blob: a GPU cannot read %s at the misaligned address %p",
+                    tj_dtype_name(options->dtype), data);
+    }
+    tj_status status = check_data("from_blob", data, layout, options->device);
+    return status == TJ_OK ? cuda_start(options->device.index) : status;
+}
+
+tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_options options,
+                        void (*deleter)(void *user), void *user) {
+    Layout layout = {0};
+    if (fixed_layout("from_blob", &shape, strides, &options, &layout) != TJ_OK ||
+        check_blob(data, &layout, &options) != TJ_OK) {
+        return NULL;
+    }
+    Storage *storage = host_acquire(sizeof *storage);
+    if (!storage) {
+        return NULL;
+    }
+    *storage = (Storage){.references = 1, .user = user};
+    tj_tensor *t = scope_adopt(tensor_new(options.dtype, options.device, &layout, storage, data));
+    storage->deleter = t ? deleter : NULL;
+    storage_release(storage);
+    return t;
+}
+
+static tj_status check_real(const char *function, const tj_tensor *t) {
+    if (!t) {
+        return fail_on_null(function);
+    }
+    if (refuse_in_trace(function, "a replay would not look at the tensor again") != TJ_OK) {
+        return TJ_UNSUPPORTED;
+    }
+    if (t == TJ_NONE || t->trace) {
+        return fail(TJ_INVALID, "%s: the tensor is %s", function,
+                    t == TJ_NONE ? "TJ_NONE" : "a traced value, used outside its trace");
+    }
+    return TJ_OK;
+}
+
+void *tj_data_ptr(const tj_tensor *t) {
+    return check_real("data_ptr", t) == TJ_OK ? t->data : NULL;
+}
+
+tj_status tj_strides(const tj_tensor *t, int64_t *strides) {
+    tj_status status = check_real("strides", t);
+    for (int d = 0; status == TJ_OK && d < t->layout.rank; d++) {
+        strides[d] = t->layout.strides[d];
+    }
+    return status;
+}
+
+tj_status tj_read(const tj_tensor *t, void *host, size_t bytes) {
+    if (check_real("read", t) != TJ_OK ||
+        check_data("read", host, &t->layout, t->device) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (bytes != tensor_bytes(t)) {
+        return fail(TJ_INVALID, "read: %s%s takes %zu bytes, not %zu", tj_dtype_name(t->dtype),
+                    layout_label(&t->layout).text, tensor_bytes(t), bytes);
+    }
+    return copy_to_host(t, host);
+}
+
+tj_status tj_item(const tj_tensor *t, double *value) {
+    if (check_real("item", t) != TJ_OK ||
+        check_data("item", value, &t->layout, HOST_DEVICE) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (layout_numel(&t->layout) != 1) {
+        return fail(TJ_INVALID, "item: needs one element, but got shape %s",
+                    layout_label(&t->layout).text);
+    }
+    int64_t element = 0;
+    tj_status status = copy_to_host(t, &element);
+    if (status == TJ_OK) {
+        *value = double_of_bits(
+            dtype_convert_word(dtype_load_word(t->dtype, &element), t->dtype, TJ_F64));
+    }
+    return status;
+}

@@ -1,0 +1,67 @@
+/* How a user's op runs. Its body adds primitives to the current trace. Inside a user's trace that
+ * is all; outside, the body is traced on its own, compiled, and kept for the next call like it. */
+#pragma once
+
+#include "tracer/trace.h"
+
+typedef struct {
+    NodeId node; /* NO_NODE for TJ_NONE */
+    bool is_number;
+} Operand;
+
+typedef struct Call Call;
+
+/* A call as the body sees it. */
+typedef struct {
+    const Call *call;
+    const Operand *operands;
+    NodeId x; /* the first operand */
+    const Size *sizes[2];
+    Shape shape;
+} Arguments;
+
+typedef NodeId OpBody(const Arguments *arguments);
+
+/* What is compiled into the op: calls that differ in any of this do not share code. */
+typedef struct {
+    const void *description; /* static data, for a body that serves many ops */
+    int64_t ints[3];
+    double reals[2];
+    tj_dims dims;
+    tj_dtype dtype;
+    tj_device device;
+} Attributes;
+
+struct Call {
+    const char *name;
+    OpBody *body;
+    bool is_view; /* of the first tensor */
+
+    tj_tensor *const *tensors;
+    size_t tensor_count;
+    uint32_t optional; /* a bit for each of the first tensors that may be TJ_NONE */
+    tj_size sizes[2];
+    int size_count;
+    const tj_shape *shape;
+    Attributes is;
+};
+
+/* For a Call's initialiser. */
+#define TENSORS(...)                                                                               \
+    .tensors = (tj_tensor *const[]){__VA_ARGS__},                                                  \
+    .tensor_count = sizeof((tj_tensor *const[]){__VA_ARGS__}) / sizeof(tj_tensor *)
+
+tj_tensor *dispatch(const Call *call);
+
+/* ---- eager.c */
+tj_tensor *run_eagerly(const Call *call);
+
+/* ---- replay.c */
+/* Runs a program of one output on inputs of the right kind. A failed guard is returned, not raised.
+ */
+tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor **output);
+
+/* ---- data.c */
+tj_status check_options(const char *function, const tj_options *options);
+/* A real tensor, even in a trace. */
+tj_tensor *allocate_tensor(const char *function, const tj_shape *shape, const tj_options *options);

@@ -1,0 +1,280 @@
+/* Eager mode is the same compiler on the graph of one op. Numbers, sizes and shapes are inputs of
+ * that graph, so a new value compiles nothing. Programs are kept for the life of the process. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "codegen/program.h"
+#include "runtime/device.h"
+#include "tracer/dispatch.h"
+
+enum {
+    BUCKETS = 4096,
+    FEW_TENSORS = 8,
+    EXTRA_INPUTS = 3,
+    FIXED_KEY_WORDS = 16
+};
+
+typedef struct Entry {
+    const struct Entry *next;
+    tj_program *program;
+    bool is_tuned; /* to its example's sizes, so that other classes of size deserve their own */
+    uint64_t size_class;
+    size_t key_length;
+    int64_t key[];
+} Entry;
+
+/* Entries are only ever added, so readers need no lock. */
+static _Atomic(const Entry *) buckets[BUCKETS];
+
+typedef struct {
+    const Call *call;
+    tj_tensor **inputs; /* the tensors that are there, then the sizes, then the shape */
+    size_t input_count;
+    tj_tensor stand_ins[EXTRA_INPUTS];
+    int64_t *key;
+    size_t key_length;
+    uint64_t size_class;
+    bool is_meta;
+
+    Arena arena;
+    const Graph *graph;
+} Eager;
+
+static void add_key(Eager *eager, int64_t word) {
+    eager->key[eager->key_length++] = word;
+}
+
+static int64_t device_word(tj_device device) {
+    return device.type | device.index << 8;
+}
+
+static void describe_attributes(Eager *eager) {
+    const Call *call = eager->call;
+    add_key(eager, key_of(call->name));
+    add_key(eager, (int64_t)(uintptr_t)call->body);
+    add_key(eager, key_of(call->is.description));
+    add_key(eager, call->is.dtype | device_word(call->is.device) << 8);
+    for (int i = 0; i < LENGTH(call->is.ints); i++) {
+        add_key(eager, call->is.ints[i]);
+    }
+    for (int i = 0; i < LENGTH(call->is.reals); i++) {
+        add_key(eager, bits_of_double(call->is.reals[i]));
+    }
+    add_key(eager, call->is.dims.count);
+    for (int i = 0; i < call->is.dims.count; i += 2) {
+        uint64_t second = i + 1 < call->is.dims.count ? (uint32_t)call->is.dims.dims[i + 1] : 0;
+        add_key(eager, (int64_t)(second << 32 | (uint32_t)call->is.dims.dims[i]));
+    }
+    eager->is_meta = call->is.device.type == TJ_META;
+}
+
+static uint64_t class_of_size(int64_t size) {
+    return (size > 128) + (size > 8192);
+}
+
+static tj_status describe_tensor(Eager *eager, tj_tensor *t) {
+    if (t == TJ_NONE) {
+        add_key(eager, -1);
+        return TJ_OK;
+    }
+    if (t->trace) {
+        return fail(TJ_INVALID, "%s: a traced value is used outside its trace", eager->call->name);
+    }
+    add_key(eager,
+            t->dtype | t->layout.rank << 8 | t->is_number << 16 | device_word(t->device) << 24);
+    for (int d = 0; d < t->layout.rank; d++) {
+        eager->size_class = eager->size_class * 3 + class_of_size(t->layout.sizes[d]);
+    }
+    eager->is_meta |= t->device.type == TJ_META;
+    eager->inputs[eager->input_count++] = t;
+    return TJ_OK;
+}
+
+static tj_status refuse_traced_size(const Call *call, tj_size size) {
+    return size.expression
+               ? fail(TJ_INVALID, "%s: a traced size is used outside its trace", call->name)
+               : TJ_OK;
+}
+
+/* A shape comes in as the sizes of a tensor without data. Its negative entries are part of the key.
+ */
+static tj_status describe_shape(Eager *eager, tj_tensor *stand_in) {
+    const tj_shape *shape = eager->call->shape;
+    int64_t sizes[TJ_MAX_RANK] = {0};
+    int64_t word = shape->rank;
+    for (int d = 0; d < shape->rank; d++) {
+        if (refuse_traced_size(eager->call, shape->dims[d]) != TJ_OK) {
+            return TJ_INVALID;
+        }
+        sizes[d] = max_i64(shape->dims[d].value, 0);
+        word = word << 2 | -max_i64(min_i64(shape->dims[d].value, 0), -2);
+    }
+    *stand_in = (tj_tensor){.device = {TJ_META, 0}, .layout = layout_row_major(shape->rank, sizes)};
+    eager->inputs[eager->input_count++] = stand_in;
+    add_key(eager, word);
+    return layout_check(eager->call->name, &stand_in->layout);
+}
+
+static tj_status describe_call(Eager *eager) {
+    const Call *call = eager->call;
+    tj_status status = TJ_OK;
+    describe_attributes(eager);
+    for (size_t i = 0; i < call->tensor_count && status == TJ_OK; i++) {
+        status = describe_tensor(eager, call->tensors[i]);
+    }
+    for (int i = 0; i < call->size_count && status == TJ_OK; i++) {
+        tj_tensor *number = &eager->stand_ins[i];
+        *number = (tj_tensor){
+            .dtype = TJ_I64, .number = call->sizes[i].value, .data = (char *)&number->number};
+        eager->inputs[eager->input_count++] = number;
+        status = refuse_traced_size(call, call->sizes[i]);
+    }
+    return status == TJ_OK && call->shape
+               ? describe_shape(eager, &eager->stand_ins[call->size_count])
+               : status;
+}
+
+static void trace_body(void *context) {
+    Eager *eager = context;
+    const Call *call = eager->call;
+    Trace *trace = current_trace();
+    Graph *graph = trace->graph;
+    Operand *operands = NEW(graph->arena, Operand, call->tensor_count + 1);
+    int input = 0;
+    for (size_t i = 0; i < call->tensor_count; i++) {
+        bool is_given = call->tensors[i] != TJ_NONE;
+        operands[i].node = is_given ? graph->inputs.items[input++] : NO_NODE;
+        operands[i].is_number = is_given && call->tensors[i]->is_number;
+    }
+    Arguments arguments = {.call = call, .operands = operands, .x = operands[0].node};
+    for (int i = 0; i < call->size_count; i++) {
+        Symbol symbol = {SYMBOL_ELEMENT, input++, 0};
+        arguments.sizes[i] = size_symbol(graph->sizes, symbol, call->sizes[i].value);
+    }
+    if (call->shape) {
+        arguments.shape = *graph_node(graph, graph->inputs.items[input])->shape;
+        for (int d = 0; d < call->shape->rank; d++) {
+            int64_t value = call->shape->dims[d].value;
+            arguments.shape.dims[d] =
+                value < 0 ? size_constant(graph->sizes, value) : arguments.shape.dims[d];
+        }
+    }
+    NodeId result = call->body(&arguments);
+    PUSH(graph->arena, graph->outputs, result);
+    eager->graph = trace_finish(trace, &eager->arena, &(int){call->is_view ? -1 : 0});
+}
+
+static tj_status trace_call(Eager *eager) {
+    Trace trace;
+    tj_status status = trace_begin(&trace, eager->inputs, eager->input_count);
+    trace.is_eager = true;
+    if (status == TJ_OK) {
+        status = trace_attempt(eager->call->name, trace_body, eager);
+    }
+    trace_end(&trace);
+    return status;
+}
+
+static tj_tensor *meta_result(const Graph *graph) {
+    const Node *node = graph_node(graph, graph->outputs.items[0]);
+    int64_t sizes[TJ_MAX_RANK] = {0};
+    for (int d = 0; d < node->shape->rank; d++) {
+        sizes[d] = node->shape->dims[d]->example;
+    }
+    return scope_adopt(
+        tensor_allocate(node->dtype, (tj_device){TJ_META, 0}, node->shape->rank, sizes));
+}
+
+static bool is_tuned(const Graph *graph) {
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        if (node_is(graph_node(graph, id), CLASS_REDUCTION) ||
+            graph_node(graph, id)->op == OP_MATMUL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static _Atomic(const Entry *) *bucket_of(const Eager *eager) {
+    return &buckets[XXH3_64bits(eager->key, eager->key_length * sizeof *eager->key) % BUCKETS];
+}
+
+static tj_program *compile_and_keep(const Eager *eager) {
+    size_t key_bytes = eager->key_length * sizeof *eager->key;
+    Entry *entry = malloc(sizeof *entry + key_bytes);
+    if (!entry) {
+        fail(TJ_NO_MEMORY, "%s: out of memory", eager->call->name);
+        return NULL;
+    }
+    *entry = (Entry){.program = program_new(eager->graph, NULL, eager->inputs),
+                     .is_tuned = is_tuned(eager->graph),
+                     .size_class = eager->size_class,
+                     .key_length = eager->key_length};
+    if (!entry->program) {
+        free(entry);
+        return NULL;
+    }
+    memcpy(entry->key, eager->key, key_bytes);
+    _Atomic(const Entry *) *bucket = bucket_of(eager);
+    entry->next = atomic_load(bucket);
+    while (!atomic_compare_exchange_weak(bucket, &entry->next, entry)) {
+    }
+    return entry->program;
+}
+
+static tj_tensor *run_new(Eager *eager) {
+    if (trace_call(eager) != TJ_OK) {
+        return NULL;
+    }
+    if (eager->is_meta) {
+        return meta_result(eager->graph);
+    }
+    tj_program *program = compile_and_keep(eager);
+    tj_tensor *result = NULL;
+    if (program && try_program(program, eager->inputs, &result) == TJ_GUARD_FAILED) {
+        fail(TJ_OUT_OF_RANGE, "%s: a size overflows 64 bits", eager->call->name);
+    }
+    return result;
+}
+
+static bool matches(const Entry *entry, const Eager *eager) {
+    return entry->key_length == eager->key_length &&
+           memcmp(entry->key, eager->key, eager->key_length * sizeof *eager->key) == 0 &&
+           (!entry->is_tuned || entry->size_class == eager->size_class);
+}
+
+static tj_tensor *run_described(Eager *eager) {
+    for (const Entry *entry = atomic_load(bucket_of(eager)); entry; entry = entry->next) {
+        tj_tensor *result;
+        if (matches(entry, eager) &&
+            try_program(entry->program, eager->inputs, &result) != TJ_GUARD_FAILED) {
+            return result;
+        }
+    }
+    tj_tensor *result = run_new(eager);
+    arena_free(&eager->arena);
+    return result;
+}
+
+tj_tensor *run_eagerly(const Call *call) {
+    if (call->tensor_count > MAX_GRAPH_PORTS) {
+        fail(TJ_UNSUPPORTED, "%s: takes at most %d tensors", call->name, MAX_GRAPH_PORTS);
+        return NULL;
+    }
+    tj_tensor *few_inputs[FEW_TENSORS + EXTRA_INPUTS];
+    int64_t few_words[FEW_TENSORS + FIXED_KEY_WORDS];
+    Eager eager = {.call = call, .inputs = few_inputs, .key = few_words};
+    bool is_long = call->tensor_count > FEW_TENSORS;
+    if (is_long) {
+        eager.inputs = host_acquire((call->tensor_count + EXTRA_INPUTS) * sizeof *eager.inputs);
+        eager.key = host_acquire((call->tensor_count + FIXED_KEY_WORDS) * sizeof *eager.key);
+    }
+    bool is_described = eager.inputs && eager.key && describe_call(&eager) == TJ_OK;
+    tj_tensor *result = is_described ? run_described(&eager) : NULL;
+    if (is_long) {
+        host_release(eager.inputs);
+        host_release(eager.key);
+    }
+    return result;
+}

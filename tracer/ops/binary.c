@@ -1,0 +1,201 @@
+/* Elementwise ops of several operands. */
+#include <math.h>
+
+#include "tracer/ops/build.h"
+
+typedef enum {
+    ARITHMETIC,  /* in the promoted dtype; a number beside a narrow float keeps float32's precision
+                  */
+    MAKES_FLOAT, /* likewise, but integers and bools become float32 */
+    EXACT,       /* a number is first rounded to the promoted dtype */
+    LOGICAL      /* on each operand's truth */
+} Promotion;
+
+/* Either a primitive or a formula. */
+typedef struct {
+    const char *name;
+    Promotion promotion;
+    Op op;
+    NodeId (*formula)(NodeId a, NodeId b);
+} BinaryOp;
+
+static NodeId convert(Operand operand, tj_dtype dtype, Promotion promotion) {
+    bool stays_precise = operand.is_number && promotion != EXACT;
+    return cast(stays_precise ? operand.node : cast(operand.node, dtype),
+                dtype_for_arithmetic(dtype));
+}
+
+static NodeId binary_body(const Arguments *in) {
+    const BinaryOp *op = in->call->is.description;
+    tj_dtype dtype = op->promotion == LOGICAL ? TJ_BOOL : promote(in->operands, 2);
+    dtype = op->promotion == MAKES_FLOAT && !dtype_is_float(dtype) ? TJ_F32 : dtype;
+    NodeId a = convert(in->operands[0], dtype, op->promotion);
+    NodeId b = convert(in->operands[1], dtype, op->promotion);
+    NodeId y = op->formula ? op->formula(a, b) : binary(op->op, a, b);
+    return dtype_of(y) == dtype_of(a) ? cast(y, dtype) : y;
+}
+
+static tj_tensor *apply(const BinaryOp *op, tj_tensor *a, tj_tensor *b) {
+    return dispatch(&(Call){op->name, binary_body, TENSORS(a, b), .is.description = op});
+}
+
+#define PRIMITIVE(function, promotion, op)                                                         \
+    tj_tensor *tj_##function(tj_tensor *a, tj_tensor *b) {                                         \
+        static const BinaryOp description = {#function, promotion, op, NULL};                      \
+        return apply(&description, a, b);                                                          \
+    }
+
+/* The braces after it are the formula, in terms of a and b. */
+#define FORMULA(function, promotion)                                                               \
+    static NodeId function##_of(NodeId a, NodeId b);                                               \
+    tj_tensor *tj_##function(tj_tensor *a, tj_tensor *b) {                                         \
+        static const BinaryOp description = {#function, promotion, .formula = function##_of};      \
+        return apply(&description, a, b);                                                          \
+    }                                                                                              \
+    static NodeId function##_of(NodeId a, NodeId b)
+
+PRIMITIVE(sub, ARITHMETIC, OP_SUB)
+PRIMITIVE(div, MAKES_FLOAT, OP_DIV)
+PRIMITIVE(fmod, EXACT, OP_FMOD)
+PRIMITIVE(atan2, MAKES_FLOAT, OP_ATAN2)
+PRIMITIVE(maximum, EXACT, OP_MAX)
+PRIMITIVE(minimum, EXACT, OP_MIN)
+PRIMITIVE(eq, EXACT, OP_EQ)
+PRIMITIVE(ne, EXACT, OP_NE)
+PRIMITIVE(lt, EXACT, OP_LT)
+PRIMITIVE(le, EXACT, OP_LE)
+PRIMITIVE(logical_and, LOGICAL, OP_AND)
+PRIMITIVE(logical_or, LOGICAL, OP_OR)
+PRIMITIVE(logical_xor, LOGICAL, OP_XOR)
+PRIMITIVE(bitwise_and, EXACT, OP_AND)
+PRIMITIVE(bitwise_or, EXACT, OP_OR)
+PRIMITIVE(bitwise_xor, EXACT, OP_XOR)
+
+FORMULA(add, ARITHMETIC) {
+    return binary(dtype_of(a) == TJ_BOOL ? OP_OR : OP_ADD, a, b);
+}
+
+FORMULA(mul, ARITHMETIC) {
+    return binary(dtype_of(a) == TJ_BOOL ? OP_AND : OP_MUL, a, b);
+}
+
+FORMULA(gt, EXACT) {
+    return binary(OP_LT, b, a);
+}
+
+FORMULA(ge, EXACT) {
+    return binary(OP_LE, b, a);
+}
+
+/* Whether a truncating division rounded up. */
+static NodeId has_wrong_sign(NodeId rest, NodeId divisor) {
+    NodeId is_negative = with_number(OP_LT, rest, 0);
+    NodeId signs_differ = binary(OP_XOR, is_negative, with_number(OP_LT, divisor, 0));
+    return binary(OP_AND, with_number(OP_NE, rest, 0), signs_differ);
+}
+
+FORMULA(remainder, EXACT) {
+    NodeId rest = binary(OP_FMOD, a, b);
+    NodeId shifted = binary(OP_ADD, rest, b);
+    return where(has_wrong_sign(rest, b), shifted, rest);
+}
+
+/* floor(a / b) would be wrong where the quotient rounds up to a whole number. */
+FORMULA(floor_divide, ARITHMETIC) {
+    NodeId rest = binary(OP_FMOD, a, b);
+    NodeId excess = cast(has_wrong_sign(rest, b), dtype_of(a));
+    NodeId plain = binary(OP_DIV, a, b);
+    if (!dtype_is_float(dtype_of(a))) {
+        return binary(OP_SUB, plain, excess);
+    }
+    NodeId nearly_whole = binary(OP_SUB, binary(OP_DIV, binary(OP_SUB, a, rest), b), excess);
+    NodeId below = unary(OP_FLOOR, nearly_whole);
+    NodeId goes_up = from_number(OP_LT, 0.5, binary(OP_SUB, nearly_whole, below));
+    NodeId whole = binary(OP_ADD, below, cast(goes_up, dtype_of(a)));
+    NodeId signed_zero = with_number(OP_MUL, plain, 0);
+    NodeId quotient = where(with_number(OP_EQ, nearly_whole, 0), signed_zero, whole);
+    return where(with_number(OP_EQ, b, 0), plain, quotient);
+}
+
+/* By squaring, once for each bit of the exponent. A negative one leaves only 1 and -1 standing. */
+static NodeId integer_power(NodeId base, NodeId exponent) {
+    tj_dtype dtype = dtype_of(base);
+    NodeId power = integer(dtype, 1);
+    NodeId square = base;
+    for (int64_t rest = dtype_highest(dtype), bit = 0; rest > 0; rest >>= 1, bit++) {
+        NodeId is_set = cast(binary(OP_AND, exponent, integer(dtype, INT64_C(1) << bit)), TJ_BOOL);
+        power = binary(OP_MUL, power, where(is_set, square, integer(dtype, 1)));
+        square = binary(OP_MUL, square, square);
+    }
+    NodeId is_fraction = with_number(OP_NE, unary(OP_ABS, base), 1);
+    return replace_where(binary(OP_AND, with_number(OP_LT, exponent, 0), is_fraction), 0, power);
+}
+
+static NodeId power_of(NodeId a, NodeId b) {
+    return dtype_kind(dtype_of(a)) == KIND_INTEGER ? integer_power(a, b) : binary(OP_POW, a, b);
+}
+
+static NodeId simple_power_body(const Arguments *in) {
+    double exponent = in->call->is.reals[0];
+    tj_dtype dtype = promote(in->operands, 2);
+    NodeId x = widen(cast(in->x, dtype));
+    NodeId power = fabs(exponent) == 0.5 ? unary(OP_SQRT, x) : x;
+    for (int factors = 1; factors < fabs(exponent); factors++) {
+        power = binary(OP_MUL, power, x);
+    }
+    return cast(exponent < 0 ? from_number(OP_DIV, 1, power) : power, dtype);
+}
+
+tj_tensor *tj_pow(tj_tensor *a, tj_tensor *b) {
+    static const BinaryOp description = {"pow", EXACT, .formula = power_of};
+    static const double SIMPLE[] = {1, 2, 3, 0.5, -0.5, -1, -2};
+    if (tj_rank(a) < 0 || tj_rank(b) < 0 || !b->is_number || b->trace) {
+        return apply(&description, a, b);
+    }
+    double exponent =
+        double_of_bits(dtype_convert_word(dtype_load_word(b->dtype, b->data), b->dtype, TJ_F64));
+    if (exponent < 0 && !dtype_is_float(a->dtype) && !dtype_is_float(b->dtype)) {
+        fail(TJ_INVALID, "pow: %s cannot be raised to the negative integer %g",
+             tj_dtype_name(a->dtype), exponent);
+        return NULL;
+    }
+    for (int i = 0; i < LENGTH(SIMPLE); i++) {
+        if (exponent == SIMPLE[i]) {
+            return dispatch(
+                &(Call){"pow", simple_power_body, TENSORS(a, b), .is.reals = {exponent}});
+        }
+    }
+    return apply(&description, a, b);
+}
+
+static NodeId where_body(const Arguments *in) {
+    if (dtype_of(in->x) != TJ_BOOL) {
+        abandon(TJ_INVALID, "the condition must be bool, but is %s",
+                tj_dtype_name(dtype_of(in->x)));
+    }
+    tj_dtype dtype = promote(in->operands + 1, 2);
+    NodeId a = cast(in->operands[1].node, dtype);
+    return where(in->x, a, cast(in->operands[2].node, dtype));
+}
+
+tj_tensor *tj_where(tj_tensor *condition, tj_tensor *a, tj_tensor *b) {
+    return dispatch(&(Call){"where", where_body, TENSORS(condition, a, b)});
+}
+
+static NodeId clamp_body(const Arguments *in) {
+    Operand low = in->operands[1];
+    Operand high = in->operands[2];
+    if (low.node == NO_NODE && high.node == NO_NODE) {
+        abandon(TJ_INVALID, "needs at least one bound");
+    }
+    tj_dtype dtype = promote(in->operands, 3);
+    NodeId x = convert(in->operands[0], dtype, EXACT);
+    x = low.node == NO_NODE ? x : binary(OP_MAX, convert(low, dtype, EXACT), x);
+    x = high.node == NO_NODE ? x : binary(OP_MIN, convert(high, dtype, EXACT), x);
+    return cast(x, dtype);
+}
+
+tj_tensor *tj_clamp(tj_tensor *x, tj_tensor *min, tj_tensor *max) {
+    return dispatch(
+        &(Call){"clamp", clamp_body, TENSORS(x, min, max), .optional = BIT(1) | BIT(2)});
+}

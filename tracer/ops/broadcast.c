@@ -1,0 +1,86 @@
+/* PyTorch's broadcasting and type promotion. Sizes that are equal in the example are taken to stay
+ * equal, even at 1; only a 1 against another number is taken to stay 1. */
+#include "tracer/ops/build.h"
+
+static const Size *broadcast_sizes(const Size *a, const Size *b) {
+    if (size_is(a, 1) || size_is(b, 1)) {
+        return size_is(a, 1) ? b : a;
+    }
+    if (assume(a, RELATION_EQ, b) || assume_constant(b, 1)) {
+        return a;
+    }
+    return assume_constant(a, 1) ? b : NULL;
+}
+
+bool broadcast_shapes(const Shape *a, const Shape *b, Shape *result) {
+    *result = a->rank >= b->rank ? *a : *b;
+    for (int back = 1; back <= a->rank && back <= b->rank; back++) {
+        const Size *size = broadcast_sizes(size_resolve(a->dims[a->rank - back]),
+                                           size_resolve(b->dims[b->rank - back]));
+        if (!size) {
+            return false;
+        }
+        result->dims[result->rank - back] = size;
+    }
+    return true;
+}
+
+bool assume_same_shape(const Shape *a, const Shape *b) {
+    for (int d = 0; d < a->rank && a->rank == b->rank; d++) {
+        if (!assume(a->dims[d], RELATION_EQ, b->dims[d])) {
+            return false;
+        }
+    }
+    return a->rank == b->rank;
+}
+
+NodeId expand(NodeId x, const Shape *shape) {
+    Shape own = shape_of(x);
+    bool fits = own.rank <= shape->rank;
+    bool changes = own.rank < shape->rank;
+    for (int d = 0; d < own.rank && fits; d++) {
+        const Size *wanted = size_resolve(shape->dims[d + shape->rank - own.rank]);
+        if (size_is(own.dims[d], 1) || !assume(own.dims[d], RELATION_EQ, wanted)) {
+            fits = assume_constant(own.dims[d], 1);
+            own.dims[d] = number_as_size(1);
+            changes |= !size_is(wanted, 1);
+        }
+    }
+    if (!fits) {
+        abandon(TJ_INVALID, "shape %s does not broadcast to %s", describe(x), shape_text(shape));
+    }
+    if (!changes) {
+        return x;
+    }
+    /* The primitive repeats only a size that is written as 1. */
+    x = reshape(x, &own);
+    return emit((Node){.op = OP_EXPAND, .args = &x, .arg_count = 1, .shape = shape});
+}
+
+/* Tensors with dimensions outrank 0-d ones, and those outrank numbers. A lower rank has a say only
+ * if it is of a higher kind. */
+tj_dtype promote(const Operand *operands, int count) {
+    enum {
+        WITH_DIMS,
+        ZERO_DIM,
+        NUMBER,
+        RANKS
+    };
+    tj_dtype by_rank[RANKS] = {TJ_BOOL, TJ_BOOL, TJ_BOOL};
+    for (int i = 0; i < count; i++) {
+        Operand operand = operands[i];
+        if (operand.node != NO_NODE) {
+            int rank = operand.is_number            ? NUMBER
+                       : rank_of(operand.node) == 0 ? ZERO_DIM
+                                                    : WITH_DIMS;
+            tj_dtype dtype = dtype_of(operand.node);
+            by_rank[rank] =
+                dtype_promote(by_rank[rank], operand.is_number && dtype == TJ_F64 ? TJ_F32 : dtype);
+        }
+    }
+    tj_dtype result = TJ_BOOL;
+    for (int rank = 0; rank < RANKS; rank++) {
+        result = dtype_kind(by_rank[rank]) > dtype_kind(result) ? by_rank[rank] : result;
+    }
+    return result;
+}

@@ -1,0 +1,75 @@
+/* The vocabulary of op bodies: each call adds primitives to the current trace, or abandons.
+ * Broadcasting and promotion happen here and nowhere later. */
+#pragma once
+
+#include <tracejit/ops.h>
+
+#include "tracer/dispatch.h"
+#include "tracer/guards.h"
+
+/* ---- build.c: looking at nodes, and primitives. */
+
+NodeId emit(Node node);
+tj_dtype dtype_of(NodeId x);
+tj_device device_of(NodeId x);
+int rank_of(NodeId x);
+/* With every equality assumed so far applied. */
+Shape shape_of(NodeId x);
+const Size *size_at(NodeId x, int dim);
+const Size *number_as_size(int64_t value);
+/* The example's sizes, for a message. */
+const char *shape_text(const Shape *shape);
+const char *describe(NodeId x);
+
+/* A 0-d tensor counts as having one dimension, as in PyTorch. */
+int wrap_dim(int64_t dim, int rank);
+void require_rank_fits(int rank);
+void require_float(NodeId x);
+
+NodeId constant(tj_dtype dtype, double value);
+NodeId integer(tj_dtype dtype, int64_t value);
+NodeId size_as(tj_dtype dtype, const Size *size);
+NodeId iota(const Size *count, tj_device device);
+NodeId cast(NodeId x, tj_dtype dtype);
+/* A narrow float as float32; anything else as it is. */
+NodeId widen(NodeId x);
+/* The reduced dimensions stay, at size 1. */
+NodeId reduce(Op op, NodeId x, uint32_t dims);
+
+/* Elementwise primitives on operands of one dtype, which are broadcast. */
+NodeId unary(Op op, NodeId x);
+NodeId binary(Op op, NodeId a, NodeId b);
+NodeId ternary(Op op, NodeId a, NodeId b, NodeId c);
+/* x op number, and number op x. */
+NodeId with_number(Op op, NodeId x, double number);
+NodeId from_number(Op op, double number, NodeId x);
+NodeId where(NodeId condition, NodeId a, NodeId b);
+/* `number` where the condition holds, else x. */
+NodeId replace_where(NodeId condition, double number, NodeId x);
+
+/* ---- broadcast.c */
+
+/* Gives false if the examples do not broadcast. */
+bool broadcast_shapes(const Shape *a, const Shape *b, Shape *result);
+/* Gives false unless the example's shapes are equal, and otherwise guards that they stay so. */
+bool assume_same_shape(const Shape *a, const Shape *b);
+/* Refuses a shape that x does not broadcast to. */
+NodeId expand(NodeId x, const Shape *shape);
+tj_dtype promote(const Operand *operands, int count);
+
+/* ---- views.c. These take arguments that are already checked. */
+
+NodeId reshape(NodeId x, const Shape *shape);
+NodeId transpose(NodeId x, int dim0, int dim1);
+NodeId unsqueeze(NodeId x, int dim);
+NodeId drop_dims(NodeId x, uint32_t dims);
+/* A vector along one dimension of a tensor of that rank. */
+NodeId along(NodeId vector, int dim, int rank);
+
+/* ---- indexing.c, reductions.c and matmul.c */
+
+NodeId gather(NodeId x, int dim, NodeId index);
+NodeId index_select(NodeId x, int dim, NodeId index);
+NodeId reduce_mean(NodeId x, uint32_t dims);
+/* `dtype` is the operands', or float32 to leave a narrow product unrounded. */
+NodeId matmul(NodeId a, NodeId b, tj_dtype dtype);

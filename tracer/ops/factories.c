@@ -1,0 +1,197 @@
+/* Ops that make tensors, and those that copy or convert them. */
+#include <math.h>
+
+#include "runtime/copy.h"
+#include "runtime/device.h"
+#include "tracer/ops/build.h"
+
+static void require_valid_shape(const Shape *shape) {
+    for (int d = 0; d < shape->rank; d++) {
+        if (!assume_at_least(shape->dims[d], 0)) {
+            abandon(TJ_INVALID, "shape %s has a negative size", shape_text(shape));
+        }
+    }
+}
+
+static NodeId full_body(const Arguments *in) {
+    require_valid_shape(&in->shape);
+    tj_device device = in->call->is.device;
+    if (rank_of(in->x) > 0 ||
+        (device_of(in->x).type != TJ_CPU && !device_equal(device_of(in->x), device))) {
+        abandon(TJ_INVALID, "the value must be a number, but is shape %s on %s", describe(in->x),
+                device_label(device_of(in->x)).text);
+    }
+    NodeId value = cast(in->x, in->call->is.dtype);
+    return emit((Node){
+        .op = OP_EXPAND, .args = &value, .arg_count = 1, .shape = &in->shape, .device = device});
+}
+
+static tj_tensor *full(const char *name, tj_shape shape, tj_tensor *value, tj_options options) {
+    if (check_options(name, &options) != TJ_OK) {
+        return NULL;
+    }
+    return dispatch(&(Call){name, full_body, TENSORS(value), .shape = &shape,
+                            .is = {.dtype = options.dtype, .device = options.device}});
+}
+
+static tj_tensor *empty(const char *name, tj_shape shape, tj_options options) {
+    /* A graph has no undefined values. */
+    return current_trace() ? full(name, shape, tj_number_int(0), options)
+                           : allocate_tensor(name, &shape, &options);
+}
+
+tj_tensor *tj_full(tj_shape shape, tj_tensor *value, tj_options options) {
+    return full("full", shape, value, options);
+}
+
+tj_tensor *tj_zeros(tj_shape shape, tj_options options) {
+    return full("zeros", shape, tj_number_int(0), options);
+}
+
+tj_tensor *tj_ones(tj_shape shape, tj_options options) {
+    return full("ones", shape, tj_number_int(1), options);
+}
+
+tj_tensor *tj_empty(tj_shape shape, tj_options options) {
+    return empty("empty", shape, options);
+}
+
+tj_tensor *tj_full_like(tj_tensor *x, tj_tensor *value) {
+    return full("full_like", tj_shape_of(x), value, tj_options_of(x));
+}
+
+tj_tensor *tj_zeros_like(tj_tensor *x) {
+    return full("zeros_like", tj_shape_of(x), tj_number_int(0), tj_options_of(x));
+}
+
+tj_tensor *tj_ones_like(tj_tensor *x) {
+    return full("ones_like", tj_shape_of(x), tj_number_int(1), tj_options_of(x));
+}
+
+tj_tensor *tj_empty_like(tj_tensor *x) {
+    return empty("empty_like", tj_shape_of(x), tj_options_of(x));
+}
+
+static NodeId arange_body(const Arguments *in) {
+    NodeId start = in->operands[0].node;
+    NodeId step = in->operands[1].node;
+    tj_dtype exact = dtype_promote(dtype_promote(dtype_of(start), dtype_of(step)), TJ_I64);
+    NodeId steps = cast(iota(in->shape.dims[0], in->call->is.device), exact);
+    NodeId offsets = binary(OP_MUL, steps, cast(step, exact));
+    return cast(binary(OP_ADD, offsets, cast(start, exact)), in->call->is.dtype);
+}
+
+static tj_size size_of_number(const tj_tensor *number) {
+    return number->trace ? number->as_size
+                         : tj_size_of(dtype_load_word(number->dtype, number->data));
+}
+
+static double real_of_number(const tj_tensor *number) {
+    return number->dtype == TJ_F64 ? double_of_bits(number->number)
+                                   : (double)tj_size_value(size_of_number(number));
+}
+
+static tj_size refuse_step(void) {
+    fail(TJ_INVALID,
+         "arange: the step must be nonzero and lead from a finite start to a finite end");
+    return failed_size();
+}
+
+static tj_size count_steps(const tj_tensor *start, const tj_tensor *end, const tj_tensor *step) {
+    if (start->dtype == TJ_F64 || end->dtype == TJ_F64 || step->dtype == TJ_F64) {
+        double count = (real_of_number(end) - real_of_number(start)) / real_of_number(step);
+        return count >= 0 && count < 0x1p62 ? tj_size_of((int64_t)ceil(count)) : refuse_step();
+    }
+    tj_size zero = tj_size_of(0);
+    if (tj_size_eq(size_of_number(step), zero)) {
+        return refuse_step();
+    }
+    /* Dividing the other way round rounds up. */
+    tj_size back =
+        tj_size_div(tj_size_sub(size_of_number(start), size_of_number(end)), size_of_number(step));
+    bool is_upward = tj_size_lt(zero, size_of_number(step));
+    if (!tj_size_le(size_of_number(is_upward ? start : end),
+                    size_of_number(is_upward ? end : start))) {
+        return refuse_step();
+    }
+    return tj_size_max(tj_size_sub(zero, back), zero);
+}
+
+tj_tensor *tj_arange(tj_tensor *start, tj_tensor *end, tj_tensor *step, tj_options options) {
+    tj_tensor *bounds[] = {start, end, step};
+    for (int i = 0; i < LENGTH(bounds); i++) {
+        if (!bounds[i]) {
+            fail_on_null("arange");
+            return NULL;
+        }
+        if (bounds[i] == TJ_NONE || !bounds[i]->is_number) {
+            fail(TJ_INVALID,
+                 "arange: the start, end and step must be numbers or sizes, not tensors");
+            return NULL;
+        }
+    }
+    if (check_options("arange", &options) != TJ_OK) {
+        return NULL;
+    }
+    tj_shape shape = {1, {count_steps(start, end, step)}};
+    return dispatch(&(Call){"arange", arange_body, TENSORS(start, step), .shape = &shape,
+                            .is = {.dtype = options.dtype, .device = options.device}});
+}
+
+static NodeId clone_body(const Arguments *in) {
+    return emit((Node){.op = OP_CLONE, .args = &in->x, .arg_count = 1});
+}
+
+tj_tensor *tj_clone(tj_tensor *x) {
+    return dispatch(&(Call){"clone", clone_body, TENSORS(x)});
+}
+
+static bool is_real(const tj_tensor *x) {
+    return x && x != TJ_NONE && !x->trace;
+}
+
+static tj_tensor *itself(tj_tensor *x) {
+    return scope_adopt(tj_retain(x));
+}
+
+/* An input's strides may differ from one replay to the next, so a traced value is always copied,
+ * which costs nothing unless it is an output. */
+tj_tensor *tj_contiguous(tj_tensor *x) {
+    if (is_real(x) && layout_is_row_major(&x->layout)) {
+        return itself(x);
+    }
+    return dispatch(&(Call){"contiguous", clone_body, TENSORS(x)});
+}
+
+static NodeId cast_body(const Arguments *in) {
+    return cast(in->x, in->call->is.dtype);
+}
+
+static tj_tensor *convert(const char *name, tj_tensor *x, tj_dtype dtype) {
+    if (dtype_check(name, dtype) != TJ_OK) {
+        return NULL;
+    }
+    bool keeps_dtype = tj_rank(x) >= 0 && x->dtype == dtype && !x->is_number;
+    if (keeps_dtype && is_real(x)) {
+        return itself(x);
+    }
+    return dispatch(
+        &(Call){name, cast_body, .is_view = keeps_dtype, TENSORS(x), .is.dtype = dtype});
+}
+
+tj_tensor *tj_cast(tj_tensor *x, tj_dtype dtype) {
+    return convert("cast", x, dtype);
+}
+
+/* Every copy between devices waits, which `non_blocking` permits. */
+tj_tensor *tj_to(tj_tensor *x, tj_options options, bool non_blocking) {
+    (void)non_blocking;
+    x = check_options("to", &options) == TJ_OK ? convert("to", x, options.dtype) : NULL;
+    if (!x || device_equal(x->device, options.device)) {
+        return x;
+    }
+    if (refuse_in_trace("to", "a program runs on one device") != TJ_OK) {
+        return NULL;
+    }
+    return scope_adopt(copy_to_device(x, options.device));
+}

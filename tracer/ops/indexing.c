@@ -1,0 +1,140 @@
+/* Joining tensors, and picking from them by index. */
+#include "tracer/ops/build.h"
+
+static NodeId join(const Arguments *in, bool stacks) {
+    int count = (int)in->call->tensor_count;
+    int rank = rank_of(in->x);
+    if (rank == 0 && !stacks) {
+        abandon(TJ_INVALID, "cannot join tensors of shape []");
+    }
+    int dim = wrap_dim(in->call->is.ints[0], rank + stacks);
+    tj_dtype dtype = dtype_of(in->x);
+    for (int i = 1; i < count; i++) {
+        NodeId piece = in->operands[i].node;
+        Shape first = shape_of(in->x);
+        Shape other = shape_of(piece);
+        first = shape_without(&first, stacks ? 0 : BIT(dim));
+        other = shape_without(&other, stacks ? 0 : BIT(dim));
+        if (rank_of(piece) != rank || !assume_same_shape(&first, &other)) {
+            abandon(TJ_INVALID, "shapes %s and %s do not join along dimension %d", describe(in->x),
+                    describe(piece), dim);
+        }
+        dtype = dtype_promote(dtype, dtype_of(piece));
+    }
+    NodeId *pieces = NEW(&current_trace()->arena, NodeId, count);
+    for (int i = 0; i < count; i++) {
+        pieces[i] =
+            cast(stacks ? unsqueeze(in->operands[i].node, dim) : in->operands[i].node, dtype);
+    }
+    return emit((Node){.op = OP_CAT, .args = pieces, .arg_count = count, .dim = dim});
+}
+
+static NodeId cat_body(const Arguments *in) {
+    return join(in, false);
+}
+
+static NodeId stack_body(const Arguments *in) {
+    return join(in, true);
+}
+
+static tj_tensor *dispatch_join(const char *name, OpBody *body, tj_tensor *const *tensors,
+                                size_t count, int dim) {
+    if (!tensors || count == 0 || count > MAX_GRAPH_PORTS) {
+        fail(TJ_INVALID, "%s: needs 1 to %d tensors, but got %zu", name, MAX_GRAPH_PORTS,
+             tensors ? count : 0);
+        return NULL;
+    }
+    return dispatch(
+        &(Call){name, body, .tensors = tensors, .tensor_count = count, .is.ints = {dim}});
+}
+
+tj_tensor *tj_cat(tj_tensor *const *tensors, size_t count, int dim) {
+    return dispatch_join("cat", cat_body, tensors, count, dim);
+}
+
+tj_tensor *tj_stack(tj_tensor *const *tensors, size_t count, int dim) {
+    return dispatch_join("stack", stack_body, tensors, count, dim);
+}
+
+NodeId gather(NodeId x, int dim, NodeId index) {
+    if (dtype_of(index) != TJ_I64 && dtype_of(index) != TJ_I32) {
+        abandon(TJ_INVALID, "indices must be int32 or int64, but are %s",
+                tj_dtype_name(dtype_of(index)));
+    }
+    NodeId args[] = {x, cast(index, TJ_I64)};
+    return emit((Node){.op = OP_GATHER, .args = args, .arg_count = 2, .dim = dim});
+}
+
+static NodeId at_least_vector(NodeId x) {
+    return rank_of(x) == 0 ? unsqueeze(x, 0) : x;
+}
+
+static NodeId gather_body(const Arguments *in) {
+    NodeId x = at_least_vector(in->x);
+    NodeId index = at_least_vector(in->operands[1].node);
+    int dim = wrap_dim(in->call->is.ints[0], rank_of(x));
+    bool fits = rank_of(index) == rank_of(x);
+    for (int d = 0; d < rank_of(x) && fits; d++) {
+        fits = d == dim || assume(size_at(index, d), RELATION_LE, size_at(x, d));
+    }
+    if (!fits) {
+        abandon(TJ_INVALID, "an index of shape %s does not fit shape %s beside dimension %d",
+                describe(in->operands[1].node), describe(in->x), dim);
+    }
+    Shape shape = shape_of(in->operands[1].node);
+    return reshape(gather(x, dim, index), &shape);
+}
+
+tj_tensor *tj_gather(tj_tensor *x, int dim, tj_tensor *index) {
+    return dispatch(&(Call){"gather", gather_body, TENSORS(x, index), .is.ints = {dim}});
+}
+
+/* The index's dimensions take the place of `dim`. The source is repeated across all but the first
+ * of them, so that nothing has to be flattened. */
+NodeId index_select(NodeId x, int dim, NodeId index) {
+    int index_rank = rank_of(index);
+    if (index_rank == 0) {
+        return drop_dims(index_select(x, dim, unsqueeze(index, 0)), BIT(dim));
+    }
+    for (int i = 1; i < index_rank; i++) {
+        x = unsqueeze(x, dim + 1);
+    }
+    Shape shape = shape_of(x);
+    for (int i = 1; i < index_rank; i++) {
+        shape.dims[dim + i] = size_at(index, i);
+    }
+    x = expand(x, &shape);
+    shape.dims[dim] = size_at(index, 0);
+    while (dim + rank_of(index) < shape.rank) {
+        index = unsqueeze(index, rank_of(index));
+    }
+    return gather(x, dim, expand(index, &shape));
+}
+
+static NodeId index_select_body(const Arguments *in) {
+    NodeId index = in->operands[1].node;
+    int dim = wrap_dim(in->call->is.ints[0], rank_of(in->x));
+    if (rank_of(index) > 1 || rank_of(in->x) == 0) {
+        abandon(TJ_INVALID,
+                "needs a tensor with dimensions and a vector of indices, but got shapes %s and %s",
+                describe(in->x), describe(index));
+    }
+    return index_select(in->x, dim, at_least_vector(index));
+}
+
+tj_tensor *tj_index_select(tj_tensor *x, int dim, tj_tensor *index) {
+    return dispatch(
+        &(Call){"index_select", index_select_body, TENSORS(x, index), .is.ints = {dim}});
+}
+
+static NodeId embedding_body(const Arguments *in) {
+    NodeId weight = in->operands[1].node;
+    if (rank_of(weight) != 2) {
+        abandon(TJ_INVALID, "the weight must be a matrix, but has shape %s", describe(weight));
+    }
+    return index_select(weight, 0, in->x);
+}
+
+tj_tensor *tj_embedding(tj_tensor *indices, tj_tensor *weight) {
+    return dispatch(&(Call){"embedding", embedding_body, TENSORS(indices, weight)});
+}

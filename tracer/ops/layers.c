@@ -1,0 +1,153 @@
+/* Softmax, normalisation and attention. Each computes in at least float32 and rounds once. */
+#include <math.h>
+
+#include "tracer/ops/build.h"
+
+static NodeId minus_max(NodeId x, uint32_t dims) {
+    return binary(OP_SUB, x, reduce(OP_AMAX, x, dims));
+}
+
+static uint32_t softmax_dims(const Arguments *in) {
+    require_float(in->x);
+    return BIT(wrap_dim(in->call->is.ints[0], rank_of(in->x)));
+}
+
+static NodeId softmax_body(const Arguments *in) {
+    uint32_t dims = softmax_dims(in);
+    NodeId weights = unary(OP_EXP, minus_max(widen(in->x), dims));
+    NodeId scale = from_number(OP_DIV, 1, reduce(OP_SUM, weights, dims));
+    return cast(binary(OP_MUL, weights, scale), dtype_of(in->x));
+}
+
+tj_tensor *tj_softmax(tj_tensor *x, int dim) {
+    return dispatch(&(Call){"softmax", softmax_body, TENSORS(x), .is.ints = {dim}});
+}
+
+static NodeId log_softmax_body(const Arguments *in) {
+    uint32_t dims = softmax_dims(in);
+    NodeId shifted = minus_max(widen(in->x), dims);
+    NodeId total = reduce(OP_SUM, unary(OP_EXP, shifted), dims);
+    return cast(binary(OP_SUB, shifted, unary(OP_LOG, total)), dtype_of(in->x));
+}
+
+tj_tensor *tj_log_softmax(tj_tensor *x, int dim) {
+    return dispatch(&(Call){"log_softmax", log_softmax_body, TENSORS(x), .is.ints = {dim}});
+}
+
+static NodeId norm_parameter(const Arguments *in, int position, const char *role) {
+    NodeId parameter = in->operands[position].node;
+    if (parameter == NO_NODE) {
+        return NO_NODE;
+    }
+    Shape shape = shape_of(parameter);
+    tj_dtype wide = dtype_for_arithmetic(dtype_of(in->x));
+    if (!assume_same_shape(&shape, &in->shape) ||
+        (dtype_of(parameter) != dtype_of(in->x) && dtype_of(parameter) != wide)) {
+        abandon(TJ_INVALID, "the %s must be %s%s, but is %s%s", role,
+                tj_dtype_name(dtype_of(in->x)), shape_text(&in->shape),
+                tj_dtype_name(dtype_of(parameter)), describe(parameter));
+    }
+    return widen(parameter);
+}
+
+static NodeId layer_norm_body(const Arguments *in) {
+    require_float(in->x);
+    Shape trailing = shape_of(in->x);
+    uint32_t leading = BIT(max_i64(trailing.rank - in->shape.rank, 0)) - 1;
+    trailing = shape_without(&trailing, leading);
+    if (in->shape.rank == 0 || !assume_same_shape(&trailing, &in->shape)) {
+        abandon(TJ_INVALID, "shape %s does not end in the normalized shape %s", describe(in->x),
+                shape_text(&in->shape));
+    }
+    NodeId weight = norm_parameter(in, 1, "weight");
+    NodeId bias = norm_parameter(in, 2, "bias");
+
+    NodeId x = widen(in->x);
+    NodeId deviation = binary(OP_SUB, x, reduce_mean(x, ~leading));
+    NodeId variance = reduce_mean(binary(OP_MUL, deviation, deviation), ~leading);
+    NodeId spread = unary(OP_SQRT, with_number(OP_ADD, variance, in->call->is.reals[0]));
+    NodeId y = binary(OP_MUL, deviation, from_number(OP_DIV, 1, spread));
+    if (weight != NO_NODE) {
+        y = bias == NO_NODE ? binary(OP_MUL, y, weight) : ternary(OP_FMA, y, weight, bias);
+    } else if (bias != NO_NODE) {
+        y = binary(OP_ADD, y, bias);
+    }
+    return cast(y, dtype_of(in->x));
+}
+
+tj_tensor *tj_layer_norm(tj_tensor *x, tj_shape normalized_shape, tj_tensor *weight,
+                         tj_tensor *bias, double eps) {
+    return dispatch(&(Call){"layer_norm", layer_norm_body, TENSORS(x, weight, bias),
+                            .optional = BIT(1) | BIT(2), .shape = &normalized_shape,
+                            .is.reals = {eps}});
+}
+
+static NodeId keep_scores(NodeId scores, NodeId takes_part) {
+    return where(takes_part, scores, constant(dtype_of(scores), -INFINITY));
+}
+
+static NodeId mask_scores(NodeId scores, NodeId mask) {
+    Shape shape = shape_of(scores);
+    if (dtype_of(mask) == TJ_BOOL) {
+        return keep_scores(scores, expand(mask, &shape));
+    }
+    require_float(mask);
+    return binary(OP_ADD, scores, expand(cast(mask, dtype_of(scores)), &shape));
+}
+
+static NodeId hide_later_keys(NodeId scores) {
+    NodeId keys = iota(size_at(scores, -1), device_of(scores));
+    NodeId queries = unsqueeze(iota(size_at(scores, -2), device_of(scores)), 1);
+    return keep_scores(scores, binary(OP_LE, keys, queries));
+}
+
+/* A softmax that gives zeros, not NaN, for a row that is wholly masked. */
+static NodeId attention_weights(NodeId scores) {
+    uint32_t keys = BIT(rank_of(scores) - 1);
+    NodeId most = reduce(OP_AMAX, scores, keys);
+    NodeId shift = replace_where(with_number(OP_EQ, most, -INFINITY), 0, most);
+    NodeId weights = unary(OP_EXP, binary(OP_SUB, scores, shift));
+    NodeId total = reduce(OP_SUM, weights, keys);
+    NodeId inverse = from_number(OP_DIV, 1, total);
+    return binary(OP_MUL, weights, replace_where(with_number(OP_EQ, total, 0), 0, inverse));
+}
+
+static NodeId score_scale(NodeId query, NodeId scale) {
+    tj_dtype wide = dtype_for_arithmetic(dtype_of(query));
+    if (scale == NO_NODE) {
+        NodeId depth = size_as(TJ_F64, size_at_least(size_at(query, -1), 1));
+        return cast(from_number(OP_DIV, 1, unary(OP_SQRT, depth)), wide);
+    }
+    if (rank_of(scale) > 0) {
+        abandon(TJ_INVALID, "the scale must be a number, but has shape %s", describe(scale));
+    }
+    return cast(scale, wide);
+}
+
+static NodeId attention_body(const Arguments *in) {
+    NodeId query = in->x;
+    NodeId key = in->operands[1].node;
+    NodeId value = in->operands[2].node;
+    NodeId mask = in->operands[3].node;
+    bool is_causal = in->call->is.ints[0];
+    require_float(query);
+    if (rank_of(query) < 2 || rank_of(key) < 2 || rank_of(value) < 2 ||
+        !assume(size_at(query, -1), RELATION_EQ, size_at(key, -1)) ||
+        !assume(size_at(key, -2), RELATION_EQ, size_at(value, -2))) {
+        abandon(TJ_INVALID, "query %s, key %s and value %s do not fit", describe(query),
+                describe(key), describe(value));
+    }
+    NodeId keys = transpose(key, rank_of(key) - 2, rank_of(key) - 1);
+    NodeId scores = matmul(query, keys, dtype_for_arithmetic(dtype_of(query)));
+    scores = binary(OP_MUL, scores, score_scale(query, in->operands[4].node));
+    scores = mask == NO_NODE ? scores : mask_scores(scores, mask);
+    scores = is_causal ? hide_later_keys(scores) : scores;
+    return matmul(cast(attention_weights(scores), dtype_of(query)), value, dtype_of(query));
+}
+
+tj_tensor *tj_scaled_dot_product_attention(tj_tensor *query, tj_tensor *key, tj_tensor *value,
+                                           tj_tensor *attn_mask, bool is_causal, tj_tensor *scale) {
+    return dispatch(&(Call){"scaled_dot_product_attention", attention_body,
+                            TENSORS(query, key, value, attn_mask, scale),
+                            .optional = BIT(3) | BIT(4), .is.ints = {is_causal}});
+}

@@ -1,0 +1,168 @@
+/* Reductions over one, several or all dimensions. */
+#include <math.h>
+
+#include "tracer/ops/build.h"
+
+typedef struct {
+    const char *name;
+    /* Gives the result with the reduced dimensions kept. */
+    NodeId (*formula)(NodeId x, uint32_t dims, int64_t correction);
+} Reduction;
+
+static const Size *count_reduced(NodeId x, uint32_t dims) {
+    Shape shape = shape_of(x);
+    shape = shape_without(&shape, ~dims);
+    return shape_numel(current_trace()->graph->sizes, &shape);
+}
+
+/* As in PyTorch, an empty list means every dimension. */
+static uint32_t chosen_dims(const tj_dims *list, int rank) {
+    uint32_t dims = 0;
+    for (int i = 0; i < list->count; i++) {
+        int dim = wrap_dim(list->dims[i], rank);
+        if (dims & BIT(dim)) {
+            abandon(TJ_INVALID, "dimension %d is listed twice", dim);
+        }
+        dims |= BIT(dim);
+    }
+    return (list->count ? dims : UINT32_MAX) & (BIT(rank) - 1);
+}
+
+static NodeId reduction_body(const Arguments *in) {
+    const Attributes *is = &in->call->is;
+    const Reduction *reduction = is->description;
+    bool keepdim = is->ints[0];
+    uint32_t dims = chosen_dims(&is->dims, rank_of(in->x));
+    NodeId y = reduction->formula(widen(in->x), dims, is->ints[1]);
+    y = dtype_is_float(dtype_of(y)) && dtype_is_float(dtype_of(in->x)) ? cast(y, dtype_of(in->x))
+                                                                       : y;
+    return keepdim ? y : drop_dims(y, dims);
+}
+
+static tj_tensor *apply(const Reduction *reduction, tj_tensor *x, tj_dims dims, bool keepdim,
+                        int correction) {
+    return dispatch(
+        &(Call){reduction->name, reduction_body, TENSORS(x),
+                .is = {.description = reduction, .ints = {keepdim, correction}, .dims = dims}});
+}
+
+/* Defines the three forms. The braces after it are the formula, in terms of x and dims. */
+#define REDUCTION(function)                                                                        \
+    static NodeId function##_of(NodeId x, uint32_t dims);                                          \
+    static NodeId function##_formula(NodeId x, uint32_t dims, int64_t unused) {                    \
+        (void)unused;                                                                              \
+        return function##_of(x, dims);                                                             \
+    }                                                                                              \
+    tj_tensor *tj_##function##_dims(tj_tensor *x, tj_dims dims, bool keepdim) {                    \
+        static const Reduction description = {#function, function##_formula};                      \
+        return apply(&description, x, dims, keepdim, 0);                                           \
+    }                                                                                              \
+    tj_tensor *tj_##function(tj_tensor *x, int dim, bool keepdim) {                                \
+        return tj_##function##_dims(x, (tj_dims){1, {dim}}, keepdim);                              \
+    }                                                                                              \
+    tj_tensor *tj_##function##_all(tj_tensor *x) {                                                 \
+        return tj_##function##_dims(x, (tj_dims){0}, false);                                       \
+    }                                                                                              \
+    static NodeId function##_of(NodeId x, uint32_t dims)
+
+static NodeId integers_as_int64(NodeId x) {
+    return dtype_is_float(dtype_of(x)) ? x : cast(x, TJ_I64);
+}
+
+REDUCTION(sum) {
+    return reduce(OP_SUM, integers_as_int64(x), dims);
+}
+
+REDUCTION(prod) {
+    return reduce(OP_PROD, integers_as_int64(x), dims);
+}
+
+NodeId reduce_mean(NodeId x, uint32_t dims) {
+    require_float(x);
+    NodeId sum = reduce(OP_SUM, x, dims);
+    return binary(OP_DIV, sum, size_as(dtype_of(x), count_reduced(x, dims)));
+}
+
+REDUCTION(mean) {
+    return reduce_mean(x, dims);
+}
+
+static NodeId extreme(Op op, NodeId x, uint32_t dims) {
+    for (int d = 0; d < rank_of(x); d++) {
+        if ((dims & BIT(d)) && !assume_at_least(size_at(x, d), 1)) {
+            abandon(TJ_INVALID, "dimension %d of %s is empty, and so has no extreme", d,
+                    describe(x));
+        }
+    }
+    return reduce(op, x, dims);
+}
+
+REDUCTION(amax) {
+    return extreme(OP_AMAX, x, dims);
+}
+
+REDUCTION(amin) {
+    return extreme(OP_AMIN, x, dims);
+}
+
+static NodeId position_of_extreme(Op op, NodeId x, uint32_t dims) {
+    NodeId is_extreme = binary(OP_EQ, x, extreme(op, x, dims));
+    if (dtype_is_float(dtype_of(x))) {
+        is_extreme = binary(OP_OR, is_extreme, binary(OP_NE, x, x));
+    }
+    Shape shape = shape_of(x);
+    for (int d = 0; d < shape.rank; d++) {
+        shape.dims[d] = dims & BIT(d) ? shape.dims[d] : number_as_size(1);
+    }
+    NodeId positions = reshape(iota(count_reduced(x, dims), device_of(x)), &shape);
+    return reduce(OP_AMIN, where(is_extreme, positions, integer(TJ_I64, INT64_MAX)), dims);
+}
+
+REDUCTION(argmax) {
+    return position_of_extreme(OP_AMAX, x, dims);
+}
+
+REDUCTION(argmin) {
+    return position_of_extreme(OP_AMIN, x, dims);
+}
+
+/* PyTorch keeps uint8 here, from before it had bool. */
+static NodeId truth(Op op, NodeId x, uint32_t dims) {
+    return cast(reduce(op, cast(x, TJ_BOOL), dims), dtype_of(x) == TJ_U8 ? TJ_U8 : TJ_BOOL);
+}
+
+REDUCTION(any) {
+    return truth(OP_AMAX, x, dims);
+}
+
+REDUCTION(all) {
+    return truth(OP_AMIN, x, dims);
+}
+
+REDUCTION(logsumexp) {
+    x = dtype_is_float(dtype_of(x)) ? x : cast(x, TJ_F32);
+    NodeId most = reduce(OP_AMAX, x, dims);
+    NodeId shift = replace_where(with_number(OP_EQ, unary(OP_ABS, most), INFINITY), 0, most);
+    NodeId sum = reduce(OP_SUM, unary(OP_EXP, binary(OP_SUB, x, shift)), dims);
+    return binary(OP_ADD, unary(OP_LOG, sum), shift);
+}
+
+static NodeId var_formula(NodeId x, uint32_t dims, int64_t correction) {
+    NodeId deviation = binary(OP_SUB, x, reduce_mean(x, dims));
+    NodeId sum = reduce(OP_SUM, binary(OP_MUL, deviation, deviation), dims);
+    const Size *freedom = size_at_least(size_plus(count_reduced(x, dims), -correction), 0);
+    return binary(OP_DIV, sum, size_as(dtype_of(x), freedom));
+}
+
+tj_tensor *tj_var_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim) {
+    static const Reduction description = {"var", var_formula};
+    return apply(&description, x, dims, keepdim, correction);
+}
+
+tj_tensor *tj_var(tj_tensor *x, int dim, int correction, bool keepdim) {
+    return tj_var_dims(x, (tj_dims){1, {dim}}, correction, keepdim);
+}
+
+tj_tensor *tj_var_all(tj_tensor *x, int correction) {
+    return tj_var_dims(x, (tj_dims){0}, correction, false);
+}

@@ -1,0 +1,135 @@
+/* Views of a part of one dimension. */
+#include <inttypes.h>
+
+#include "tracer/ops/build.h"
+
+static NodeId slice(NodeId x, int dim, const Size *start, const Size *length, int64_t step) {
+    Shape shape = shape_of(x);
+    shape.dims[dim] = length;
+    Node node = {.op = OP_SLICE, .args = &x, .arg_count = 1, .shape = &shape, .dim = dim};
+    node.size = start;
+    node.step = step;
+    return emit(node);
+}
+
+static int sliced_dim(const Arguments *in) {
+    if (rank_of(in->x) == 0) {
+        abandon(TJ_INVALID, "needs a dimension, but got shape []");
+    }
+    return wrap_dim(in->call->is.ints[0], rank_of(in->x));
+}
+
+/* A negative position counts from the end. This needs no guard on its sign. */
+static const Size *from_start(const Size *position, const Size *size) {
+    return size_add(position, size_mul(size, size_less(position, number_as_size(0))));
+}
+
+static const Size *clamp_position(const Size *position, const Size *size) {
+    if (position->low >= 0) {
+        return size_min(position, size);
+    }
+    const Size *bounded = size_max(size_min(position, size), size_times(size, -1));
+    return size_add(bounded, size_mul(size, size_less(position, number_as_size(0))));
+}
+
+static NodeId slice_body(const Arguments *in) {
+    int dim = sliced_dim(in);
+    int64_t step = in->call->is.ints[1];
+    if (step <= 0) {
+        abandon(TJ_INVALID, "the step must be positive, but is %" PRId64, step);
+    }
+    const Size *size = size_at(in->x, dim);
+    const Size *start = clamp_position(in->sizes[0], size);
+    const Size *span = size_at_least(size_sub(clamp_position(in->sizes[1], size), start), 0);
+    step = min_i64(step, INT64_C(1) << 48); /* beyond any size, and far from overflowing */
+    return slice(in->x, dim, start, size_chunks(span, step), step);
+}
+
+tj_tensor *tj_slice(tj_tensor *x, int dim, tj_size start, tj_size end, int64_t step) {
+    return dispatch(&(Call){"slice", slice_body, .is_view = true, TENSORS(x), .sizes = {start, end},
+                            .size_count = 2, .is.ints = {dim, step}});
+}
+
+static NodeId narrow_body(const Arguments *in) {
+    int dim = sliced_dim(in);
+    const Size *size = size_at(in->x, dim);
+    const Size *start = from_start(in->sizes[0], size);
+    const Size *length = in->sizes[1];
+    if (!assume_at_least(start, 0) || !assume_at_least(length, 0) ||
+        !assume(size_add(start, length), RELATION_LE, size)) {
+        abandon(TJ_OUT_OF_RANGE,
+                "%" PRId64 " elements from position %" PRId64 " do not fit dimension %d of %s",
+                length->example, in->sizes[0]->example, dim, describe(in->x));
+    }
+    return slice(in->x, dim, start, length, 1);
+}
+
+tj_tensor *tj_narrow(tj_tensor *x, int dim, tj_size start, tj_size length) {
+    return dispatch(&(Call){"narrow", narrow_body, .is_view = true, TENSORS(x),
+                            .sizes = {start, length}, .size_count = 2, .is.ints = {dim}});
+}
+
+static NodeId select_body(const Arguments *in) {
+    int dim = sliced_dim(in);
+    const Size *size = size_at(in->x, dim);
+    const Size *index = from_start(in->sizes[0], size);
+    if (!assume_at_least(index, 0) || !assume(size_plus(index, 1), RELATION_LE, size)) {
+        abandon(TJ_OUT_OF_RANGE, "index %" PRId64 " is out of range for dimension %d of %s",
+                in->sizes[0]->example, dim, describe(in->x));
+    }
+    return drop_dims(slice(in->x, dim, index, number_as_size(1), 1), BIT(dim));
+}
+
+tj_tensor *tj_select(tj_tensor *x, int dim, tj_size index) {
+    return dispatch(&(Call){"select", select_body, .is_view = true, TENSORS(x), .sizes = {index},
+                            .size_count = 1, .is.ints = {dim}});
+}
+
+/* Part `index` of `count`, all of one length but the last, which is not empty unless all are. */
+static NodeId take_part(const Arguments *in, const Size *length) {
+    int dim = sliced_dim(in);
+    int64_t count = in->call->is.ints[1];
+    int64_t index = in->call->is.ints[2];
+    const Size *size = size_at(in->x, dim);
+    const Size *last_start = size_times(length, count - 1);
+    const Size *least = count > 1 ? size_add(last_start, size_at_most(length, 1)) : last_start;
+    if (!assume_at_least(length, 0) || !assume(least, RELATION_LE, size) ||
+        !assume(size, RELATION_LE, size_times(length, count))) {
+        abandon(TJ_INVALID, "dimension %d of %s does not make %" PRId64 " parts of %" PRId64, dim,
+                describe(in->x), count, length->example);
+    }
+    const Size *own_length = index == count - 1 ? size_sub(size, last_start) : length;
+    return slice(in->x, dim, size_times(length, index), own_length, 1);
+}
+
+static NodeId split_body(const Arguments *in) {
+    return take_part(in, in->sizes[0]);
+}
+
+static NodeId chunk_body(const Arguments *in) {
+    return take_part(in, size_chunks(size_at(in->x, sliced_dim(in)), in->call->is.ints[1]));
+}
+
+static tj_status take_parts(Call call, int dim, tj_tensor **parts, size_t count) {
+    if (!parts || count == 0 || count > MAX_GRAPH_PORTS) {
+        return fail(TJ_INVALID, "%s: needs room for 1 to %d parts, but got %zu", call.name,
+                    MAX_GRAPH_PORTS, parts ? count : 0);
+    }
+    tj_status status = TJ_OK;
+    for (size_t i = 0; i < count; i++) {
+        call.is = (Attributes){.ints = {dim, (int64_t)count, (int64_t)i}};
+        parts[i] = status == TJ_OK ? dispatch(&call) : NULL;
+        status = parts[i] ? TJ_OK : tj_error_status();
+    }
+    return status;
+}
+
+tj_status tj_split(tj_tensor *x, tj_size split_size, int dim, tj_tensor **parts, size_t count) {
+    Call call = {"split",        split_body, .is_view = true, TENSORS(x), .sizes = {split_size},
+                 .size_count = 1};
+    return take_parts(call, dim, parts, count);
+}
+
+tj_status tj_chunk(tj_tensor *x, size_t count, int dim, tj_tensor **parts) {
+    return take_parts((Call){"chunk", chunk_body, .is_view = true, TENSORS(x)}, dim, parts, count);
+}

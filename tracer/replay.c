@@ -1,0 +1,215 @@
+/* Compiling a traced graph, and running the program. */
+#include <tracejit/ops.h>
+
+#include "codegen/program.h"
+#include "runtime/copy.h"
+#include "runtime/device.h"
+#include "tracer/dispatch.h"
+
+tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options) {
+    if (!graph) {
+        fail_on_null("compile");
+        return NULL;
+    }
+    return program_new(graph->graph, options, NULL);
+}
+
+static tj_status check_call(const tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                            tj_tensor *const *outputs, size_t n_outputs) {
+    if (!program || (!inputs && n_inputs > 0) || (!outputs && n_outputs > 0)) {
+        return fail_on_null("run");
+    }
+    const Plan *plan = &program->variants->plan;
+    if (n_inputs != (size_t)plan->input_count || n_outputs != (size_t)plan->output_count) {
+        return fail(TJ_INVALID,
+                    "run: the program has %d inputs and %d outputs, but was given %zu and %zu",
+                    plan->input_count, plan->output_count, n_inputs, n_outputs);
+    }
+    tj_status status = refuse_in_trace("run", "the program's work would not be recorded");
+    for (int i = 0; i < plan->input_count && status == TJ_OK; i++) {
+        status = plan_check_input(&plan->inputs[i], inputs[i]);
+    }
+    return status;
+}
+
+/* What a run has worked out before it launches anything. */
+typedef struct {
+    const Plan *plan;
+    tj_tensor *const *inputs;
+    int64_t *values;
+    int64_t few_values[256];
+} Replay;
+
+/* Gives TJ_GUARD_FAILED without raising it, unless `explains`. Follow it with finish_replay. */
+static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
+                              bool explains) {
+    const Variant *variant = program_variant(program, inputs);
+    replay->values = replay->few_values;
+    if (!variant) {
+        return tj_error_status();
+    }
+    const Plan *plan = replay->plan = &variant->plan;
+    replay->inputs = inputs;
+    if (plan->slot_count > LENGTH(replay->few_values)) {
+        replay->values = host_acquire((size_t)plan->slot_count * sizeof *replay->values);
+    }
+    if (!replay->values) {
+        return TJ_NO_MEMORY;
+    }
+    if (plan_evaluate(plan, inputs, replay->values)) {
+        return TJ_OK;
+    }
+    return explains ? plan_explain(plan, replay->values) : TJ_GUARD_FAILED;
+}
+
+static void finish_replay(const Replay *replay) {
+    if (replay->values != replay->few_values) {
+        host_release(replay->values);
+    }
+}
+
+/* `outputs` is as for plan_execute, but the results go to the innermost scope. */
+static tj_status execute(const Replay *replay, tj_tensor **outputs) {
+    tj_status status = plan_execute(replay->plan, replay->inputs, replay->values, outputs);
+    bool has_results = status == TJ_OK;
+    for (int i = 0; i < replay->plan->output_count; i++) {
+        outputs[i] = has_results ? scope_adopt(outputs[i]) : NULL;
+        status = outputs[i] || status != TJ_OK ? status : TJ_NO_MEMORY;
+    }
+    return status;
+}
+
+tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor **output) {
+    Replay replay;
+    *output = NULL;
+    tj_status status = start_replay(&replay, program, inputs, false);
+    if (status == TJ_OK) {
+        status = execute(&replay, output);
+    }
+    finish_replay(&replay);
+    return status;
+}
+
+static tj_status run_into_new(const Replay *replay, tj_tensor **outputs) {
+    /* A caller may pass one array as both, so the results wait elsewhere until the inputs are done.
+     */
+    tj_tensor *few[8] = {NULL};
+    size_t bytes = (size_t)replay->plan->output_count * sizeof *outputs;
+    tj_tensor **results = bytes <= sizeof few ? few : host_acquire(bytes);
+    if (!results) {
+        return TJ_NO_MEMORY;
+    }
+    tj_status status = execute(replay, memset(results, 0, bytes));
+    for (int i = 0; i < replay->plan->output_count && status == TJ_OK; i++) {
+        outputs[i] = results[i];
+    }
+    if (results != few) {
+        host_release(results);
+    }
+    return status;
+}
+
+tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                 tj_tensor **outputs, size_t n_outputs) {
+    tj_status status = check_call(program, inputs, n_inputs, outputs, n_outputs);
+    if (status != TJ_OK) {
+        return status;
+    }
+    Replay replay;
+    status = start_replay(&replay, program, inputs, true);
+    if (status == TJ_OK) {
+        status = run_into_new(&replay, outputs);
+    }
+    finish_replay(&replay);
+    return status;
+}
+
+static tj_status check_destination(const Replay *replay, int index, const tj_tensor *to) {
+    const PlanOutput *output = &replay->plan->outputs[index];
+    if (!to) {
+        return fail_on_null("run_into");
+    }
+    if (to == TJ_NONE || to->trace) {
+        return fail(TJ_INVALID, "run_into: output %d is not a real tensor", index);
+    }
+    Layout layout = plan_output_layout(output, replay->values);
+    if (to->dtype != output->dtype || !device_equal(to->device, replay->plan->device) ||
+        to->layout.rank != layout.rank ||
+        memcmp(to->layout.sizes, layout.sizes, (size_t)layout.rank * sizeof *layout.sizes) != 0) {
+        return fail(TJ_INVALID, "run_into: output %d must be %s%s on %s, but is %s%s on %s", index,
+                    tj_dtype_name(output->dtype), layout_label(&layout).text,
+                    device_label(replay->plan->device).text, tj_dtype_name(to->dtype),
+                    layout_label(&to->layout).text, device_label(to->device).text);
+    }
+    if (layout_span(&to->layout) < layout_numel(&to->layout)) {
+        return fail(TJ_INVALID, "run_into: the elements of output %d overlap each other", index);
+    }
+    return TJ_OK;
+}
+
+static bool overlaps_any(const tj_tensor *t, tj_tensor *const *others, int count) {
+    for (int i = 0; i < count; i++) {
+        if (tensors_may_overlap(t, others[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Kernels take their results to be row-major, aligned, and apart from all that they read. */
+static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs, int index) {
+    const Plan *plan = replay->plan;
+    const tj_tensor *to = outputs[index];
+    return plan->outputs[index].fills_buffer && layout_is_row_major(&to->layout) &&
+           (plan->device.type == TJ_CPU || (uintptr_t)to->data % VECTOR_ACCESS_BYTES == 0) &&
+           !overlaps_any(to, replay->inputs, plan->input_count) &&
+           !overlaps_any(to, plan->captures, plan->capture_count) &&
+           !overlaps_any(to, outputs, index) &&
+           !overlaps_any(to, outputs + index + 1, plan->output_count - index - 1);
+}
+
+static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_tensor **results) {
+    const Plan *plan = replay->plan;
+    for (int i = 0; i < plan->output_count; i++) {
+        if (check_destination(replay, i, outputs[i]) != TJ_OK) {
+            return tj_error_status();
+        }
+    }
+    for (int i = 0; i < plan->output_count; i++) {
+        results[i] = is_written_directly(replay, outputs, i) ? outputs[i] : NULL;
+    }
+    tj_status status = execute(replay, results);
+    /* A view of an input is saved before any output, which may be that input, is written. */
+    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        if (!plan->outputs[i].fills_buffer) {
+            results[i] = tj_to(tj_clone(results[i]), tj_options_of(outputs[i]), true);
+            status = results[i] ? TJ_OK : tj_error_status();
+        }
+    }
+    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        status = results[i]->data == outputs[i]->data ? TJ_OK : copy_into(outputs[i], results[i]);
+    }
+    return status;
+}
+
+tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                      tj_tensor *const *outputs, size_t n_outputs) {
+    tj_status status = check_call(program, inputs, n_inputs, outputs, n_outputs);
+    if (status != TJ_OK) {
+        return status;
+    }
+    tj_tensor **results = host_acquire(n_outputs * sizeof *results);
+    if (!results) {
+        return TJ_NO_MEMORY;
+    }
+    Replay replay;
+    tj_scope scope = tj_scope_open();
+    status = start_replay(&replay, program, inputs, true);
+    if (status == TJ_OK) {
+        status = run_into(&replay, outputs, results);
+    }
+    finish_replay(&replay);
+    tj_scope_close(scope);
+    host_release(results);
+    return status;
+}

@@ -1,0 +1,218 @@
+#include "tracer/trace.h"
+
+#include <stdlib.h>
+
+static _Thread_local Trace *innermost;
+
+Trace *current_trace(void) {
+    return innermost;
+}
+
+tj_status refuse_in_trace(const char *function, const char *reason) {
+    return innermost ? fail(TJ_UNSUPPORTED, "%s: not in a trace, since %s", function, reason)
+                     : TJ_OK;
+}
+
+tj_status trace_attempt(const char *op, void (*work)(void *context), void *context) {
+    Error *latch = error_latch(NULL);
+    innermost->op = op;
+    tj_status status = attempt(work, context);
+    error_latch(latch);
+    return status == TJ_OK ? TJ_OK : fail(status, "%s: %s", op, tj_error_message());
+}
+
+static void add_inputs(void *count) {
+    Trace *trace = innermost;
+    Graph *graph = trace->graph = graph_new(size_pool_new(&trace->arena));
+    for (int i = 0; i < *(int *)count; i++) {
+        const tj_tensor *example = trace->examples[i];
+        Shape shape = {.rank = example->layout.rank};
+        for (int d = 0; d < shape.rank; d++) {
+            shape.dims[d] =
+                size_symbol(graph->sizes, (Symbol){SYMBOL_DIM, i, d}, example->layout.sizes[d]);
+        }
+        Node input = {
+            .op = OP_INPUT, .dtype = example->dtype, .device = example->device, .index = i};
+        input.shape = &shape;
+        NodeId id = graph_add(graph, input);
+        PUSH(graph->arena, graph->inputs, id);
+    }
+}
+
+tj_status trace_begin(Trace *trace, tj_tensor *const *examples, size_t count) {
+    static _Atomic uint32_t serials;
+    *trace = (Trace){.outer = innermost, .examples = examples};
+    while (trace->serial == 0) {
+        trace->serial = ++serials;
+    }
+    trace->outer_latch = error_latch(&trace->first_error);
+    innermost = trace;
+    return trace_attempt("trace", add_inputs, &(int){(int)count});
+}
+
+void trace_end(Trace *trace) {
+    innermost = trace->outer;
+    error_latch(trace->outer_latch);
+    arena_free(&trace->arena);
+}
+
+NodeId trace_node_of(tj_tensor *t) {
+    if (t->trace && t->trace != innermost->serial) {
+        abandon(TJ_INVALID, "a traced value is used outside its trace");
+    }
+    if (t->trace) {
+        return t->node;
+    }
+    return t->is_number
+               ? graph_add_constant(innermost->graph, t->dtype, dtype_load_word(t->dtype, t->data))
+               : graph_add_capture(innermost->graph, t);
+}
+
+tj_tensor *trace_value(NodeId id, int32_t owner) {
+    const Node *node = graph_node(innermost->graph, id);
+    Layout layout = {.rank = node->shape->rank};
+    for (int d = 0; d < layout.rank; d++) {
+        layout.sizes[d] = node->shape->dims[d]->example;
+    }
+    tj_tensor *value = tensor_new(node->dtype, node->device, &layout, NULL, NULL);
+    if (value) {
+        value->trace = innermost->serial;
+        value->node = id;
+        value->eager_owner = owner;
+    }
+    return scope_adopt(value);
+}
+
+Graph *trace_finish(Trace *trace, Arena *arena, const int *owners) {
+    graph_separate_outputs(trace->graph, owners);
+    SizeRewriter sizes = {.pool = size_pool_new(arena), .swap = symbol_import};
+    return graph_rebuild((Rebuild){.from = trace->graph, .sizes = &sizes, .resolves_sizes = true});
+}
+
+typedef struct {
+    tj_tensor **outputs;
+    size_t count;
+    tj_graph *result;
+} Ending;
+
+static void record_outputs(void *context) {
+    const Ending *ending = context;
+    Graph *graph = innermost->graph;
+    int *owners = NEW(graph->arena, int, ending->count);
+    for (size_t i = 0; i < ending->count; i++) {
+        tj_tensor *output = ending->outputs[i];
+        if (!output || output == TJ_NONE) {
+            abandon(TJ_INVALID, "the model did not set output %zu", i);
+        }
+        NodeId id = trace_node_of(output);
+        PUSH(graph->arena, graph->outputs, id);
+        owners[i] = output->trace ? output->eager_owner : -1;
+    }
+    ending->result->graph = trace_finish(innermost, &ending->result->arena, owners);
+}
+
+/* `values` has room for the inputs and, after them, the outputs. */
+static tj_status record_model(tj_model *model, void *user, tj_tensor **values, Ending ending) {
+    const Graph *graph = innermost->graph;
+    for (int i = 0; i < graph->inputs.count; i++) {
+        values[i] = trace_value(graph->inputs.items[i], -1);
+    }
+    if (innermost->first_error.status == TJ_OK) {
+        model(values, ending.outputs, user);
+    }
+    const Error *first = &innermost->first_error;
+    if (first->status != TJ_OK) {
+        return fail(first->status, "%s", first->message);
+    }
+    return trace_attempt("trace", record_outputs, &ending);
+}
+
+static tj_status check_arguments(tj_model *model, tj_tensor *const *examples, size_t n_inputs,
+                                 size_t n_outputs) {
+    if (!model || (!examples && n_inputs > 0)) {
+        return fail(TJ_INVALID, "trace: the model or the examples are NULL");
+    }
+    if (n_inputs > MAX_GRAPH_PORTS || n_outputs > MAX_GRAPH_PORTS) {
+        return fail(TJ_UNSUPPORTED, "trace: a graph has at most %d inputs and as many outputs",
+                    MAX_GRAPH_PORTS);
+    }
+    for (size_t i = 0; i < n_inputs; i++) {
+        if (!examples[i]) {
+            return fail_on_null("trace");
+        }
+        if (examples[i] == TJ_NONE || examples[i]->trace) {
+            return fail(TJ_INVALID, "trace: example %zu is %s", i,
+                        examples[i] == TJ_NONE ? "TJ_NONE"
+                                               : "a traced value, used outside its trace");
+        }
+    }
+    return TJ_OK;
+}
+
+tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
+                   size_t n_outputs) {
+    if (check_arguments(model, examples, n_inputs, n_outputs) != TJ_OK) {
+        return NULL;
+    }
+    tj_graph *result = calloc(1, sizeof *result);
+    tj_tensor **values = calloc(n_inputs + n_outputs + 1, sizeof *values);
+    tj_status status = TJ_NO_MEMORY;
+    if (result && values) {
+        Trace trace;
+        tj_scope scope = tj_scope_open();
+        status = trace_begin(&trace, examples, n_inputs);
+        if (status == TJ_OK) {
+            status =
+                record_model(model, user, values, (Ending){values + n_inputs, n_outputs, result});
+        }
+        trace_end(&trace);
+        tj_scope_close(scope);
+    } else {
+        fail(status, "trace: out of memory");
+    }
+    free(values);
+    if (status != TJ_OK) {
+        tj_graph_free(result);
+        return NULL;
+    }
+    return result;
+}
+
+void tj_graph_free(tj_graph *graph) {
+    if (graph) {
+        arena_free(&graph->arena);
+        free(graph);
+    }
+}
+
+static void print_graph(Text *text, const void *graph) {
+    graph_print(text, graph);
+}
+
+char *tj_graph_text(const tj_graph *graph) {
+    if (!graph) {
+        fail_on_null("graph_text");
+        return NULL;
+    }
+    return listing_of(print_graph, graph->graph);
+}
+
+typedef struct {
+    tj_tensor *tensor;
+    const char *name;
+} Naming;
+
+static void name_node(void *context) {
+    const Naming *naming = context;
+    NodeId id = trace_node_of(naming->tensor);
+    innermost->graph->nodes.items[id].name = arena_string(&innermost->arena, naming->name);
+}
+
+tj_tensor *tj_name(tj_tensor *t, const char *name) {
+    if (!t || !name) {
+        fail_on_null("name");
+        return NULL;
+    }
+    bool names = innermost && t != TJ_NONE;
+    return names && trace_attempt("name", name_node, &(Naming){t, name}) != TJ_OK ? NULL : t;
+}

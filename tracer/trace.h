@@ -1,0 +1,56 @@
+/* The trace that this thread is recording, and the stand-ins for tensors and sizes that belong to
+ * it. */
+#pragma once
+
+#include <tracejit/trace.h>
+
+#include "ir/graph.h"
+
+struct tj_graph {
+    Arena arena;
+    const Graph *graph;
+};
+
+typedef struct Trace {
+    struct Trace *outer;
+    Arena arena;
+    Graph *graph;
+    uint32_t serial;
+    tj_tensor *const *examples;
+    const char *op; /* the user's op that is being recorded */
+    int32_t owner_count;
+    bool is_eager; /* of one op, for the eager cache, where a guard costs no user anything */
+    Error first_error;
+    Error *outer_latch;
+} Trace;
+
+/* NULL outside a trace. */
+Trace *current_trace(void);
+/* Raises an error if there is a trace, where a replay could not repeat what `function` does. */
+tj_status refuse_in_trace(const char *function, const char *reason);
+
+/* Starts recording, with an input for each example. It must be ended even if this fails. */
+tj_status trace_begin(Trace *trace, tj_tensor *const *examples, size_t count);
+void trace_end(Trace *trace);
+/* Runs work that may abandon, and puts the name of the user's op before any error. */
+tj_status trace_attempt(const char *op, void (*work)(void *context), void *context);
+
+/* The calls below abandon on failure. */
+
+/* A real tensor becomes a capture, and a number a constant. */
+NodeId trace_node_of(tj_tensor *t);
+const Size *trace_size_of(tj_size size);
+tj_size trace_public_size(const Size *size);
+/* The graph with every assumed equality applied, in `arena`. `owners` is as for
+ * graph_separate_outputs. */
+Graph *trace_finish(Trace *trace, Arena *arena, const int *owners);
+
+/* A stand-in for the node, owned by the innermost scope; or raises an error and gives NULL. */
+tj_tensor *trace_value(NodeId id, int32_t owner);
+
+/* ---- sizes.c */
+
+tj_size failed_size(void);
+bool size_has_failed(tj_size size);
+/* Fails for a shape that is malformed or holds a failed size. */
+tj_status check_shape(const char *function, const tj_shape *shape);
