@@ -3,6 +3,9 @@
 
 #include "tracer/ops/build.h"
 
+/* Beyond any size, and far from overflowing. */
+static const int64_t FARTHEST = INT64_C(1) << 59;
+
 static NodeId slice(NodeId x, int dim, const Size *start, const Size *length, int64_t step) {
     Shape shape = shape_of(x);
     shape.dims[dim] = length;
@@ -25,6 +28,9 @@ static const Size *from_start(const Size *position, const Size *size) {
 }
 
 static const Size *clamp_position(const Size *position, const Size *size) {
+    if (size_is(position, FARTHEST)) {
+        return size;
+    }
     if (position->low >= 0) {
         return size_min(position, size);
     }
@@ -41,13 +47,19 @@ static NodeId slice_body(const Arguments *in) {
     const Size *size = size_at(in->x, dim);
     const Size *start = clamp_position(in->sizes[0], size);
     const Size *span = size_at_least(size_sub(clamp_position(in->sizes[1], size), start), 0);
-    step = min_i64(step, INT64_C(1) << 48); /* beyond any size, and far from overflowing */
+    step = min_i64(step, FARTHEST);
     return slice(in->x, dim, start, size_chunks(span, step), step);
 }
 
+static tj_size within_reach(tj_size position) {
+    return position.expression ? position
+                               : tj_size_of(max_i64(min_i64(position.value, FARTHEST), -FARTHEST));
+}
+
 tj_tensor *tj_slice(tj_tensor *x, int dim, tj_size start, tj_size end, int64_t step) {
-    return dispatch(&(Call){"slice", slice_body, .is_view = true, TENSORS(x), .sizes = {start, end},
-                            .size_count = 2, .is.ints = {dim, step}});
+    return dispatch(&(Call){"slice", slice_body, .is_view = true, TENSORS(x),
+                            .sizes = {within_reach(start), within_reach(end)}, .size_count = 2,
+                            .is.ints = {dim, step}});
 }
 
 static NodeId narrow_body(const Arguments *in) {
