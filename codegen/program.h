@@ -22,8 +22,8 @@ struct tj_compile_options {
     size_t pin_count;
 };
 
-/* How an input's strides relate to its sizes: two bits for each dimension. 0 is row-major. */
-typedef uint16_t StridePattern;
+/* How an input's strides relate to its sizes: four bits for each dimension. 0 is row-major. */
+typedef uint32_t StridePattern;
 
 typedef struct Variant {
     _Atomic(struct Variant *) next;

@@ -1,15 +1,33 @@
-/* Kernels are compiled for a pattern of strides, not for their values. */
+/* Kernels are compiled for a pattern of strides, not for their values. Any permutation of a
+ * row-major tensor has a pattern that gives its strides exactly. */
 #include "codegen/program.h"
 
-typedef enum {
+enum {
+    BITS_PER_DIM = 4
+};
+
+enum {
     STRIDE_PACKED, /* just past all of the next dimension, or 1 for the last */
     STRIDE_ZERO,
     STRIDE_ONE,
-    STRIDE_FREE
-} StrideKind;
+    STRIDE_FREE,
+    STRIDE_PAST /* plus a dimension: just past all of that one */
+};
+
+static unsigned classify(const Layout *layout, int64_t stride) {
+    if (stride <= 1) {
+        return stride == 0 ? STRIDE_ZERO : STRIDE_ONE;
+    }
+    for (int d = 0; d < layout->rank; d++) {
+        if (layout->sizes[d] > 1 && layout->strides[d] * layout->sizes[d] == stride) {
+            return STRIDE_PAST + (unsigned)d;
+        }
+    }
+    return STRIDE_FREE;
+}
 
 StridePattern stride_pattern_of(const Layout *layout) {
-    unsigned pattern = 0;
+    StridePattern pattern = 0;
     int64_t packed = 1;
     for (int d = layout->rank - 1; d >= 0; d--) {
         int64_t stride = layout->sizes[d] == 1 ? packed : layout->strides[d];
@@ -17,30 +35,31 @@ StridePattern stride_pattern_of(const Layout *layout) {
             return 0;
         }
         if (stride != packed) {
-            pattern |= (stride == 0   ? STRIDE_ZERO
-                        : stride == 1 ? STRIDE_ONE
-                                      : STRIDE_FREE)
-                       << 2 * d;
+            pattern |= classify(layout, stride) << BITS_PER_DIM * d;
         }
         packed = stride * layout->sizes[d];
     }
-    return (StridePattern)pattern;
+    return pattern;
+}
+
+static const Size *stride_of(StridePattern pattern, const Node *input, int dim) {
+    const Shape *shape = input->shape;
+    SizePool *sizes = shape->dims[dim]->pool;
+    int kind = (int)(pattern >> BITS_PER_DIM * dim & (BIT(BITS_PER_DIM) - 1));
+    int inside = kind == STRIDE_PACKED ? dim + 1 : kind - STRIDE_PAST;
+    if (kind == STRIDE_FREE) {
+        return size_symbol(sizes, (Symbol){SYMBOL_STRIDE, (int)input->index, dim}, 0);
+    }
+    if (inside < 0 || inside == shape->rank) {
+        return size_constant(sizes, kind != STRIDE_ZERO);
+    }
+    return size_mul(stride_of(pattern, input, inside), shape->dims[inside]);
 }
 
 Placement stride_pattern_placement(StridePattern pattern, const Node *input, SizePool *sizes) {
     Placement placement = {.strides.rank = input->shape->rank, .offset = size_constant(sizes, 0)};
-    const Size *packed = size_constant(sizes, 1);
-    for (int d = input->shape->rank - 1; d >= 0; d--) {
-        StrideKind kind = (StrideKind)(pattern >> 2 * d & 3);
-        const Size *stride = packed;
-        if (kind == STRIDE_FREE) {
-            stride =
-                size_symbol(sizes, (Symbol){SYMBOL_STRIDE, (int)input->index, d}, packed->example);
-        } else if (kind != STRIDE_PACKED) {
-            stride = size_constant(sizes, kind == STRIDE_ONE);
-        }
-        placement.strides.dims[d] = stride;
-        packed = size_mul(stride, input->shape->dims[d]);
+    for (int d = 0; d < input->shape->rank; d++) {
+        placement.strides.dims[d] = stride_of(pattern, input, d);
     }
     return placement;
 }

@@ -86,6 +86,7 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     if (schedule->kind == SCHEDULE_COLUMNS) {
         schedule->lanes *= vectors_across_columns(kernel, &profile, schedule->lanes);
     }
+
     if (schedule->kind == SCHEDULE_TILES) {
         schedule->items = schedule->lanes;
         const Size *rows = size_at_most(kernel->extents[schedule->row_axis], TILE_ROWS);

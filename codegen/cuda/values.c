@@ -163,8 +163,8 @@ static void write_effect(Writer *writer, const Value *effect, int item) {
             write_line(writer, "if (%s) %s = %s;", writer->items[item].is_valid, place, second);
         } else {
             const char *holds = write_value(writer, effect->args[0], item, lane);
-            write_line(writer, "if (!%s) *(i32 *)in.a%" PRId64 " = %s;", holds, effect->word,
-                       second);
+            write_line(writer, "if (%s && !%s) *(i32 *)in.a%" PRId64 " = %s;",
+                       writer->items[item].is_valid, holds, effect->word, second);
         }
     }
 }
