@@ -49,6 +49,9 @@ target_link_options(tracejit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DI
 # Pool threads and thread-exit destructors run the library's code, so dlclose must not unmap it.
 target_link_options(tracejit PRIVATE LINKER:-z,nodelete)
 
+# The disk cache tells builds apart by this id.
+target_link_options(tracejit_objects INTERFACE LINKER:--build-id)
+
 include(cmake/install.cmake)
 
 if(TRACEJIT_BUILD_TESTS)

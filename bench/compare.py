@@ -57,7 +57,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def with_caches_in(folder: str) -> dict[str, str]:
-    caches = ["CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
+    caches = [
+        "CUDA_CACHE_PATH",
+        "TORCHINDUCTOR_CACHE_DIR",
+        "TRITON_CACHE_DIR",
+        "TRACEJIT_CACHE_DIR",
+    ]
     return {**os.environ, **{cache: f"{folder}/{cache}" for cache in caches}}
 
 

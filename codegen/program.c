@@ -52,16 +52,19 @@ static void show(const Procedure *procedure, const Plan *plan) {
     }
 }
 
-static void *const *make_code(const tj_program *program, const Blueprint *blueprint,
+static void *const *make_code(const tj_program *program, const Blueprint *blueprint, Arena *scratch,
                               Arena *lasting) {
     const Kernel *const *kernels = blueprint->kernels.items;
     int count = blueprint->kernels.count;
     if (program->device.type == TJ_CPU) {
         Cpu cpu = cpu_describe(program->target);
-        return cpu_compile(&cpu, kernels, count, lasting);
+        return cpu_jit(&cpu, kernels, count, lasting);
     }
-    return cuda_compile(program->device.index, program->target, program_can_run(program), kernels,
-                        count, lasting);
+    int index = program->device.index;
+    const char *architecture =
+        program->target ? program->target : cuda_architecture_name(scratch, index);
+    CudaCode code = cuda_compile(architecture, kernels, count, scratch);
+    return program_can_run(program) ? cuda_load(index, code.cubin, count, lasting) : NULL;
 }
 
 static void compile(void *context) {
@@ -81,7 +84,7 @@ static void compile(void *context) {
     variant->patterns = patterns;
     variant->fused_count = procedure->fused_count;
     variant->plan = blueprint.plan;
-    variant->plan.kernels = make_code(program, &blueprint, &variant->arena);
+    variant->plan.kernels = make_code(program, &blueprint, &work->scratch, &variant->arena);
     debug_print(DEBUG_TIME, "%10.1f us  planning, then %.1f us compiling %d kernels",
                 planned - start, debug_clock_us() - planned, blueprint.kernels.count);
 }

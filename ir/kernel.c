@@ -239,6 +239,9 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->single_trip};
     append(kernel->arena, &words, header, LENGTH(header));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
+    for (int i = 0; i < kernel->bindings.count; i++) {
+        PUSH(kernel->arena, words, kernel->bindings.items[i].buffer == NO_BUFFER);
+    }
     for (int axis = 0; axis < kernel->axis_count; axis++) {
         int64_t loop[] = {kernel->extent_values[axis], kernel->tile_values[axis]};
         append(kernel->arena, &words, loop, LENGTH(loop));

@@ -1,11 +1,10 @@
-/* Each kernel becomes an object file of its own, in parallel; ORC then links them into this
- * process. */
+/* Each kernel becomes an object file of its own, in parallel, unless the disk cache has it. */
 #include <llvm-c/Analysis.h>
-#include <llvm-c/LLJIT.h>
 #include <llvm-c/Transforms/PassBuilder.h>
-#include <stdio.h>
 
+#include "codegen/cache.h"
 #include "codegen/cpu/emitter.h"
+#include "codegen/progress.h"
 #include "runtime/debug.h"
 #include "runtime/thread_pool.h"
 
@@ -16,13 +15,21 @@ static const char *const PASSES =
 typedef struct {
     const Cpu *cpu;
     const Kernel *kernel;
-    char name[32];
-    Arena arena;
+    const char *name;
+    CacheKey key;
+    Code *code;
+
+    Arena arena; /* its own, since jobs run on several threads */
     LLVMMemoryBufferRef object;
     Error error;
 } Job;
 
-static void check(LLVMErrorRef error) {
+typedef struct {
+    LIST(Job) jobs;
+    atomic_int finished;
+} Batch;
+
+void llvm_check(LLVMErrorRef error) {
     if (error) {
         char *message = LLVMGetErrorMessage(error);
         fail(TJ_UNSUPPORTED, "compile: LLVM failed: %s", message);
@@ -35,9 +42,9 @@ static void dispose_message(void *message) {
     LLVMDisposeMessage(message);
 }
 
-static void check_flag(Job *job, LLVMBool failed, char *const *message) {
+static void check_flag(Arena *arena, LLVMBool failed, char *const *message) {
     if (*message) {
-        arena_own(&job->arena, dispose_message, *message);
+        arena_own(arena, dispose_message, *message);
     }
     if (failed) {
         abandon(TJ_UNSUPPORTED, "compile: LLVM failed: %s", *message);
@@ -52,115 +59,137 @@ static void dispose_machine(void *machine) {
     LLVMDisposeTargetMachine(machine);
 }
 
-static LLVMTargetMachineRef create_machine(Job *job) {
-    const Cpu *cpu = job->cpu;
+static LLVMTargetMachineRef create_machine(Arena *arena, const Cpu *cpu) {
     LLVMTargetRef target = NULL;
     char *message = NULL;
-    check_flag(job, LLVMGetTargetFromTriple(cpu->triple, &target, &message), &message);
+    check_flag(arena, LLVMGetTargetFromTriple(cpu->triple, &target, &message), &message);
     LLVMTargetMachineRef machine =
         LLVMCreateTargetMachine(target, cpu->triple, cpu->name, cpu->features,
                                 LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
-    arena_own(&job->arena, dispose_machine, machine);
+    arena_own(arena, dispose_machine, machine);
     return machine;
 }
 
-static LLVMModuleRef create_module(Job *job, LLVMTargetMachineRef machine) {
+static LLVMModuleRef create_module(Arena *arena, const Cpu *cpu, LLVMTargetMachineRef machine) {
     LLVMContextRef context = LLVMContextCreate();
-    arena_own(&job->arena, dispose_context, context); /* which owns the module */
+    arena_own(arena, dispose_context, context); /* which owns the module */
     LLVMContextSetDiscardValueNames(context, true);
-    LLVMModuleRef module = LLVMModuleCreateWithNameInContext(job->name, context);
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext("kernel", context);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
     LLVMSetModuleDataLayout(module, layout);
     LLVMDisposeTargetData(layout);
-    LLVMSetTarget(module, job->cpu->triple);
+    LLVMSetTarget(module, cpu->triple);
     return module;
 }
 
-static void make_object(void *context) {
-    Job *job = context;
-    LLVMTargetMachineRef machine = create_machine(job);
-    LLVMModuleRef module = create_module(job, machine);
-    emit_kernel(&job->arena, module, job->cpu, job->kernel, job->name);
+static LLVMModuleRef optimized_module(Arena *arena, const Cpu *cpu, LLVMTargetMachineRef machine,
+                                      const Kernel *kernel, const char *name) {
+    LLVMModuleRef module = create_module(arena, cpu, machine);
+    emit_kernel(arena, module, cpu, kernel, name);
     char *flaw = NULL;
-    check_flag(job, LLVMVerifyModule(module, LLVMReturnStatusAction, &flaw), &flaw);
+    check_flag(arena, LLVMVerifyModule(module, LLVMReturnStatusAction, &flaw), &flaw);
 
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(module, PASSES, machine, options);
     LLVMDisposePassBuilderOptions(options);
-    check(error);
-    if (debug_enabled(DEBUG_LLVM)) {
-        char *listing = LLVMPrintModuleToString(module);
-        debug_print(DEBUG_LLVM, "%s", listing);
-        LLVMDisposeMessage(listing);
-    }
-    char *message = NULL;
-    check_flag(job,
-               LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message,
-                                                   &job->object),
-               &message);
+    llvm_check(error);
+    return module;
 }
 
-static void run_jobs(void *jobs, int64_t begin, int64_t end, int worker) {
-    (void)worker;
-    for (Job *job = (Job *)jobs + begin; job < (Job *)jobs + end; job++) {
+void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char *name) {
+    LLVMTargetMachineRef machine = create_machine(text->arena, cpu);
+    char *listing =
+        LLVMPrintModuleToString(optimized_module(text->arena, cpu, machine, kernel, name));
+    arena_own(text->arena, dispose_message, listing);
+    text_add(text, "%s", listing);
+}
+
+static void make_object(void *context) {
+    Job *job = context;
+    LLVMTargetMachineRef machine = create_machine(&job->arena, job->cpu);
+    LLVMModuleRef module = optimized_module(&job->arena, job->cpu, machine, job->kernel, job->name);
+    char *message = NULL;
+    LLVMBool failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message,
+                                                          &job->object);
+    check_flag(&job->arena, failed, &message);
+    *job->code = (Code){LLVMGetBufferStart(job->object), LLVMGetBufferSize(job->object)};
+    cache_write(job->key, *job->code);
+    count_compiled(1);
+}
+
+static void run_jobs(void *context, int64_t begin, int64_t end, int worker) {
+    Batch *batch = context;
+    for (Job *job = batch->jobs.items + begin; job < batch->jobs.items + end; job++) {
         if (attempt(make_object, job) != TJ_OK) {
             job->error = error_save();
         }
         arena_free(&job->arena);
+        int finished = ++batch->finished;
+        if (worker == 0 && finished < batch->jobs.count) {
+            report_progress(finished, batch->jobs.count);
+        }
     }
 }
 
-static void discard_object(void *job) {
-    LLVMMemoryBufferRef object = ((Job *)job)->object;
-    if (object) {
-        LLVMDisposeMemoryBuffer(object);
+static void dispose_objects(void *context) {
+    const Batch *batch = context;
+    for (int i = 0; i < batch->jobs.count; i++) {
+        LLVMDisposeMemoryBuffer(batch->jobs.items[i].object);
     }
 }
 
-static void dispose_jit(void *jit) {
-    LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
+static CacheKey key_for(Arena *arena, const Job *job) {
+    unsigned version[3];
+    LLVMGetVersion(&version[0], &version[1], &version[2]);
+    const char *setting =
+        arena_format(arena, "%s for %s %s %s by LLVM %u.%u.%u", job->name, job->cpu->triple,
+                     job->cpu->name, job->cpu->features, version[0], version[1], version[2]);
+    int length;
+    const int64_t *signature = kernel_signature(job->kernel, &length);
+    return cache_key(setting, signature, (size_t)length * sizeof *signature);
 }
 
-static LLVMOrcLLJITRef create_jit(Arena *lasting) {
-    LLVMOrcLLJITRef jit = NULL;
-    check(LLVMOrcCreateLLJIT(&jit, NULL));
-    arena_own(lasting, dispose_jit, jit);
-    /* By name, since a host that opened this library privately may not have libm in sight. */
-    LLVMOrcDefinitionGeneratorRef libm = NULL;
-    check(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&libm, "libm.so.6", 0, NULL, NULL));
-    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), libm);
-    return jit;
-}
-
-static void *load_object(LLVMOrcLLJITRef jit, Job *job) {
-    if (job->error.status != TJ_OK) {
-        abandon(job->error.status, "%s", job->error.message);
-    }
-    LLVMMemoryBufferRef object = job->object;
-    job->object = NULL;
-    check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object));
-    LLVMOrcExecutorAddress address = 0;
-    check(LLVMOrcLLJITLookup(jit, &address, job->name));
-    return (void *)(uintptr_t)address;
-}
-
-void *const *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, Arena *lasting) {
-    if (count == 0) {
-        return NULL;
-    }
-    Arena *arena = kernels[0]->arena;
-    Job *jobs = NEW(arena, Job, count);
+static void run_batch(Batch *batch) {
+    int count = batch->jobs.count;
+    report_progress(0, count);
+    parallel_for(count, tj_get_num_threads(), run_jobs, batch);
+    report_progress(count, count);
     for (int i = 0; i < count; i++) {
-        jobs[i] = (Job){.cpu = cpu, .kernel = kernels[i]};
-        snprintf(jobs[i].name, sizeof jobs[i].name, "kernel%d", i);
-        arena_own(arena, discard_object, &jobs[i]);
+        const Error *error = &batch->jobs.items[i].error;
+        if (error->status != TJ_OK) {
+            abandon(error->status, "%s", error->message);
+        }
     }
-    parallel_for(count, tj_get_num_threads(), run_jobs, jobs);
+}
 
-    LLVMOrcLLJITRef jit = create_jit(lasting);
-    void **functions = NEW(lasting, void *, count);
+const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, const char *prefix,
+                        Arena *arena) {
+    Code *objects = NEW(arena, Code, count);
+    Batch *batch = NEW(arena, Batch, 1);
+    arena_own(arena, dispose_objects, batch);
     for (int i = 0; i < count; i++) {
-        functions[i] = load_object(jit, &jobs[i]);
+        Job job = {.cpu = cpu,
+                   .kernel = kernels[i],
+                   .name = cpu_kernel_name(arena, prefix, i),
+                   .code = &objects[i]};
+        if (debug_enabled(DEBUG_LLVM)) {
+            Text listing = {.arena = arena};
+            cpu_print_llvm(&listing, cpu, job.kernel, job.name);
+            debug_print(DEBUG_LLVM, "%s", text_string(&listing));
+        }
+        job.key = key_for(arena, &job);
+        if (cache_read(job.key, arena, job.code)) {
+            count_cached(1);
+        } else {
+            PUSH(arena, batch->jobs, job);
+        }
     }
-    return functions;
+    if (batch->jobs.count > 0) {
+        run_batch(batch);
+    }
+    return objects;
+}
+
+const char *cpu_kernel_name(Arena *arena, const char *prefix, int index) {
+    return arena_format(arena, "%s%d", prefix, index);
 }

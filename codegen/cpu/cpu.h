@@ -1,6 +1,7 @@
-/* The CPU back end: bound kernels in, callable machine code out. Both calls abandon on failure. */
+/* The CPU back end: bound kernels in, callable machine code out. Each call abandons on failure. */
 #pragma once
 
+#include "codegen/code.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -13,5 +14,13 @@ typedef struct {
 
 /* `name` is NULL for this machine's own. */
 Cpu cpu_describe(const char *name);
-/* Gives a CpuKernel for each kernel. The code lives as long as `lasting`. */
-void *const *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, Arena *lasting);
+/* An object file for each kernel, in `arena`. Each defines one function, named `prefix` and its
+ * index. */
+const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, const char *prefix,
+                        Arena *arena);
+const char *cpu_kernel_name(Arena *arena, const char *prefix, int index);
+/* The LLVM IR that cpu_compile would turn into machine code. */
+void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char *name);
+/* Compiles for this process, and gives a CpuKernel for each kernel. The code lives as long as
+ * `lasting`. */
+void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Arena *lasting);

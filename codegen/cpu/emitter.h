@@ -4,6 +4,8 @@
  * are emitted on demand and remembered in a scope, one for each loop body. */
 #pragma once
 
+#include <llvm-c/Error.h>
+
 #include "codegen/cpu/arithmetic.h"
 #include "codegen/cpu/cpu.h"
 
@@ -33,6 +35,9 @@ typedef struct {
 
 void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kernel *kernel,
                  const char *name);
+
+/* Abandons with the error, if there is one. */
+void llvm_check(LLVMErrorRef error);
 
 /* ---- values.c */
 

@@ -1,6 +1,8 @@
 /* All of a plan's kernels go through NVRTC as one program, which costs far less than one each. */
+#include "codegen/cache.h"
 #include "codegen/cuda/cuda.h"
 #include "codegen/cuda/source.h"
+#include "codegen/progress.h"
 #include "runtime/cuda.h"
 #include "runtime/debug.h"
 #include "runtime/library/loader.h"
@@ -15,6 +17,9 @@ static struct {
     int (*log)(void *program, char *log);
     int (*cubin_size)(void *program, size_t *bytes);
     int (*cubin)(void *program, char *cubin);
+    int (*ptx_size)(void *program, size_t *bytes);
+    int (*ptx)(void *program, char *ptx);
+    int (*version)(int *major, int *minor);
 } nvrtc;
 
 static Library library = {
@@ -30,6 +35,9 @@ static Library library = {
             {"nvrtcGetProgramLog", &nvrtc.log},
             {"nvrtcGetCUBINSize", &nvrtc.cubin_size},
             {"nvrtcGetCUBIN", &nvrtc.cubin},
+            {"nvrtcGetPTXSize", &nvrtc.ptx_size},
+            {"nvrtcGetPTX", &nvrtc.ptx},
+            {"nvrtcVersion", &nvrtc.version},
             {NULL, NULL},
         },
 };
@@ -44,8 +52,16 @@ static void destroy_program(void *program) {
     nvrtc.destroy(&program);
 }
 
-static const char *compile_to_cubin(Arena *arena, const char *source, const char *architecture) {
-    abandon_on_error(library_load(&library));
+static Code fetch(Arena *arena, void *program, int (*size)(void *, size_t *),
+                  int (*get)(void *, char *)) {
+    size_t bytes = 0;
+    check(size(program, &bytes));
+    char *data = arena_allocate(arena, bytes + 1);
+    check(get(program, data));
+    return (Code){data, bytes};
+}
+
+static CudaCode run_nvrtc(Arena *arena, const char *source, const char *architecture) {
     void *program = NULL;
     check(nvrtc.create(&program, source, "kernels.cu", 0, NULL, NULL));
     arena_own(arena, destroy_program, program);
@@ -53,17 +69,68 @@ static const char *compile_to_cubin(Arena *arena, const char *source, const char
     /* Left to itself, NVRTC fuses multiplies with adds, and raises the process's stack limit. */
     const char *options[] = {arena_format(arena, "--gpu-architecture=%s", architecture),
                              "--fmad=false", "--modify-stack-limit=false", "--std=c++17", "-w"};
-    size_t bytes = 0;
     if (nvrtc.compile(program, LENGTH(options), options) != 0) {
-        check(nvrtc.log_size(program, &bytes));
-        char *log = arena_allocate(arena, bytes + 1);
-        check(nvrtc.log(program, log));
-        abandon(TJ_DEVICE_ERROR, "compile: NVRTC failed for %s: %s", architecture, log);
+        abandon(TJ_DEVICE_ERROR, "compile: NVRTC failed for %s: %s", architecture,
+                fetch(arena, program, nvrtc.log_size, nvrtc.log).data);
     }
-    check(nvrtc.cubin_size(program, &bytes));
-    char *cubin = arena_allocate(arena, bytes);
-    check(nvrtc.cubin(program, cubin));
-    return cubin;
+    Code cubin = fetch(arena, program, nvrtc.cubin_size, nvrtc.cubin);
+    return (CudaCode){cubin, fetch(arena, program, nvrtc.ptx_size, nvrtc.ptx)};
+}
+
+static const char *kernel_name(Arena *arena, int index) {
+    return arena_format(arena, "kernel%d", index);
+}
+
+void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
+    text_add(text, "%s", CUDA_PRELUDE);
+    for (int i = 0; i < count; i++) {
+        write_kernel(text, kernels[i], kernel_name(text->arena, i));
+    }
+}
+
+static CacheKey key_for(Arena *arena, const char *kind, const char *architecture,
+                        const Text *source) {
+    int major = 0;
+    int minor = 0;
+    check(nvrtc.version(&major, &minor));
+    const char *setting =
+        arena_format(arena, "%s for %s by NVRTC %d.%d", kind, architecture, major, minor);
+    return cache_key(setting, source->data, source->length);
+}
+
+CudaCode cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
+                      Arena *arena) {
+    if (strncmp(architecture, "sm_", 3) != 0) {
+        abandon(TJ_INVALID, "compile: \"%s\" is no CUDA architecture; try one like sm_90",
+                architecture);
+    }
+    CudaCode code = {0};
+    if (count == 0) {
+        return code;
+    }
+    Text source = {.arena = arena};
+    cuda_print_source(&source, kernels, count);
+    debug_print(DEBUG_CUDA, "\n%s", text_string(&source));
+    abandon_on_error(library_load(&library));
+
+    CacheKey cubin_key = key_for(arena, "cubin", architecture, &source);
+    CacheKey ptx_key = key_for(arena, "ptx", architecture, &source);
+    if (cache_read(cubin_key, arena, &code.cubin) && cache_read(ptx_key, arena, &code.ptx)) {
+        count_cached(count);
+        return code;
+    }
+    report_progress(0, count);
+    code = run_nvrtc(arena, text_string(&source), architecture);
+    count_compiled(count);
+    report_progress(count, count);
+    cache_write(cubin_key, code.cubin);
+    cache_write(ptx_key, code.ptx);
+    return code;
+}
+
+const char *cuda_architecture_name(Arena *arena, int device_index) {
+    abandon_on_error(cuda_start(device_index));
+    return arena_format(arena, "sm_%d", cuda_architecture(device_index));
 }
 
 typedef struct {
@@ -75,14 +142,13 @@ static void unload_module(void *module) {
     cuda_unload_module(((Module *)module)->device_index, ((Module *)module)->handle);
 }
 
-static const char *kernel_name(Arena *arena, int index) {
-    return arena_format(arena, "kernel%d", index);
-}
-
-static void *const *load(int device_index, const char *cubin, int count, Arena *lasting) {
+void *const *cuda_load(int device_index, Code cubin, int count, Arena *lasting) {
+    if (count == 0) {
+        return NULL;
+    }
     Module *module = NEW(lasting, Module, 1);
     module->device_index = device_index;
-    abandon_on_error(cuda_load_module(device_index, cubin, &module->handle));
+    abandon_on_error(cuda_load_module(device_index, cubin.data, &module->handle));
     arena_own(lasting, unload_module, module);
     void **functions = NEW(lasting, void *, count);
     for (int i = 0; i < count; i++) {
@@ -90,30 +156,4 @@ static void *const *load(int device_index, const char *cubin, int count, Arena *
                                             &functions[i]));
     }
     return functions;
-}
-
-void *const *cuda_compile(int device_index, const char *architecture, bool loads,
-                          const Kernel *const *kernels, int count, Arena *lasting) {
-    if (architecture && strncmp(architecture, "sm_", 3) != 0) {
-        abandon(TJ_INVALID, "compile: \"%s\" is no CUDA architecture; try one like sm_90",
-                architecture);
-    }
-    if (loads) {
-        abandon_on_error(cuda_start(device_index));
-    }
-    if (count == 0) {
-        return NULL;
-    }
-    Arena *arena = kernels[0]->arena;
-    Text source = {.arena = arena};
-    text_add(&source, "%s", CUDA_PRELUDE);
-    for (int i = 0; i < count; i++) {
-        write_kernel(&source, kernels[i], kernel_name(arena, i));
-    }
-    debug_print(DEBUG_CUDA, "\n%s", text_string(&source));
-    if (!architecture) {
-        architecture = arena_format(arena, "sm_%d", cuda_architecture(device_index));
-    }
-    const char *cubin = compile_to_cubin(arena, text_string(&source), architecture);
-    return loads ? load(device_index, cubin, count, lasting) : NULL;
 }

@@ -1,9 +1,21 @@
 /* The CUDA back end: bound kernels in, loaded functions out. It abandons on failure. */
 #pragma once
 
+#include "codegen/code.h"
 #include "ir/kernel.h"
 
-/* `architecture` is NULL for the device's own. The functions live as long as `lasting`. Without
- * `loads` the kernels are only compiled, which needs no GPU, and the result is NULL. */
-void *const *cuda_compile(int device_index, const char *architecture, bool loads,
-                          const Kernel *const *kernels, int count, Arena *lasting);
+/* One program of them all. Kernel i is the function "kernel" followed by i. */
+void cuda_print_source(Text *text, const Kernel *const *kernels, int count);
+
+typedef struct {
+    Code cubin;
+    Code ptx; /* with its closing NUL */
+} CudaCode;
+
+/* `architecture` is like "sm_90". This needs no GPU. */
+CudaCode cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
+                      Arena *arena);
+/* The architecture of a GPU of this machine. */
+const char *cuda_architecture_name(Arena *arena, int device_index);
+/* Gives a function for each kernel. They live as long as `lasting`. */
+void *const *cuda_load(int device_index, Code cubin, int count, Arena *lasting);

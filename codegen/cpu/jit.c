@@ -1,0 +1,46 @@
+/* Links compiled kernels into this process with ORC. Each plan has a JIT of its own, so that
+ * freeing a program frees its code. */
+#include <llvm-c/LLJIT.h>
+
+#include "codegen/cpu/emitter.h"
+
+static const char *const PREFIX = "kernel";
+
+static void dispose_jit(void *jit) {
+    LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
+}
+
+static LLVMOrcLLJITRef create_jit(Arena *lasting) {
+    LLVMOrcLLJITRef jit = NULL;
+    llvm_check(LLVMOrcCreateLLJIT(&jit, NULL));
+    arena_own(lasting, dispose_jit, jit);
+    /* By name, since a host that opened this library privately may not have libm in sight. */
+    LLVMOrcDefinitionGeneratorRef libm = NULL;
+    llvm_check(
+        LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&libm, "libm.so.6", 0, NULL, NULL));
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), libm);
+    return jit;
+}
+
+static void *load_object(LLVMOrcLLJITRef jit, Code object, const char *name) {
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data, object.bytes, name);
+    llvm_check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), buffer));
+    LLVMOrcExecutorAddress address = 0;
+    llvm_check(LLVMOrcLLJITLookup(jit, &address, name));
+    return (void *)(uintptr_t)address;
+}
+
+void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Arena *lasting) {
+    if (count == 0) {
+        return NULL;
+    }
+    Arena *scratch = kernels[0]->arena;
+    const Code *objects = cpu_compile(cpu, kernels, count, PREFIX, scratch);
+    LLVMOrcLLJITRef jit = create_jit(lasting);
+    void **functions = NEW(lasting, void *, count);
+    for (int i = 0; i < count; i++) {
+        functions[i] = load_object(jit, objects[i], cpu_kernel_name(scratch, PREFIX, i));
+    }
+    return functions;
+}
