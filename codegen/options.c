@@ -1,8 +1,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include <tracejit/aot.h>
+
 #include "codegen/program.h"
 #include "runtime/device.h"
+#include "runtime/thread_pool.h"
 
 static tj_status out_of_memory(void) {
     return fail(TJ_NO_MEMORY, "compile_options: out of memory");
@@ -49,6 +52,18 @@ tj_status tj_compile_options_set_target(tj_compile_options *options, const char 
     }
     free(options->target);
     options->target = copy;
+    return TJ_OK;
+}
+
+tj_status tj_compile_options_set_threads(tj_compile_options *options, int count) {
+    if (!options) {
+        return fail_on_null("compile_options_set_threads");
+    }
+    if (count < 0 || count > MAX_THREADS) {
+        return fail(TJ_INVALID, "compile_options_set_threads: %d is not between 0 and %d", count,
+                    MAX_THREADS);
+    }
+    options->threads = count;
     return TJ_OK;
 }
 

@@ -39,6 +39,10 @@ static Procedure *procedure_for(const tj_program *program, const StridePattern *
     return procedure;
 }
 
+Procedure *program_procedure(const tj_program *program, Arena *arena) {
+    return procedure_for(program, NEW(arena, StridePattern, program->graph->inputs.count), arena);
+}
+
 static void show(const Procedure *procedure, const Plan *plan) {
     Text kernels = {.arena = procedure->graph->arena};
     Text listing = kernels;
@@ -192,9 +196,8 @@ static void print_optimized(Text *text, const void *program) {
     graph_print(text, ((const tj_program *)program)->graph);
 }
 
-static void print_kernels(Text *text, const void *subject) {
-    const tj_program *program = subject;
-    procedure_print(text, procedure_for(program, program->variants->patterns, text->arena));
+static void print_kernels(Text *text, const void *program) {
+    procedure_print(text, program_procedure(program, text->arena));
 }
 
 static void print_plan(Text *text, const void *program) {

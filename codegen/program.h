@@ -20,6 +20,7 @@ struct tj_compile_options {
     char *target;
     PinnedSize *pins;
     size_t pin_count;
+    int threads;
 };
 
 /* How an input's strides relate to its sizes: four bits for each dimension. 0 is row-major. */
@@ -50,6 +51,10 @@ tj_program *program_new(const Graph *graph, const tj_compile_options *options,
 const Variant *program_variant(tj_program *program, tj_tensor *const *inputs);
 /* False if it was compiled for a GPU that this machine does not have. */
 bool program_can_run(const tj_program *program);
+
+/* The scheduled procedure for row-major inputs, made afresh in `arena`. build_plan turns it into a
+ * plan and bound kernels. Abandons on failure. */
+Procedure *program_procedure(const tj_program *program, Arena *arena);
 
 /* ---- prepare.c and strides.c */
 

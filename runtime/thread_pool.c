@@ -11,7 +11,6 @@
 #include "runtime/debug.h"
 
 enum {
-    MAX_THREADS = 1024,
     CLAIMS_PER_THREAD = 2
 };
 

@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+enum {
+    MAX_THREADS = 1024
+};
+
 /* `worker` is below the `threads` that parallel_for was given, and unique among running calls. */
 typedef void RangeWork(void *context, int64_t begin, int64_t end, int worker);
 

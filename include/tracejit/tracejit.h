@@ -2,6 +2,7 @@
  * Include this header alone; it compiles as C11 and as C++17. */
 #pragma once
 
+#include <tracejit/aot.h>
 #include <tracejit/compiler.h>
 #include <tracejit/device.h>
 #include <tracejit/error.h>
