@@ -52,6 +52,10 @@ static void release_tensor(void *tensor) {
     tj_release(tensor);
 }
 
+void arena_retain(Arena *arena, tj_tensor *tensor) {
+    arena_own(arena, release_tensor, tj_retain(tensor));
+}
+
 NodeId graph_add_capture(Graph *graph, tj_tensor *tensor) {
     TableValue *entry = table_at_pointer(graph->arena, &graph->interned, tensor);
     if (!entry->is_set) {
@@ -59,7 +63,7 @@ NodeId graph_add_capture(Graph *graph, tj_tensor *tensor) {
         for (int d = 0; d < shape.rank; d++) {
             shape.dims[d] = size_constant(graph->sizes, tensor->layout.sizes[d]);
         }
-        arena_own(graph->arena, release_tensor, tj_retain(tensor));
+        arena_retain(graph->arena, tensor);
         Node node = {.op = OP_CAPTURE, .dtype = tensor->dtype, .device = tensor->device};
         node.shape = &shape;
         node.index = PUSH(graph->arena, graph->captures, tensor);

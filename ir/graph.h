@@ -62,6 +62,7 @@ typedef struct {
     LIST(Node) nodes;
     LIST(NodeId) inputs;
     LIST(NodeId) outputs;
+    LIST(const char *) output_names; /* as the user gave them: NULL, or missing, for none */
     LIST(tj_tensor *) captures;
     LIST(Guard) guards;
     Table interned;
@@ -72,7 +73,8 @@ Graph *graph_new(SizePool *sizes);
 /* Checks the node, infers its type, and gives the id of the equal node if there is one. */
 NodeId graph_add(Graph *graph, Node node);
 NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word);
-/* Retains the tensor for as long as the graph's arena lives. */
+/* These two retain the tensor for as long as the arena lives. */
+void arena_retain(Arena *arena, tj_tensor *tensor);
 NodeId graph_add_capture(Graph *graph, tj_tensor *tensor);
 /* Does nothing if the guard is proven or already there, and tells whether it was added. */
 bool graph_add_guard(Graph *graph, Guard guard);

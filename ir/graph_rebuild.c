@@ -98,6 +98,9 @@ Graph *graph_rebuild(Rebuild rebuild) {
         NodeId output = copy_with_operands(&rebuild, &walk, from->outputs.items[i]);
         PUSH(to->arena, to->outputs, output);
     }
+    for (int i = 0; i < from->output_names.count; i++) {
+        PUSH(to->arena, to->output_names, arena_string(to->arena, from->output_names.items[i]));
+    }
     return to;
 }
 

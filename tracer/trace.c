@@ -106,9 +106,11 @@ static void record_outputs(void *context) {
         }
         NodeId id = trace_node_of(output);
         PUSH(graph->arena, graph->outputs, id);
+        const char *name = table_at_pointer(graph->arena, &innermost->names, output)->pointer;
+        PUSH(graph->arena, graph->output_names, name ? name : graph_node(graph, id)->name);
         owners[i] = output->trace ? output->eager_owner : -1;
     }
-    ending->result->graph = trace_finish(innermost, &ending->result->arena, owners);
+    graph_publish(ending->result, trace_finish(innermost, &ending->result->arena, owners));
 }
 
 /* `values` has room for the inputs and, after them, the outputs. */
@@ -205,7 +207,16 @@ typedef struct {
 static void name_node(void *context) {
     const Naming *naming = context;
     NodeId id = trace_node_of(naming->tensor);
-    innermost->graph->nodes.items[id].name = arena_string(&innermost->arena, naming->name);
+    Arena *arena = &innermost->arena;
+    const char *name = arena_string(arena, naming->name);
+    /* Retained, so that no later tensor has its address. */
+    arena_retain(arena, naming->tensor);
+    table_at_pointer(arena, &innermost->names, naming->tensor)->pointer = name;
+    /* An input that is named again, on its way to being an output, stays what it was. */
+    Node *node = &innermost->graph->nodes.items[id];
+    if (node->op != OP_INPUT || !node->name) {
+        node->name = name;
+    }
 }
 
 tj_tensor *tj_name(tj_tensor *t, const char *name) {

@@ -9,7 +9,12 @@
 struct tj_graph {
     Arena arena;
     const Graph *graph;
+    const char **input_names;
+    const char **output_names;
 };
+
+/* Completes a handle with a graph that lies in its arena. Abandons on failure. */
+void graph_publish(tj_graph *handle, const Graph *graph);
 
 typedef struct Trace {
     struct Trace *outer;
@@ -18,6 +23,7 @@ typedef struct Trace {
     uint32_t serial;
     tj_tensor *const *examples;
     const char *op; /* the user's op that is being recorded */
+    Table names;    /* by tensor, since two outputs may be one node under two names */
     int32_t owner_count;
     bool is_eager; /* of one op, for the eager cache, where a guard costs no user anything */
     Error first_error;

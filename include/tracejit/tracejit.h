@@ -6,6 +6,7 @@
 #include <tracejit/compiler.h>
 #include <tracejit/device.h>
 #include <tracejit/error.h>
+#include <tracejit/graph.h>
 #include <tracejit/ops.h>
 #include <tracejit/safetensors.h>
 #include <tracejit/size.h>
