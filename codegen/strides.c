@@ -45,7 +45,7 @@ StridePattern stride_pattern_of(const Layout *layout) {
 static const Size *stride_of(StridePattern pattern, const Node *input, int dim) {
     const Shape *shape = input->shape;
     SizePool *sizes = shape->dims[dim]->pool;
-    int kind = (int)(pattern >> BITS_PER_DIM * dim & (BIT(BITS_PER_DIM) - 1));
+    int kind = (int)(pattern >> BITS_PER_DIM * (unsigned)dim & (BIT(BITS_PER_DIM) - 1));
     int inside = kind == STRIDE_PACKED ? dim + 1 : kind - STRIDE_PAST;
     if (kind == STRIDE_FREE) {
         return size_symbol(sizes, (Symbol){SYMBOL_STRIDE, (int)input->index, dim}, 0);

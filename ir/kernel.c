@@ -176,6 +176,10 @@ int kernel_pass_count(const Kernel *kernel) {
     return count;
 }
 
+bool kernel_runs_in_bands(const Kernel *kernel) {
+    return kernel->schedule.kind == SCHEDULE_COLUMNS && kernel_pass_count(kernel) == 1;
+}
+
 ValueId kernel_find(const Kernel *kernel, Op op) {
     for (ValueId id = 0; id < kernel->values.count; id++) {
         if (kernel_value(kernel, id)->op == op) {
@@ -248,8 +252,8 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
     }
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *v = kernel_value(kernel, id);
-        int64_t fields[] = {v->op,   v->dtype, v->args[0],   v->args[1],  v->args[2],
-                            v->word, v->axes,  v->unit_axes, v->wide_axes};
+        int64_t fields[] = {v->op,   v->dtype, v->args[0],   v->args[1],   v->args[2],
+                            v->word, v->axes,  v->unit_axes, v->wide_axes, v->is_kept};
         append(kernel->arena, &words, fields, LENGTH(fields));
     }
     *length = words.count;

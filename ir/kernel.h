@@ -36,6 +36,7 @@ typedef struct {
     uint32_t axes;      /* that it depends on */
     int pass;           /* the first in which it is known */
     uint32_t unit_axes; /* along which a load or a store moves to the next element */
+    bool is_kept; /* CPU: in scratch memory for later passes, instead of being computed again */
     uint32_t wide_axes; /* along which the schedule has made sure that vectors are aligned */
 } Value;
 
@@ -140,6 +141,8 @@ bool kernel_has_effect_in(const Kernel *kernel, const Value *value, int pass);
 /* For each value, whether the pass carries it out or uses it. */
 bool *kernel_needed_in_pass(Arena *arena, const Kernel *kernel, int pass);
 int kernel_pass_count(const Kernel *kernel);
+/* CPU: one pass down columns goes a band of rows at a time, across all of a task's columns. */
+bool kernel_runs_in_bands(const Kernel *kernel);
 ValueId kernel_find(const Kernel *kernel, Op op);
 /* The load behind a dot's factor that varies along the axis, or NO_VALUE unless exactly one does.
  */

@@ -54,7 +54,7 @@ static bool is_remainder(const Size *rest, const Size *divisor) {
 
 const Size *size_simple_quotient(const Size *a, const Size *b) {
     if (size_is(b, 0)) {
-        return b;
+        return size_constant(a->pool, 0);
     }
     if (is_single_term(b)) {
         Division division = take_multiples(a, b, only_term(b));

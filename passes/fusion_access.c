@@ -118,7 +118,8 @@ static bool has_lines(const Size *length, const Size *step, const Size *lines, c
 
 static bool suits_library(const Shape *shape, const Placement *placement, bool folds_rows) {
     int last = shape->rank - 1;
-    Shape leading = shape_without(shape, BIT(last));
+    Shape leading = *shape;
+    leading.rank = last;
     const Size *rows =
         folds_rows ? shape_numel(placement->offset->pool, &leading) : shape->dims[last - 1];
     const Size *row_stride =

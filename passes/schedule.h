@@ -3,6 +3,11 @@
 
 #include "passes/passes.h"
 
+/* The columns that a CPU task reduces side by side. */
+enum {
+    BAND_WIDTH = 1024
+};
+
 /* Flat, tiles, rows or columns, and along which axes: what the kernel's accesses ask for, whatever
  * the device. */
 Schedule choose_layout(const Kernel *kernel);

@@ -64,14 +64,74 @@ static const Size *count_tasks(Kernel *kernel, const Size *cost) {
     return tasks;
 }
 
-/* Several vectors side by side hide the latency of accumulating, and read more of each row. */
-static int vectors_across_columns(const Kernel *kernel, const Profile *profile, int lanes) {
-    int64_t columns = kernel->extents[kernel->schedule.vector_axis]->example;
-    int vectors = profile->heavy_count > 0 ? 1 : 4;
-    while (vectors > 1 && columns < (int64_t)vectors * lanes) {
-        vectors /= 2;
+/* Several registers side by side hide the latency of long chains and of accumulating. A short axis
+ * would leave them mostly masked. */
+static int choose_lanes(const Kernel *kernel, const Profile *profile, const Target *target) {
+    enum {
+        CACHE_LINE_BYTES = 64,
+        LONG_CHAIN_BYTES = 128
+    };
+    const Schedule *schedule = &kernel->schedule;
+    int lanes = target->vector_bytes / profile->widest;
+    int bytes = target->vector_bytes;
+    int least_vectors = 4;
+    if (schedule->kind == SCHEDULE_TILES) {
+        bytes = CACHE_LINE_BYTES;
+    } else if (profile->heavy_count > 0) {
+        bytes = (int)min_i64(LONG_CHAIN_BYTES, 4 * (int64_t)bytes);
+    } else if (schedule->kind == SCHEDULE_COLUMNS) {
+        bytes *= 4;
+        least_vectors = 1;
+    } else if (schedule->kind == SCHEDULE_ROWS) {
+        bytes *= 2;
     }
-    return vectors;
+    int64_t length = longest_extent(kernel, schedule->vector_axis)->example;
+    while (lanes * profile->widest < bytes && length >= (int64_t)2 * lanes * least_vectors) {
+        lanes *= 2;
+    }
+    return lanes;
+}
+
+/* Marks the costly values that several passes along a row need, and gives their bytes. */
+static int keep_costly_values(Kernel *kernel) {
+    int *passes_using = NEW(kernel->arena, int, kernel->values.count);
+    for (int pass = 0; pass < kernel_pass_count(kernel); pass++) {
+        const bool *needed = kernel_needed_in_pass(kernel->arena, kernel, pass);
+        for (ValueId id = 0; id < kernel->values.count; id++) {
+            passes_using[id] += needed[id];
+        }
+    }
+    int bytes = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        Value *value = &kernel->values.items[id];
+        value->is_kept = passes_using[id] > 1 && op_info(value->op)->cost > ACCESS_COST &&
+                         (value->axes & kernel_inner_axes(kernel));
+        bytes += value->is_kept ? (int)tj_dtype_size(value->dtype) : 0;
+    }
+    return bytes;
+}
+
+static const Size *scratch_for_vectors(const Kernel *kernel, const Size *length,
+                                       int element_bytes) {
+    return size_times(size_round_up(length, kernel->schedule.lanes), element_bytes);
+}
+
+static int bytes_of_reductions(const Kernel *kernel) {
+    int bytes = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        bytes += value_is_reduction(value) ? (int)tj_dtype_size(value->dtype) : 0;
+    }
+    return bytes;
+}
+
+/* Bands read memory in long runs only if the task is wide. A dot's range is never split, so it has
+ * to find its tasks among the columns. */
+static int64_t least_task_width(const Kernel *kernel) {
+    if (!kernel_runs_in_bands(kernel)) {
+        return 64;
+    }
+    return kernel_find(kernel, OP_DOT) == NO_VALUE ? BAND_WIDTH : BAND_WIDTH / 4;
 }
 
 static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
@@ -80,13 +140,10 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     };
     Kernel *kernel = step.kernel;
     Schedule *schedule = &kernel->schedule;
-    Profile profile = profile_of(kernel, schedule->vector_axis);
-    schedule->lanes = procedure->target.vector_bytes / profile.widest;
+    int axis = schedule->vector_axis;
+    Profile profile = profile_of(kernel, axis);
+    schedule->lanes = choose_lanes(kernel, &profile, &procedure->target);
     const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
-    if (schedule->kind == SCHEDULE_COLUMNS) {
-        schedule->lanes *= vectors_across_columns(kernel, &profile, schedule->lanes);
-    }
-
     if (schedule->kind == SCHEDULE_TILES) {
         schedule->items = schedule->lanes;
         const Size *rows = size_at_most(kernel->extents[schedule->row_axis], TILE_ROWS);
@@ -94,7 +151,14 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
         cost = size_mul(cost, rows);
     }
     if (schedule->kind != SCHEDULE_ROWS) {
-        cost = fill_tile(kernel, schedule->vector_axis, cost, max_i64(schedule->lanes, 64));
+        cost = fill_tile(kernel, axis, cost, least_task_width(kernel));
+    } else if (kernel_inner_axes(kernel) == BIT(axis)) {
+        step.scratch_bytes =
+            scratch_for_vectors(kernel, longest_extent(kernel, axis), keep_costly_values(kernel));
+    }
+    if (kernel_runs_in_bands(kernel)) {
+        step.scratch_bytes =
+            scratch_for_vectors(kernel, kernel->tiles[axis], bytes_of_reductions(kernel));
     }
     const Size *volume = kernel_volume(kernel, UINT32_MAX);
     kernel->streams =

@@ -7,7 +7,7 @@ typedef struct {
 } Appetite;
 
 static const Appetite CPU_APPETITE = {
-    .wanted_tasks = 256, .least_elements = 1 << 15, .columns = 64};
+    .wanted_tasks = 256, .least_elements = 1 << 15, .columns = BAND_WIDTH};
 static const Appetite CUDA_APPETITE = {
     .wanted_tasks = 4096, .least_elements = 1 << 13, .columns = 128};
 

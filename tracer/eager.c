@@ -31,7 +31,8 @@ typedef struct {
     const Call *call;
     tj_tensor **inputs; /* the tensors that are there, then the sizes, then the shape */
     size_t input_count;
-    tj_tensor stand_ins[EXTRA_INPUTS];
+    tj_tensor size_inputs[2];
+    tj_tensor shape_input;
     int64_t *key;
     size_t key_length;
     uint64_t size_class;
@@ -99,7 +100,8 @@ static tj_status refuse_traced_size(const Call *call, tj_size size) {
 
 /* A shape comes in as the sizes of a tensor without data. Its negative entries are part of the key.
  */
-static tj_status describe_shape(Eager *eager, tj_tensor *stand_in) {
+static tj_status describe_shape(Eager *eager) {
+    tj_tensor *stand_in = &eager->shape_input;
     const tj_shape *shape = eager->call->shape;
     int64_t sizes[TJ_MAX_RANK] = {0};
     int64_t word = shape->rank;
@@ -124,15 +126,13 @@ static tj_status describe_call(Eager *eager) {
         status = describe_tensor(eager, call->tensors[i]);
     }
     for (int i = 0; i < call->size_count && status == TJ_OK; i++) {
-        tj_tensor *number = &eager->stand_ins[i];
+        tj_tensor *number = &eager->size_inputs[i];
         *number = (tj_tensor){
             .dtype = TJ_I64, .number = call->sizes[i].value, .data = (char *)&number->number};
         eager->inputs[eager->input_count++] = number;
         status = refuse_traced_size(call, call->sizes[i]);
     }
-    return status == TJ_OK && call->shape
-               ? describe_shape(eager, &eager->stand_ins[call->size_count])
-               : status;
+    return status == TJ_OK && call->shape ? describe_shape(eager) : status;
 }
 
 static void trace_body(void *context) {

@@ -44,12 +44,12 @@ typedef struct {
 static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
                               bool explains) {
     const Variant *variant = program_variant(program, inputs);
+    const Plan *plan = replay->plan = &(variant ? variant : program->variants)->plan;
     replay->values = replay->few_values;
+    replay->inputs = inputs;
     if (!variant) {
         return tj_error_status();
     }
-    const Plan *plan = replay->plan = &variant->plan;
-    replay->inputs = inputs;
     if (plan->slot_count > LENGTH(replay->few_values)) {
         replay->values = host_acquire((size_t)plan->slot_count * sizeof *replay->values);
     }
@@ -183,10 +183,12 @@ static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_te
     for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
         if (!plan->outputs[i].fills_buffer) {
             results[i] = tj_to(tj_clone(results[i]), tj_options_of(outputs[i]), true);
-            status = results[i] ? TJ_OK : tj_error_status();
         }
     }
     for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        if (!results[i]) {
+            return tj_error_status();
+        }
         status = results[i]->data == outputs[i]->data ? TJ_OK : copy_into(outputs[i], results[i]);
     }
     return status;

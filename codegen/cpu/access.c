@@ -2,8 +2,7 @@
 #include "codegen/cpu/emitter.h"
 
 enum {
-    CACHE_LINE_BYTES = 64,
-    MAX_SQUARE = 16
+    CACHE_LINE_BYTES = 64
 };
 
 static int lanes_of(const Scope *scope) {
@@ -25,6 +24,10 @@ static Ir address_with(Scope *scope, const Value *access, Ir (*operand)(Scope *,
 
 Ir emit_pointer(Scope *scope, const Value *access) {
     return address_with(scope, access, emit_scalar);
+}
+
+Ir emit_for_memory(const Builder *b, Ir value, tj_dtype dtype) {
+    return dtype == TJ_BOOL ? emit_cast(b, value, TJ_BOOL, TJ_U8) : value;
 }
 
 Ir emit_from_memory(const Builder *b, Ir stored, tj_dtype dtype) {
@@ -60,31 +63,29 @@ Ir emit_scalar_load(Scope *scope, const Value *load) {
     return emit_from_memory(b, ir_load(b, type, pointer, 1), load->dtype);
 }
 
-/* Walking down columns jumps from page to page, where hardware prefetchers do not follow. */
-static void prefetch_down_columns(const Scope *scope, const Value *load) {
-    enum {
-        ROWS_AHEAD = 16
-    };
+void emit_prefetches(const Scope *scope, int pass, int axis, int steps_ahead) {
     const Builder *b = scope->b;
-    int axis = scope->emitter->kernel->axis_count - 1;
-    if (scope->emitter->schedule->kind != SCHEDULE_COLUMNS || !(load->axes & BIT(axis)) ||
-        load->args[1] != NO_VALUE) {
-        return;
-    }
-    Scope ahead = scope_at(scope, axis, ir_add(b, scope->axes[axis], ir_index(b, ROWS_AHEAD)));
-    Ir pointer = emit_pointer(&ahead, load);
-    int64_t bytes = lanes_of(scope) * (int64_t)tj_dtype_size(load->dtype);
-    for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE_BYTES) {
-        ir_prefetch(b, ir_offset(b, ir_memory_type(b, TJ_U8), pointer, ir_index(b, offset)), true);
+    const Kernel *kernel = scope->emitter->kernel;
+    const bool *needed = kernel_needed_in_pass(b->arena, kernel, pass);
+    Scope ahead = scope_at(scope, axis, ir_add(b, scope->axes[axis], ir_index(b, steps_ahead)));
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *load = kernel_value(kernel, id);
+        if (!needed[id] || load->op != OP_LOAD || load->args[1] != NO_VALUE ||
+            !(load->axes & BIT(axis)) || !is_contiguous(scope, load)) {
+            continue;
+        }
+        Ir pointer = emit_pointer(&ahead, load);
+        int64_t bytes = lanes_of(scope) * (int64_t)tj_dtype_size(load->dtype);
+        for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE_BYTES) {
+            ir_prefetch(b, ir_offset(b, ir_memory_type(b, TJ_U8), pointer, ir_index(b, offset)));
+        }
     }
 }
 
 Ir emit_vector_load(Scope *scope, const Value *load) {
     Ir is_valid = load->args[2] == NO_VALUE ? NULL : emit_vector(scope, load->args[2]);
     Ir pointer = address_with(scope, load, is_contiguous(scope, load) ? emit_scalar : emit_vector);
-    if (is_contiguous(scope, load)) {
-        prefetch_down_columns(scope, load);
-    }
+
     Ir stored =
         emit_masked_load(scope, load->dtype, pointer, ir_and(scope->b, scope->mask, is_valid));
     return emit_from_memory(scope->b, stored, load->dtype);
@@ -125,7 +126,7 @@ static void emit_vector_store(Scope *scope, const Value *store, Ir stored) {
         ir_intrinsic(b, scatters ? "llvm.masked.scatter" : "llvm.masked.store",
                      (IrType[]){LLVMTypeOf(stored), LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
     } else if (may_stream(scope, store, bytes)) {
-        store_streaming_if_aligned(scope, stored, pointer, bytes);
+        store_streaming_if_aligned(scope, stored, pointer, min_i64(bytes, CACHE_LINE_BYTES));
     } else {
         ir_store(b, stored, pointer, 1);
     }
@@ -142,8 +143,7 @@ static Ir emit_subject(Scope *scope, const Value *effect) {
 }
 
 static void emit_store(Scope *scope, const Value *store) {
-    Ir stored = emit_subject(scope, store);
-    stored = store->dtype == TJ_BOOL ? emit_cast(scope->b, stored, TJ_BOOL, TJ_U8) : stored;
+    Ir stored = emit_for_memory(scope->b, emit_subject(scope, store), store->dtype);
     if (is_vector(scope, store)) {
         emit_vector_store(scope, store, stored);
     } else {

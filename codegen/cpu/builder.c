@@ -105,6 +105,10 @@ Ir ir_min(const Builder *b, Ir x, Ir y) {
     return ir_select(b, ir_less(b, x, y), x, y);
 }
 
+Ir ir_max(const Builder *b, Ir x, Ir y) {
+    return ir_select(b, ir_less(b, y, x), x, y);
+}
+
 Ir ir_fma(const Builder *b, Ir x, Ir y, Ir z) {
     return ir_call(b, "llvm.fmuladd", (Ir[]){x, y, z}, 3);
 }
@@ -180,9 +184,9 @@ Ir ir_store(const Builder *b, Ir value, Ir pointer, unsigned alignment) {
     return store;
 }
 
-void ir_prefetch(const Builder *b, Ir pointer, bool into_first_level) {
+void ir_prefetch(const Builder *b, Ir pointer) {
     Ir for_reading = ir_word(b, TJ_I32, 0);
-    Ir locality = ir_word(b, TJ_I32, into_first_level ? 3 : 2);
+    Ir locality = ir_word(b, TJ_I32, 2);
     Ir of_data = ir_word(b, TJ_I32, 1);
     ir_call(b, "llvm.prefetch", (Ir[]){pointer, for_reading, locality, of_data}, 4);
 }

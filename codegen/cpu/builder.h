@@ -42,6 +42,7 @@ Ir ir_mul(const Builder *b, Ir x, Ir y);
 Ir ir_less(const Builder *b, Ir x, Ir y); /* signed; false for NaN */
 Ir ir_equal(const Builder *b, Ir x, Ir y);
 Ir ir_min(const Builder *b, Ir x, Ir y); /* gives y if either is NaN */
+Ir ir_max(const Builder *b, Ir x, Ir y);
 Ir ir_fma(const Builder *b, Ir x, Ir y, Ir z);
 Ir ir_select(const Builder *b, Ir condition, Ir x, Ir y);
 Ir ir_and(const Builder *b, Ir x, Ir y); /* either may be NULL, for true */
@@ -60,7 +61,8 @@ Ir ir_get(const Builder *b, Ir variable);
 Ir ir_offset(const Builder *b, IrType element, Ir pointer, Ir index);
 Ir ir_load(const Builder *b, IrType type, Ir pointer, unsigned alignment);
 Ir ir_store(const Builder *b, Ir value, Ir pointer, unsigned alignment);
-void ir_prefetch(const Builder *b, Ir pointer, bool into_first_level);
+/* Into the second-level cache. */
+void ir_prefetch(const Builder *b, Ir pointer);
 
 /* for (index = begin; index < end; index += step) */
 typedef struct {

@@ -8,8 +8,7 @@
 
 enum {
     MAX_TILE_ROWS = 8,
-    MAX_TILE_VECTORS = 4,
-    MAX_SQUARE = 16
+    MAX_TILE_VECTORS = 4
 };
 
 typedef struct {
@@ -218,7 +217,7 @@ void emit_contraction(Scope *scope, const Range *tile) {
     p.columns = (Range){panel.index, ir_min(b, ir_add(b, panel.index, width), columns.end)};
 
     /* A product with no depth still has zeros to store. */
-    Ir reach = ir_call(b, "llvm.smax", (Ir[]){p.full_depth, ir_index(b, 1)}, 2);
+    Ir reach = ir_max(b, p.full_depth, ir_index(b, 1));
     Loop slab = ir_loop(b, ir_index(b, 0), reach, ir_index(b, PANEL_DEPTH));
     p.depth = (Range){slab.index, ir_min(b, ir_add(b, slab.index, slab.step), p.full_depth)};
     pack_panel(scope, &p);

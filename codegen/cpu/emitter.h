@@ -58,9 +58,15 @@ Ir emit_pointer(Scope *scope, const Value *access);
 Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask);
 Ir emit_scalar_load(Scope *scope, const Value *load);
 Ir emit_vector_load(Scope *scope, const Value *load);
+Ir emit_for_memory(const Builder *b, Ir value, tj_dtype dtype);
 Ir emit_from_memory(const Builder *b, Ir stored, tj_dtype dtype);
+/* Fetches what the pass's contiguous loads will read some steps further along the axis. */
+void emit_prefetches(const Scope *scope, int pass, int axis, int steps_ahead);
 /* The stores and checks of one pass, or with AFTER_PASSES those that follow all passes. */
 void emit_effects(Scope *scope, int pass);
+enum {
+    MAX_SQUARE = 16
+};
 /* A square of a load that is contiguous along `axis`, as one vector for each step of that axis,
  * still in its memory type. Steps past either range's end hold leftovers. */
 void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
@@ -76,5 +82,6 @@ void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context
  * range. */
 
 void emit_passes(Scope *scope, void *unused);
+void emit_bands(Scope *scope, const Range *tile);
 void emit_tiles(Scope *scope, const Range *tile);
 void emit_contraction(Scope *scope, const Range *tile);

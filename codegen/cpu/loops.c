@@ -26,6 +26,10 @@ void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context
 
 static void emit_innermost(Scope *scope, const Range *tile) {
     const Schedule *schedule = scope->emitter->schedule;
+    if (kernel_runs_in_bands(scope->emitter->kernel)) {
+        emit_bands(scope, tile);
+        return;
+    }
     switch (schedule->kind) {
     case SCHEDULE_FLAT:
     case SCHEDULE_COLUMNS:

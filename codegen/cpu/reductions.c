@@ -17,6 +17,7 @@ typedef struct {
     int number;
     LIST(Accumulator) accumulators;
     bool is_blocked;
+    const Range *band; /* the part of the first inner axis to cover, or NULL for all */
 } Pass;
 
 static Ir identity_of(const Scope *scope, const Value *reduction) {
@@ -51,9 +52,71 @@ static Pass start_pass(const Scope *scope, int number) {
     return pass;
 }
 
+/* Scratch memory holds records of `stride` bytes a lane, with one vector for each of several
+ * values. */
+static Ir scratch_slot(const Scope *scope, Ir position, int stride, int offset) {
+    const Builder *b = scope->b;
+    Ir record = ir_mul(b, position, ir_index(b, stride));
+    Ir field = ir_index(b, (int64_t)offset * scope->emitter->schedule->lanes);
+    return ir_offset(b, ir_memory_type(b, TJ_U8), scope->emitter->scratch,
+                     ir_add(b, record, field));
+}
+
+static int first_pass_needing(const Scope *scope, ValueId id) {
+    int pass = 0;
+    while (!kernel_needed_in_pass(scope->b->arena, scope->emitter->kernel, pass)[id]) {
+        pass++;
+    }
+    return pass;
+}
+
+static int kept_bytes_before(const Kernel *kernel, ValueId end) {
+    int bytes = 0;
+    for (ValueId id = 0; id < end; id++) {
+        const Value *value = kernel_value(kernel, id);
+        bytes += value->is_kept ? (int)tj_dtype_size(value->dtype) : 0;
+    }
+    return bytes;
+}
+
+static void exchange_kept_values(Scope *scope, int pass) {
+    const Builder *b = scope->b;
+    const Kernel *kernel = scope->emitter->kernel;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (!value->is_kept || pass < first_pass_needing(scope, id)) {
+            continue;
+        }
+        Ir slot = scratch_slot(scope, scope->axes[kernel->schedule.vector_axis],
+                               kept_bytes_before(kernel, kernel->values.count),
+                               kept_bytes_before(kernel, id));
+        if (pass == first_pass_needing(scope, id)) {
+            ir_store(b, emit_vector(scope, id), slot, 1);
+        } else {
+            scope->vectors[id] = emit_masked_load(scope, value->dtype, slot, NULL);
+        }
+    }
+}
+
+/* Later passes along a row find it in cache, and so can fetch the next one meanwhile. Walking down
+ * columns jumps from page to page, where hardware prefetchers do not follow. */
+static void prefetch_for(const Scope *scope, const Pass *pass) {
+    enum {
+        ROWS_AHEAD = 16
+    };
+    const Kernel *kernel = scope->emitter->kernel;
+    if (kernel->schedule.kind == SCHEDULE_ROWS && pass->number == 1) {
+        emit_prefetches(scope, 0, kernel->outer_count - 1, 1);
+    } else if (kernel->schedule.kind == SCHEDULE_COLUMNS && !pass->band) {
+        emit_prefetches(scope, pass->number, kernel->axis_count - 1, ROWS_AHEAD);
+    }
+}
+
 static void emit_step(Scope *scope, void *context) {
     const Builder *b = scope->b;
     const Pass *pass = context;
+    prefetch_for(scope, pass);
+    exchange_kept_values(scope, pass->number);
     bool masks_range = scope->mask && scope->emitter->schedule->kind == SCHEDULE_ROWS;
     for (int i = 0; i < pass->accumulators.count; i++) {
         const Accumulator *accumulator = &pass->accumulators.items[i];
@@ -106,6 +169,9 @@ static void emit_range(Scope *scope, Pass *pass, uint32_t unbound) {
     int axis = __builtin_ctz(others ? others : unbound);
     emit_invariants(scope, pass->number);
     Range range = {ir_index(b, 0), emit_scalar(scope, scope->emitter->kernel->extent_values[axis])};
+    if (pass->band && axis == scope->emitter->kernel->outer_count) {
+        range = *pass->band;
+    }
     if (unbound == BIT(axis)) {
         (pass->is_blocked ? emit_blocks : emit_steps)(scope, pass, axis, range);
         return;
@@ -152,4 +218,65 @@ void emit_passes(Scope *scope, void *unused) {
         finish_pass(scope, &pass);
     }
     emit_effects(scope, AFTER_PASSES);
+}
+
+typedef struct {
+    Range rows;
+    Ir row_count;
+    Ir first_column;
+} Band;
+
+/* Joins the band's results with those of the bands above, through scratch memory. */
+static void carry_results(Scope *scope, const Pass *pass, const Band *band) {
+    const Builder *b = scope->b;
+    Ir column = ir_sub(b, scope->axes[scope->emitter->schedule->vector_axis], band->first_column);
+    Ir is_first = ir_equal(b, band->rows.begin, ir_index(b, 0));
+    int stride = 0;
+    for (int i = 0; i < pass->accumulators.count; i++) {
+        stride += (int)tj_dtype_size(pass->accumulators.items[i].value->dtype);
+    }
+    for (int i = 0, offset = 0; i < pass->accumulators.count; i++) {
+        const Value *reduction = pass->accumulators.items[i].value;
+        Ir *result = &scope->vectors[pass->accumulators.items[i].id];
+        Ir slot = scratch_slot(scope, column, stride, offset);
+        Ir above = emit_from_memory(b, emit_masked_load(scope, reduction->dtype, slot, NULL),
+                                    reduction->dtype);
+        *result = ir_select(b, is_first, *result, combine(b, reduction, *result, above));
+        ir_store(b, emit_for_memory(b, *result, reduction->dtype), slot, 1);
+        offset += (int)tj_dtype_size(reduction->dtype);
+    }
+}
+
+static void emit_band_vector(Scope *scope, void *context) {
+    const Band *band = context;
+    Pass pass = start_pass(scope, 0);
+    pass.band = &band->rows;
+    emit_range(scope, &pass, kernel_inner_axes(scope->emitter->kernel));
+    finish_pass(scope, &pass);
+    carry_results(scope, &pass, band);
+    Branch is_last = ir_if(scope->b, ir_equal(scope->b, band->rows.end, band->row_count));
+    emit_effects(scope, AFTER_PASSES);
+    ir_end_if(scope->b, is_last);
+}
+
+/* A band has few enough rows for the prefetchers to follow each, unless it is so narrow that it
+ * lies in a few pages anyway. */
+void emit_bands(Scope *scope, const Range *tile) {
+    enum {
+        LEAST_ROWS = 8,
+        ELEMENTS = 8192
+    };
+    const Builder *b = scope->b;
+    const Kernel *kernel = scope->emitter->kernel;
+    Range columns = tile[kernel->schedule.vector_axis];
+    Ir width = emit_scalar(scope, kernel->extent_values[kernel->schedule.vector_axis]);
+    Ir height =
+        ir_max(b, LLVMBuildUDiv(b->at, ir_index(b, ELEMENTS), width, ""), ir_index(b, LEAST_ROWS));
+    Ir row_count = emit_scalar(scope, kernel->extent_values[kernel->outer_count]);
+    /* No rows still leave results to store. */
+    Loop top = ir_loop(b, ir_index(b, 0), ir_max(b, row_count, ir_index(b, 1)), height);
+    Band band = {
+        {top.index, ir_min(b, ir_add(b, top.index, height), row_count)}, row_count, columns.begin};
+    emit_vector_loop(scope, columns, emit_band_vector, &band);
+    ir_end_loop(b, top);
 }

@@ -2,10 +2,6 @@
  * and a load that is contiguous down the rows is transposed in registers. */
 #include "codegen/cpu/emitter.h"
 
-enum {
-    MAX_SQUARE = 16
-};
-
 typedef struct {
     Range rows;
     Ir column_end;

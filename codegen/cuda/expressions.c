@@ -82,6 +82,9 @@ const char *operation(Arena *arena, Op op, tj_dtype dtype, const char *const *ar
     bool is_float = dtype_is_float(dtype);
     const char *sign = infix_sign(op, is_float);
     const char *x = args[0];
+    if (op == OP_DIV && dtype == TJ_F32) {
+        return arena_format(arena, "divide(%s, %s)", x, args[1]);
+    }
     if (sign) {
         return arena_format(arena, "%s %s %s", x, sign, args[1]);
     }

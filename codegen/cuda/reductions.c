@@ -12,6 +12,10 @@ typedef struct {
     ValueId id;
     const Value *value;
     const char *lanes[MAX_LANES]; /* along a row, all lanes go into the first */
+
+    /* Of a maximum m of x: the sum of exp(x - m), if that is worked out on the way. */
+    ValueId exp_sum_id;
+    const char *exp_sum;
 } Accumulator;
 
 typedef struct {
@@ -37,6 +41,54 @@ static void write_combine(Writer *writer, const Value *reduction, const char *in
                operation(writer->text->arena, op_combiner(reduction->op), reduction->dtype, args));
 }
 
+static ValueId find_exp_sum(const Kernel *kernel, ValueId maximum) {
+    for (ValueId id = maximum; id < kernel->values.count; id++) {
+        const Value *sum = kernel_value(kernel, id);
+        const Value *power = sum->op == OP_SUM ? kernel_value(kernel, sum->args[0]) : NULL;
+        const Value *shifted =
+            power && power->op == OP_EXP ? kernel_value(kernel, power->args[0]) : NULL;
+        if (shifted && shifted->op == OP_SUB && shifted->args[1] == maximum &&
+            shifted->args[0] == kernel_value(kernel, maximum)->args[0]) {
+            return id;
+        }
+    }
+    return NO_VALUE;
+}
+
+/* A row too long for registers would be read again from memory for softmax's sum. */
+static void adopt_exp_sum(Writer *writer, Accumulator *accumulator) {
+    if (accumulator->value->op == OP_AMAX && by_rows(writer) && !writer->schedule->single_trip) {
+        accumulator->exp_sum_id = find_exp_sum(writer->kernel, accumulator->id);
+        if (accumulator->exp_sum_id != NO_VALUE) {
+            accumulator->exp_sum = declare(writer, type_name(accumulator->value->dtype), "0");
+        }
+    }
+}
+
+static const char *exp_of_difference(Writer *writer, tj_dtype dtype, const char *a, const char *b) {
+    const char *difference = format(writer, "%s - %s", a, b);
+    return operation(writer->text->arena, OP_EXP, dtype, &difference);
+}
+
+/* Rescales the sum from the maximum `before` this trip to the present one, and adds the trip's
+ * terms. */
+static void accumulate_exp_sum(Writer *writer, const Accumulator *maximum, const char *before) {
+    tj_dtype dtype = maximum->value->dtype;
+    const char *lowest = literal(writer->text->arena, dtype, op_identity(OP_AMAX, dtype));
+    const char *top = maximum->lanes[0];
+    const char *shift =
+        declare(writer, type_name(dtype), format(writer, "%s == %s ? 0 : %s", top, lowest, top));
+    write_line(writer, "%s *= %s;", maximum->exp_sum,
+               exp_of_difference(writer, dtype, before, shift));
+    for (int item = 0; item < writer->item_count; item++) {
+        for (int lane = 0; lane < writer->schedule->lanes; lane++) {
+            const char *x = write_value(writer, maximum->value->args[0], item, lane);
+            write_line(writer, "%s += %s;", maximum->exp_sum,
+                       exp_of_difference(writer, dtype, x, shift));
+        }
+    }
+}
+
 static void start_pass(Team *team) {
     Writer *writer = team->writer;
     const Kernel *kernel = writer->kernel;
@@ -44,13 +96,15 @@ static void start_pass(Team *team) {
     team->accumulators.count = 0;
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *value = kernel_value(kernel, id);
-        if (value_is_reduction(value) && kernel_runs_in_pass(kernel, value, team->pass)) {
+        if (value_is_reduction(value) && kernel_runs_in_pass(kernel, value, team->pass) &&
+            !*name_slot(writer, id, 0, 0)) {
             Accumulator accumulator = {.id = id, .value = value};
             const char *identity =
                 literal(arena, value->dtype, op_identity(value->op, value->dtype));
             for (int lane = 0; lane < result_lanes(writer); lane++) {
                 accumulator.lanes[lane] = declare(writer, type_name(value->dtype), identity);
             }
+            adopt_exp_sum(writer, &accumulator);
             PUSH(arena, team->accumulators, accumulator);
         }
     }
@@ -90,8 +144,14 @@ static void write_trip(const Team *team) {
     Writer *writer = team->writer;
     write_loads(team, 0);
     for (int i = 0; i < team->accumulators.count; i++) {
+        const Accumulator *accumulator = &team->accumulators.items[i];
+        const char *before =
+            declare(writer, type_name(accumulator->value->dtype), accumulator->lanes[0]);
         for (int item = 0; item < writer->item_count; item++) {
-            accumulate_item(writer, &team->accumulators.items[i], item);
+            accumulate_item(writer, accumulator, item);
+        }
+        if (accumulator->exp_sum) {
+            accumulate_exp_sum(writer, accumulator, before);
         }
     }
     write_effects(writer, team->pass);
@@ -194,17 +254,41 @@ static void join_columns(Writer *writer, const Accumulator *accumulator) {
     write_line(writer, "}");
 }
 
+static void publish(Writer *writer, const Accumulator *accumulator) {
+    if (writer->schedule->range_threads > 1) {
+        (by_rows(writer) ? join_row : join_columns)(writer, accumulator);
+    }
+    for (int lane = 0; lane < result_lanes(writer); lane++) {
+        *name_slot(writer, accumulator->id, 0, lane) = accumulator->lanes[lane];
+    }
+}
+
 static void finish_pass(const Team *team) {
     Writer *writer = team->writer;
     for (int i = 0; i < team->accumulators.count; i++) {
         const Accumulator *accumulator = &team->accumulators.items[i];
-        if (writer->schedule->range_threads > 1) {
-            (by_rows(writer) ? join_row : join_columns)(writer, accumulator);
-        }
-        for (int lane = 0; lane < result_lanes(writer); lane++) {
-            *name_slot(writer, accumulator->id, 0, lane) = accumulator->lanes[lane];
+        tj_dtype dtype = accumulator->value->dtype;
+        const char *own = declare(writer, type_name(dtype), accumulator->lanes[0]);
+        publish(writer, accumulator);
+        if (accumulator->exp_sum) {
+            ValueId id = accumulator->exp_sum_id;
+            write_line(writer, "if (%s > 0) %s *= %s;", team->length, accumulator->exp_sum,
+                       exp_of_difference(writer, dtype, own, accumulator->lanes[0]));
+            publish(writer, &(Accumulator){.id = id,
+                                           .value = kernel_value(writer->kernel, id),
+                                           .lanes = {accumulator->exp_sum}});
         }
     }
+}
+
+static bool has_work(const Team *team) {
+    const Kernel *kernel = team->writer->kernel;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        if (kernel_has_effect_in(kernel, kernel_value(kernel, id), team->pass)) {
+            return true;
+        }
+    }
+    return team->accumulators.count > 0;
 }
 
 /* Neighbouring threads take neighbouring elements: members along a row, or teams across columns. */
@@ -242,7 +326,9 @@ void write_reducing_body(Writer *writer) {
     }
     for (; team.pass < kernel_pass_count(writer->kernel); team.pass++) {
         start_pass(&team);
-        (writer->schedule->single_trip ? write_trip : write_loops)(&team);
+        if (has_work(&team)) {
+            (writer->schedule->single_trip ? write_trip : write_loops)(&team);
+        }
         finish_pass(&team);
     }
     writer->items[0] = team.outer;
