@@ -180,6 +180,13 @@ bool kernel_runs_in_bands(const Kernel *kernel) {
     return kernel->schedule.kind == SCHEDULE_COLUMNS && kernel_pass_count(kernel) == 1;
 }
 
+bool kernel_transposes(const Kernel *kernel, const Value *value) {
+    const Schedule *schedule = &kernel->schedule;
+    return schedule->kind == SCHEDULE_TILES && value->op == OP_LOAD && value->args[1] == NO_VALUE &&
+           (value->unit_axes & BIT(schedule->row_axis)) &&
+           (value->axes & ~value->unit_axes & BIT(schedule->vector_axis));
+}
+
 ValueId kernel_find(const Kernel *kernel, Op op) {
     for (ValueId id = 0; id < kernel->values.count; id++) {
         if (kernel_value(kernel, id)->op == op) {

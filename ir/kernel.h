@@ -143,6 +143,8 @@ bool *kernel_needed_in_pass(Arena *arena, const Kernel *kernel, int pass);
 int kernel_pass_count(const Kernel *kernel);
 /* CPU: one pass down columns goes a band of rows at a time, across all of a task's columns. */
 bool kernel_runs_in_bands(const Kernel *kernel);
+/* Whether this is a load that is contiguous down a tile's rows instead of along its vectors. */
+bool kernel_transposes(const Kernel *kernel, const Value *value);
 ValueId kernel_find(const Kernel *kernel, Op op);
 /* The load behind a dot's factor that varies along the axis, or NO_VALUE unless exactly one does.
  */

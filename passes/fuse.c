@@ -33,7 +33,7 @@ static Request *request_element(Fusion *fusion, Group *group, NodeId id, const S
     NodeState *state = &fusion->nodes[id];
     if (!entry->is_set) {
         Request *request = NEW(arena_of(fusion), Request, 1);
-        *request = (Request){.group = group, .node = id, .index = *index};
+        *request = (Request){.group = group, .node = id, .index = *index, .value = NO_VALUE};
         request->index.rank = rank;
         entry->index = PUSH(arena_of(fusion), state->requests, request);
         entry->is_set = true;

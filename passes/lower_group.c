@@ -63,6 +63,8 @@ static void add_check(Builder *builder, ValueId holds, const Node *node, const c
     kernel_add(kernel, check);
 }
 
+static ValueId lower_once(Builder *builder, Request *request);
+
 static ValueId binary(Kernel *kernel, Op op, ValueId a, ValueId b) {
     return kernel_apply(kernel, op, a, b, NO_VALUE);
 }
@@ -71,7 +73,7 @@ static ValueId lower_gather(Builder *builder, const Request *request, const Node
     Kernel *kernel = builder->kernel;
     Access source = builder->fusion->nodes[request->node].operands[0];
     const Size *limit = graph_arg(builder->fusion->graph, node, 0)->shape->dims[node->dim];
-    ValueId picked = request->operands[1]->value;
+    ValueId picked = lower_once(builder, request->operands[1]);
     ValueId not_negative = binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), picked);
     ValueId below_limit = binary(kernel, OP_LT, picked, kernel_size(kernel, limit));
     ValueId is_valid = binary(kernel, OP_AND, not_negative, below_limit);
@@ -122,11 +124,9 @@ static ValueId lower_matmul(Builder *builder, const Request *request, const Node
 static ValueId lower_arithmetic(Builder *builder, const Request *request, const Node *node) {
     ValueId args[VALUE_ARGS] = {NO_VALUE, NO_VALUE, NO_VALUE};
     for (int i = 0; i < node->arg_count; i++) {
-        args[i] = request->operands[i]->value;
+        args[i] = lower_once(builder, request->operands[i]);
     }
-    if (node_is(node, CLASS_VIEW) || node->op == OP_CLONE) {
-        return args[0];
-    }
+
     if (node->op == OP_CAST) {
         return kernel_cast(builder->kernel, args[0], node->dtype);
     }
@@ -158,6 +158,23 @@ static ValueId lower_request(Builder *builder, const Request *request) {
     }
 }
 
+static bool passes_through(const Builder *builder, const Request *request) {
+    const Node *node = graph_node(builder->fusion->graph, request->node);
+    return !request->is_loaded && (node_is(node, CLASS_VIEW) || node->op == OP_CLONE);
+}
+
+/* Values are numbered in the order that the stores need them, so that like groups give equal
+ * kernels. The recursion is as deep as the group is long, which fusion bounds. */
+static ValueId lower_once(Builder *builder, Request *request) {
+    while (passes_through(builder, request)) {
+        request = request->operands[0];
+    }
+    if (request->value == NO_VALUE) {
+        request->value = lower_request(builder, request);
+    }
+    return request->value;
+}
+
 Kernel *lower_group(Lowering *lowering, const Group *group) {
     Kernel *kernel = kernel_new(lowering->fusion->graph->sizes);
     Builder builder = {.lowering = lowering, .fusion = lowering->fusion, .kernel = kernel};
@@ -168,13 +185,10 @@ Kernel *lower_group(Lowering *lowering, const Group *group) {
     kernel->outer_count = kernel->axis_count;
     add_axes(&builder, group, group->range);
 
-    for (int i = group->requests.count - 1; i >= 0; i--) {
-        group->requests.items[i]->value = lower_request(&builder, group->requests.items[i]);
-    }
     for (int i = 0; i < group->stores.count; i++) {
         const Store *wanted = &group->stores.items[i];
         Value store = access(&builder, OP_STORE, wanted->memory, wanted->address);
-        store.args[1] = wanted->request->value;
+        store.args[1] = lower_once(&builder, wanted->request);
         store.spans_range = (wanted->axes & group->range) != 0;
         kernel_add(kernel, store);
     }

@@ -79,6 +79,15 @@ Schedule choose_layout(const Kernel *kernel) {
     return schedule;
 }
 
+bool has_transposed_load(const Kernel *kernel) {
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        if (kernel_transposes(kernel, kernel_value(kernel, id))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void add_variant(Procedure *procedure, const Step *step, const Size *when, const Size *tasks) {
     Step variant = *step;
     variant.tasks = size_mul(size_mul(step->tasks, when), tasks);

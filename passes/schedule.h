@@ -15,6 +15,8 @@ Schedule choose_layout(const Kernel *kernel);
  * load is `other_than` does not count. */
 int find_matrix_axis(const Kernel *kernel, ValueId dot, ValueId other_than);
 
+bool has_transposed_load(const Kernel *kernel);
+
 const Size *kernel_volume(const Kernel *kernel, uint32_t axes);
 /* The largest value of an inner axis's extent, which may depend on an outer axis. */
 const Size *longest_extent(const Kernel *kernel, int axis);

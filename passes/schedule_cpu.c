@@ -76,7 +76,7 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
     int bytes = target->vector_bytes;
     int least_vectors = 4;
     if (schedule->kind == SCHEDULE_TILES) {
-        bytes = CACHE_LINE_BYTES;
+        bytes = has_transposed_load(kernel) ? bytes : CACHE_LINE_BYTES;
     } else if (profile->heavy_count > 0) {
         bytes = (int)min_i64(LONG_CHAIN_BYTES, 4 * (int64_t)bytes);
     } else if (schedule->kind == SCHEDULE_COLUMNS) {
@@ -160,9 +160,11 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
         step.scratch_bytes =
             scratch_for_vectors(kernel, kernel->tiles[axis], bytes_of_reductions(kernel));
     }
-    const Size *volume = kernel_volume(kernel, UINT32_MAX);
-    kernel->streams =
-        size_less(size_constant(kernel->sizes, STREAMING_BYTES), size_times(volume, profile.bytes));
+    /* Streamed in the short, scattered runs of a transposing tile, stores take twice as long. */
+    if (!has_transposed_load(kernel)) {
+        const Size *bytes = size_times(kernel_volume(kernel, UINT32_MAX), profile.bytes);
+        kernel->streams = size_less(size_constant(kernel->sizes, STREAMING_BYTES), bytes);
+    }
     add_variant(procedure, &step, when, count_tasks(kernel, cost));
 }
 

@@ -95,10 +95,8 @@ static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, in
     for (ValueId id = 0; id < kernel->values.count; id++) {
         Value *access = &kernel->values.items[id];
         bool fits = kernel->schedule.lanes * tj_dtype_size(access->dtype) <= VECTOR_ACCESS_BYTES;
-        bool is_transposed = access->op == OP_LOAD && access->args[1] == NO_VALUE &&
-                             !(access->unit_axes & BIT(kernel->schedule.vector_axis));
         if (!fits || !(access->unit_axes & BIT(axis)) ||
-            (axis != kernel->schedule.vector_axis && !is_transposed)) {
+            (axis != kernel->schedule.vector_axis && !kernel_transposes(kernel, access))) {
             continue;
         }
         const Size *own = access_misalignment(procedure, kernel, access, axis);
@@ -108,18 +106,6 @@ static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, in
         }
     }
     return total;
-}
-
-static bool has_transposed_load(const Kernel *kernel) {
-    const Schedule *schedule = &kernel->schedule;
-    for (ValueId id = 0; id < kernel->values.count; id++) {
-        const Value *load = kernel_value(kernel, id);
-        if ((load->unit_axes & BIT(schedule->row_axis)) &&
-            (load->axes & ~load->unit_axes & BIT(schedule->vector_axis))) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* A warp takes 8 x 4 threads of a transposing tile, so that it reads whole sectors both ways. */
@@ -212,7 +198,7 @@ static const Size *tune(const Procedure *procedure, Kernel *kernel) {
     if (schedule->lanes > 1) {
         misfit = widen_accesses(procedure, kernel, schedule->vector_axis, schedule->lanes);
     }
-    if (schedule->lanes > 1 && schedule->kind == SCHEDULE_TILES && has_transposed_load(kernel)) {
+    if (schedule->lanes > 1 && has_transposed_load(kernel)) {
         const Size *rows = widen_accesses(procedure, kernel, schedule->row_axis, schedule->lanes);
         misfit = size_add(misfit, rows);
     }

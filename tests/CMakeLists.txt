@@ -8,6 +8,7 @@ target_link_libraries(test_support PUBLIC TraceJIT::tracejit PkgConfig::CMOCKA T
 set(test_ops_back_ends x86-64-v3 cuda cuda-compile)
 set(test_fusion_back_ends x86-64-v3 cuda cuda-compile)
 set(test_math_back_ends x86-64-v3 cuda)
+set(test_random_models_back_ends cuda cuda-compile)
 set(test_errors_back_ends cuda)
 set(test_pitfalls_back_ends cuda)
 set(test_tensor_back_ends cuda)

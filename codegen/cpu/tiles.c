@@ -7,12 +7,6 @@ typedef struct {
     Ir column_end;
 } Square;
 
-static bool is_transposed(const Schedule *schedule, const Value *value) {
-    return value->op == OP_LOAD && value->args[1] == NO_VALUE &&
-           (value->unit_axes & BIT(schedule->row_axis)) &&
-           (value->axes & ~value->unit_axes & BIT(schedule->vector_axis));
-}
-
 /* Gives an array with one vector for each row of the square. */
 static Ir stage_transposed(const Scope *scope, const Value *load, const Square *square) {
     const Builder *b = scope->b;
@@ -35,7 +29,7 @@ static void emit_square(Scope *scope, void *context) {
     emit_invariants(scope, AFTER_PASSES);
     Ir *staged = NEW(b->arena, Ir, kernel->values.count);
     for (ValueId id = 0; id < kernel->values.count; id++) {
-        if (is_transposed(&kernel->schedule, kernel_value(kernel, id))) {
+        if (kernel_transposes(kernel, kernel_value(kernel, id))) {
             staged[id] = stage_transposed(scope, kernel_value(kernel, id), square);
         }
     }
