@@ -1,5 +1,6 @@
 #include "codegen/cache.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -23,9 +24,10 @@ enum {
     BLOCK_BYTES = 512
 };
 static const uint64_t DEFAULT_LIMIT = UINT64_C(4) << 30;
+static const char UNFINISHED[] = ".unfinished-";
 
 static char directory[PATH_MAX];
-static uint64_t shard_limit;
+static uint64_t limit;
 static uint64_t build_hash;
 
 /* The linker's build id changes with any change to the code that generates kernels. */
@@ -46,13 +48,30 @@ static int hash_own_notes(struct dl_phdr_info *object, size_t size, void *unused
     return is_this_library;
 }
 
-static void read_environment(void) {
+static uint64_t read_limit(void) {
+    const char *text = secure_getenv("TRACEJIT_CACHE_BYTES");
+    if (!text || !text[0]) {
+        return DEFAULT_LIMIT;
+    }
+    char *end;
+    uint64_t bytes = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end) {
+        warning("TRACEJIT_CACHE_BYTES is ignored: \"%s\" is not a number of bytes", text);
+        return DEFAULT_LIMIT;
+    }
+    return bytes;
+}
+
+/* The path is made absolute, so that the cache does not move when the program changes directory. */
+static void read_directory(void) {
     const char *chosen = secure_getenv("TRACEJIT_CACHE_DIR");
     const char *caches = secure_getenv("XDG_CACHE_HOME");
     const char *home = secure_getenv("HOME");
-    const char *limit = secure_getenv("TRACEJIT_CACHE_BYTES");
+    char current[PATH_MAX];
     int length = 0;
-    if (chosen) {
+    if (chosen && chosen[0] && chosen[0] != '/' && getcwd(current, sizeof current)) {
+        length = snprintf(directory, sizeof directory, "%s/%s", current, chosen);
+    } else if (chosen) {
         length = snprintf(directory, sizeof directory, "%s", chosen);
     } else if (caches && caches[0] == '/') {
         length = snprintf(directory, sizeof directory, "%s/tracejit", caches);
@@ -60,8 +79,11 @@ static void read_environment(void) {
         length = snprintf(directory, sizeof directory, "%s/.cache/tracejit", home);
     }
     directory[length < PATH_MAX ? length : 0] = '\0';
-    uint64_t bytes = limit ? strtoull(limit, NULL, 10) : 0;
-    shard_limit = (bytes ? bytes : DEFAULT_LIMIT) / SHARDS;
+}
+
+static void read_environment(void) {
+    read_directory();
+    limit = read_limit();
     dl_iterate_phdr(hash_own_notes, NULL);
 }
 
@@ -97,16 +119,36 @@ static void make_directories(char *path) {
     }
 }
 
-static int open_shard(CacheKey key, bool creates) {
-    char path[PATH_MAX + 8];
+/* In a folder that is open to all, anyone could choose where a shard's name leads. */
+static int open_root(bool creates) {
     if (!tj_cache_directory()) {
         return -1;
     }
-    snprintf(path, sizeof path, "%s/%02x/", directory, (unsigned)(key.high % SHARDS));
+    char path[PATH_MAX + 1];
+    snprintf(path, sizeof path, "%s/", directory);
     if (creates) {
         make_directories(path);
     }
-    return keep_if_private(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), &(struct stat){0});
+    struct stat status;
+    if (stat(path, &status) != 0 || (status.st_mode & S_IWOTH)) {
+        return -1;
+    }
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_shard(uint64_t number, bool creates) {
+    int root = open_root(creates);
+    if (root < 0) {
+        return -1;
+    }
+    char name[8];
+    snprintf(name, sizeof name, "%02x", (unsigned)(number % SHARDS));
+    if (creates) {
+        mkdirat(root, name, S_IRWXU);
+    }
+    int shard = openat(root, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    close(root);
+    return keep_if_private(shard, &(struct stat){0});
 }
 
 static Label name_of(CacheKey key) {
@@ -121,7 +163,7 @@ static uint64_t checksum_of(CacheKey key, Code code) {
 }
 
 static int open_entry(CacheKey key, struct stat *status) {
-    int shard = open_shard(key, false);
+    int shard = open_shard(key.high, false);
     if (shard < 0) {
         return -1;
     }
@@ -138,7 +180,7 @@ bool cache_read(CacheKey key, Arena *arena, Code *code) {
     }
     uint64_t checksum = 0;
     size_t bytes = (size_t)status.st_size;
-    char *data = bytes > sizeof checksum && bytes <= shard_limit ? malloc(bytes) : NULL;
+    char *data = bytes > sizeof checksum && bytes <= limit / SHARDS ? malloc(bytes) : NULL;
     bool is_read = data && read(file, data, bytes) == (ssize_t)bytes;
     futimens(file, NULL); /* eviction goes by this */
     close(file);
@@ -152,45 +194,86 @@ bool cache_read(CacheKey key, Arena *arena, Code *code) {
 }
 
 typedef struct {
+    const char *name;
     uint64_t bytes;
-    struct timespec oldest_time;
-    char oldest[NAME_MAX + 1];
+    struct timespec last_use;
+} Entry;
+
+typedef struct {
+    int shard;
+    Arena arena;
+    LIST(Entry) entries;
+    uint64_t bytes;
 } Survey;
 
-static bool is_earlier(struct timespec a, struct timespec b) {
-    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
+/* True of entries and of what killed writers left, but not of the user's own files. */
+static bool is_entry_name(const char *name) {
+    if (strspn(name, "0123456789abcdef") != NAME_DIGITS) {
+        return false;
+    }
+    const char *rest = name + NAME_DIGITS;
+    return rest[0] == '\0' || strncmp(rest, UNFINISHED, strlen(UNFINISHED)) == 0;
 }
 
-/* Counts entries, and what killed writers left, but none of the user's own files. */
-static Survey survey_shard(DIR *shard) {
-    Survey survey = {0};
-    rewinddir(shard);
-    for (const struct dirent *file = readdir(shard); file; file = readdir(shard)) {
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+static void list_entries(void *context) {
+    Survey *survey = context;
+    DIR *folder = fdopendir(survey->shard);
+    if (!folder) {
+        close(survey->shard);
+        return;
+    }
+    arena_own(&survey->arena, close_folder, folder);
+    for (const struct dirent *file = readdir(folder); file; file = readdir(folder)) {
         struct stat status;
-        if (strspn(file->d_name, "0123456789abcdef") != NAME_DIGITS ||
-            fstatat(dirfd(shard), file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
-            continue;
-        }
-        survey.bytes += (uint64_t)max_i64(status.st_size, status.st_blocks * BLOCK_BYTES);
-        if (!survey.oldest[0] || is_earlier(status.st_mtim, survey.oldest_time)) {
-            survey.oldest_time = status.st_mtim;
-            snprintf(survey.oldest, sizeof survey.oldest, "%s", file->d_name);
+        if (is_entry_name(file->d_name) &&
+            fstatat(survey->shard, file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+            uint64_t bytes = (uint64_t)max_i64(status.st_size, status.st_blocks * BLOCK_BYTES);
+            Entry entry = {arena_string(&survey->arena, file->d_name), bytes, status.st_mtim};
+            PUSH(&survey->arena, survey->entries, entry);
+            survey->bytes += bytes;
         }
     }
-    return survey;
 }
 
-static void evict_least_recently_used(DIR *shard) {
-    Survey survey = survey_shard(shard);
-    while (survey.bytes > shard_limit && unlinkat(dirfd(shard), survey.oldest, 0) == 0) {
-        survey = survey_shard(shard);
+/* Takes over the descriptor, which closes with the survey's arena. Where memory runs out the list
+ * is short, and the caller sees no error. */
+static void survey_shard(Survey *survey) {
+    Error before = error_save();
+    Error *latch = error_latch(NULL);
+    attempt(list_entries, survey);
+    error_latch(latch);
+    error_restore(&before);
+}
+
+static int compare_last_use(const void *left, const void *right) {
+    struct timespec a = ((const Entry *)left)->last_use;
+    struct timespec b = ((const Entry *)right)->last_use;
+    if (a.tv_sec != b.tv_sec) {
+        return a.tv_sec < b.tv_sec ? -1 : 1;
+    }
+    return (int)(a.tv_nsec - b.tv_nsec);
+}
+
+static void evict_least_recently_used(Survey *survey) {
+    if (survey->bytes <= limit / SHARDS) {
+        return;
+    }
+    qsort(survey->entries.items, (size_t)survey->entries.count, sizeof(Entry), compare_last_use);
+    for (int i = 0; i < survey->entries.count && survey->bytes > limit / SHARDS; i++) {
+        unlinkat(survey->shard, survey->entries.items[i].name, 0);
+        survey->bytes -= survey->entries.items[i].bytes;
     }
 }
 
 /* There is no fsync: after a crash the checksum tells. */
 static void write_entry(int shard, CacheKey key, Code code) {
     char temporary[NAME_DIGITS + 32];
-    snprintf(temporary, sizeof temporary, "%.32s.%d", name_of(key).text, (int)gettid());
+    snprintf(temporary, sizeof temporary, "%.32s%s%d", name_of(key).text, UNFINISHED,
+             (int)gettid());
     int file =
         openat(shard, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0) {
@@ -206,16 +289,27 @@ static void write_entry(int shard, CacheKey key, Code code) {
 }
 
 void cache_write(CacheKey key, Code code) {
-    int descriptor = code.bytes < shard_limit ? open_shard(key, true) : -1;
-    if (descriptor < 0) {
+    Survey survey = {.shard = code.bytes < limit / SHARDS ? open_shard(key.high, true) : -1};
+    if (survey.shard < 0) {
         return;
     }
-    DIR *shard = fdopendir(descriptor);
-    if (!shard) {
-        close(descriptor);
-        return;
+    write_entry(survey.shard, key, code);
+    survey_shard(&survey);
+    evict_least_recently_used(&survey);
+    arena_free(&survey.arena);
+}
+
+CacheUsage cache_usage(void) {
+    CacheUsage usage = {0};
+    for (uint64_t number = 0; number < SHARDS; number++) {
+        Survey survey = {.shard = open_shard(number, false)};
+        if (survey.shard >= 0) {
+            survey_shard(&survey);
+        }
+        usage.entries += (uint64_t)survey.entries.count;
+        usage.bytes += survey.bytes;
+        arena_free(&survey.arena);
     }
-    write_entry(descriptor, key, code);
-    evict_least_recently_used(shard);
-    closedir(shard);
+    usage.limit = limit;
+    return usage;
 }

@@ -17,3 +17,11 @@ typedef struct {
 CacheKey cache_key(const char *setting, const void *kernel, size_t bytes);
 bool cache_read(CacheKey key, Arena *arena, Code *code);
 void cache_write(CacheKey key, Code code);
+
+typedef struct {
+    uint64_t entries;
+    uint64_t bytes;
+    uint64_t limit;
+} CacheUsage;
+
+CacheUsage cache_usage(void);
