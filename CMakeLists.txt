@@ -37,6 +37,9 @@ target_include_directories(tracejit_objects PUBLIC . include)
 target_link_libraries(tracejit_objects PUBLIC
   tracejit_llvm PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)
 
+set_source_files_properties(codegen/system.c PROPERTIES
+  COMPILE_DEFINITIONS TRACEJIT_VERSION="${PROJECT_VERSION}")
+
 add_library(tracejit SHARED)
 add_library(TraceJIT::tracejit ALIAS tracejit)
 set_target_properties(tracejit PROPERTIES

@@ -15,6 +15,7 @@ PYTHON ?= $(PEERS_VENV)/bin/python
 
 PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libjansson-dev \
             libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config
+test sanitize: PACKAGES += graphviz
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
 bench: PACKAGES += libtcmalloc-minimal4 python3-dev
 

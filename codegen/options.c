@@ -22,6 +22,9 @@ tj_compile_options *tj_compile_options_new(void) {
 void tj_compile_options_free(tj_compile_options *options) {
     if (options) {
         free(options->target);
+        for (size_t i = 0; i < options->pin_count; i++) {
+            free(options->pins[i].name);
+        }
         free(options->pins);
         free(options);
     }
@@ -67,19 +70,45 @@ tj_status tj_compile_options_set_threads(tj_compile_options *options, int count)
     return TJ_OK;
 }
 
-tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input, int dim,
-                                      int64_t value) {
+tj_status tj_compile_options_set_dry_run(tj_compile_options *options, bool is_dry_run) {
     if (!options) {
-        return fail_on_null("compile_options_pin_size");
+        return fail_on_null("compile_options_set_dry_run");
     }
-    if (value < 0) {
-        return fail(TJ_INVALID, "compile_options_pin_size: size %" PRId64 " is negative", value);
+    options->is_dry_run = is_dry_run;
+    return TJ_OK;
+}
+
+static tj_status add_pin(tj_compile_options *options, PinnedSize pin) {
+    if (pin.value < 0) {
+        return fail(TJ_INVALID, "compile_options_pin_size: size %" PRId64 " is negative",
+                    pin.value);
     }
     PinnedSize *pins = realloc(options->pins, (options->pin_count + 1) * sizeof *pins);
     if (!pins) {
         return out_of_memory();
     }
-    pins[options->pin_count++] = (PinnedSize){input, dim, value};
+    pins[options->pin_count++] = pin;
     options->pins = pins;
     return TJ_OK;
+}
+
+tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input, int dim,
+                                      int64_t value) {
+    if (!options) {
+        return fail_on_null("compile_options_pin_size");
+    }
+    return add_pin(options, (PinnedSize){.input = input, .dim = dim, .value = value});
+}
+
+tj_status tj_compile_options_pin_named_size(tj_compile_options *options, const char *name,
+                                            int64_t value) {
+    if (!options || !name) {
+        return fail_on_null("compile_options_pin_named_size");
+    }
+    PinnedSize pin = {.name = strdup(name), .value = value};
+    tj_status status = pin.name ? add_pin(options, pin) : out_of_memory();
+    if (status != TJ_OK) {
+        free(pin.name);
+    }
+    return status;
 }

@@ -19,7 +19,27 @@ static void show(DebugTopic topic, const char *stage, const Graph *graph) {
     }
 }
 
+static const Size *size_named(const Graph *graph, const char *name) {
+    Text others = {.arena = graph->arena};
+    for (int i = 0; i < graph->sizes->all.count; i++) {
+        const Size *size = graph->sizes->all.items[i];
+        if (size->kind != SIZE_SYMBOL) {
+            continue;
+        }
+        const char *own = size_string(graph->arena, size);
+        if (strcmp(own, name) == 0) {
+            return size;
+        }
+        text_add(&others, "%s%s", others.length ? ", " : "", own);
+    }
+    abandon(TJ_INVALID, "compile: there is no size \"%s\" to pin; the graph has %s", name,
+            others.length ? text_string(&others) : "none");
+}
+
 static const Size *pinned_size(const Graph *graph, PinnedSize pin) {
+    if (pin.name) {
+        return size_resolve(size_named(graph, pin.name));
+    }
     if (pin.input >= (size_t)graph->inputs.count) {
         abandon(TJ_OUT_OF_RANGE,
                 "compile: a size of input %zu is pinned, but the graph has %d inputs", pin.input,

@@ -15,6 +15,9 @@ typedef struct {
 } Compilation;
 
 bool program_can_run(const tj_program *program) {
+    if (program->is_dry_run) {
+        return false;
+    }
     return program->device.type == TJ_CPU || !program->target ||
            program->device.index < tj_cuda_device_count();
 }
@@ -26,8 +29,7 @@ static Target target_of(const tj_program *program) {
     return target;
 }
 
-static Procedure *procedure_for(const tj_program *program, const StridePattern *patterns,
-                                Arena *arena) {
+Procedure *procedure_for(const tj_program *program, const StridePattern *patterns, Arena *arena) {
     const Graph *graph = graph_import(arena, program->graph);
     Placement *inputs = NEW(arena, Placement, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {
@@ -58,6 +60,9 @@ static void show(const Procedure *procedure, const Plan *plan) {
 
 static void *const *make_code(const tj_program *program, const Blueprint *blueprint, Arena *scratch,
                               Arena *lasting) {
+    if (program->is_dry_run) {
+        return NULL;
+    }
     const Kernel *const *kernels = blueprint->kernels.items;
     int count = blueprint->kernels.count;
     if (program->device.type == TJ_CPU) {
@@ -153,6 +158,7 @@ typedef struct {
 static void create(void *context) {
     const Creation *work = context;
     work->program->target = arena_string(&work->program->arena, work->options->target);
+    work->program->is_dry_run = work->options->is_dry_run;
     program_prepare(work->program, work->graph, work->options);
 }
 
@@ -190,33 +196,4 @@ void tj_program_free(tj_program *program) {
 
 size_t tj_program_kernel_count(const tj_program *program) {
     return program ? (size_t)program->variants->fused_count : 0;
-}
-
-static void print_optimized(Text *text, const void *program) {
-    graph_print(text, ((const tj_program *)program)->graph);
-}
-
-static void print_kernels(Text *text, const void *program) {
-    procedure_print(text, program_procedure(program, text->arena));
-}
-
-static void print_plan(Text *text, const void *program) {
-    plan_print(text, &((const tj_program *)program)->variants->plan);
-}
-
-char *tj_program_text(const tj_program *program, tj_stage stage) {
-    if (!program) {
-        fail_on_null("program_text");
-        return NULL;
-    }
-    switch (stage) {
-    case TJ_STAGE_OPTIMIZED:
-        return listing_of(print_optimized, program);
-    case TJ_STAGE_KERNELS:
-        return listing_of(print_kernels, program);
-    case TJ_STAGE_PLAN:
-        return listing_of(print_plan, program);
-    }
-    fail(TJ_INVALID, "program_text: %d is not a stage", (int)stage);
-    return NULL;
 }

@@ -9,6 +9,7 @@
 #include "passes/passes.h"
 
 typedef struct {
+    char *name; /* NULL for a size that the next two pick */
     size_t input;
     int dim;
     int64_t value;
@@ -21,6 +22,7 @@ struct tj_compile_options {
     PinnedSize *pins;
     size_t pin_count;
     int threads;
+    bool is_dry_run;
 };
 
 /* How an input's strides relate to its sizes: four bits for each dimension. 0 is row-major. */
@@ -39,6 +41,7 @@ struct tj_program {
     const Graph *graph;
     tj_device device;
     const char *target;
+    bool is_dry_run;
     Variant *variants; /* new ones go after the first, under the lock */
     pthread_mutex_t compile_lock;
 };
@@ -49,12 +52,14 @@ tj_program *program_new(const Graph *graph, const tj_compile_options *options,
                         tj_tensor *const *examples);
 /* The plan for inputs that have passed plan_check_input. It is compiled now if it has to be. */
 const Variant *program_variant(tj_program *program, tj_tensor *const *inputs);
-/* False if it was compiled for a GPU that this machine does not have. */
+/* False after a dry run, or if it was compiled for a GPU that this machine does not have. */
 bool program_can_run(const tj_program *program);
 
 /* The scheduled procedure for row-major inputs, made afresh in `arena`. build_plan turns it into a
  * plan and bound kernels. Abandons on failure. */
 Procedure *program_procedure(const tj_program *program, Arena *arena);
+/* The same for a variant's patterns. Its steps match that variant's launches one for one. */
+Procedure *procedure_for(const tj_program *program, const StridePattern *patterns, Arena *arena);
 
 /* ---- prepare.c and strides.c */
 

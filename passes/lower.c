@@ -47,6 +47,39 @@ static const char *label_of(const Graph *graph, const Group *group) {
     return label.length ? text_string(&label) : "copy";
 }
 
+static GroupContents contents_of(const Graph *graph, const Group *group, const char *label) {
+    GroupContents contents = {.label = label};
+    if (group->library_matmul != NO_NODE) {
+        PUSH(graph->arena, contents.computed, group->library_matmul);
+        PUSH(graph->arena, contents.stored, group->library_matmul);
+    }
+    for (int i = group->requests.count - 1; i >= 0; i--) {
+        if (!group->requests.items[i]->is_loaded) {
+            PUSH(graph->arena, contents.computed, group->requests.items[i]->node);
+        }
+    }
+    for (int i = 0; i < group->stores.count; i++) {
+        const Store *store = &group->stores.items[i];
+        /* A piece of a cat may be a plain copy, which would leave the group looking empty. */
+        NodeId id = store->request->is_loaded ? store->memory : store->request->node;
+        PUSH(graph->arena, contents.computed, id);
+        PUSH(graph->arena, contents.stored, id);
+    }
+    return contents;
+}
+
+static void add_steps(Lowering *lowering, const Group *group) {
+    const Graph *graph = lowering->fusion->graph;
+    if (group->library_matmul != NO_NODE) {
+        lower_library_matmul(lowering, group->library_matmul);
+        return;
+    }
+    Step step = {.kernel = lower_group(lowering, group),
+                 .tasks = size_constant(graph->sizes, 1),
+                 .label = label_of(graph, group)};
+    PUSH(graph->arena, lowering->procedure->steps, step);
+}
+
 static void add_results(Lowering *lowering) {
     const Graph *graph = lowering->fusion->graph;
     Procedure *procedure = lowering->procedure;
@@ -71,17 +104,14 @@ Procedure *lower(const Fusion *fusion) {
                          .status_buffer = add_buffer(procedure, (Buffer){.kind = BUFFER_STATUS}),
                          .library_buffer = NO_BUFFER};
     add_results(&lowering);
-    for (int i = fusion->groups.count - 1; i >= 0; i--) {
-        const Group *group = fusion->groups.items[i];
-        if (group->library_matmul != NO_NODE) {
-            lower_library_matmul(&lowering, group->library_matmul);
-            continue;
-        }
-        Step step = {.kernel = lower_group(&lowering, group),
-                     .tasks = size_constant(graph->sizes, 1),
-                     .label = label_of(graph, group)};
-        PUSH(graph->arena, procedure->steps, step);
+    GroupContents *contents = NEW(graph->arena, GroupContents, fusion->groups.count);
+    for (int i = 0; i < fusion->groups.count; i++) {
+        const Group *group = fusion->groups.items[fusion->groups.count - 1 - i];
+        add_steps(&lowering, group);
+        const Step *last = &procedure->steps.items[procedure->steps.count - 1];
+        contents[i] = contents_of(graph, group, last->label);
     }
+    procedure->groups = contents;
     return procedure;
 }
 

@@ -37,12 +37,20 @@ typedef struct {
     Placement placement;
 } Result;
 
+/* What one fused group holds, for pictures. Several groups may compute the same node. */
+typedef struct {
+    const char *label;
+    LIST(NodeId) computed;
+    LIST(NodeId) stored; /* those of them that it leaves in memory */
+} GroupContents;
+
 typedef struct {
     const Graph *graph;
     Target target;
     LIST(Buffer) buffers;
     LIST(Step) steps;
     LIST(Result) results;
+    const GroupContents *groups; /* in the order that they run */
     int fused_count;
 } Procedure;
 

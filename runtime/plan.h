@@ -122,6 +122,7 @@ typedef struct {
     int32_t scratch_bytes_slot; /* for each CPU worker */
     tj_tensor *const *captures;
     void *const *kernels; /* CpuKernel addresses, or CUDA functions */
+    double *launch_us;    /* if set, a run times each launch and stores the time here */
 } Plan;
 
 /* Checks that an input is a real tensor of the expected dtype, rank and device. */

@@ -107,19 +107,29 @@ static tj_status start_launch(Run *run, const Launch *launch, int64_t tasks) {
     return fault_raise(run->fault);
 }
 
+/* Waiting for a GPU takes longer than many a kernel, so one wait is spread over many launches.
+ * Repeating one is harmless, since no launch writes what it reads. */
 static tj_status time_launch(Run *run, const Launch *launch, int64_t tasks) {
-    tj_status status = tj_synchronize(run->plan->device);
+    const Plan *plan = run->plan;
+    int repeats = plan->device.type == TJ_CUDA ? 32 : 1;
+    tj_status status = tj_synchronize(plan->device);
     double start = debug_clock_us();
-    if (status != TJ_OK || start_launch(run, launch, tasks) != TJ_OK ||
-        tj_synchronize(run->plan->device) != TJ_OK) {
+    for (int i = 0; i < repeats && status == TJ_OK; i++) {
+        status = start_launch(run, launch, tasks);
+    }
+    if (status != TJ_OK || tj_synchronize(plan->device) != TJ_OK) {
         return tj_error_status();
     }
-    debug_print(DEBUG_TIME, "%10.1f us  %s", debug_clock_us() - start, launch->label);
+    double elapsed = (debug_clock_us() - start) / repeats;
+    if (plan->launch_us) {
+        plan->launch_us[launch - plan->launches] = elapsed;
+    }
+    debug_print(DEBUG_TIME, "%10.1f us  %s", elapsed, launch->label);
     return TJ_OK;
 }
 
 static tj_status launch_all(Run *run) {
-    bool timed = debug_enabled(DEBUG_TIME);
+    bool timed = run->plan->launch_us || debug_enabled(DEBUG_TIME);
     tj_status status = TJ_OK;
     for (int i = 0; i < run->plan->launch_count && status == TJ_OK; i++) {
         const Launch *launch = &run->plan->launches[i];

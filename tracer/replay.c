@@ -19,6 +19,9 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
     if (!program || (!inputs && n_inputs > 0) || (!outputs && n_outputs > 0)) {
         return fail_on_null("run");
     }
+    if (program->is_dry_run) {
+        return fail(TJ_INVALID, "run: the program comes from a dry run, and has no machine code");
+    }
     const Plan *plan = &program->variants->plan;
     if (n_inputs != (size_t)plan->input_count || n_outputs != (size_t)plan->output_count) {
         return fail(TJ_INVALID,

@@ -88,13 +88,18 @@ void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
     }
 }
 
-static CacheKey key_for(Arena *arena, const char *kind, const char *architecture,
-                        const Text *source) {
+const char *cuda_compiler_version(Arena *arena) {
     int major = 0;
     int minor = 0;
+    abandon_on_error(library_load(&library));
     check(nvrtc.version(&major, &minor));
-    const char *setting =
-        arena_format(arena, "%s for %s by NVRTC %d.%d", kind, architecture, major, minor);
+    return arena_format(arena, "%d.%d", major, minor);
+}
+
+static CacheKey key_for(Arena *arena, const char *kind, const char *architecture,
+                        const Text *source) {
+    const char *setting = arena_format(arena, "%s for %s by NVRTC %s", kind, architecture,
+                                       cuda_compiler_version(arena));
     return cache_key(setting, source->data, source->length);
 }
 

@@ -15,6 +15,8 @@ typedef struct {
 /* `architecture` is like "sm_90". This needs no GPU. */
 CudaCode cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
                       Arena *arena);
+/* NVRTC's, such as "13.0". */
+const char *cuda_compiler_version(Arena *arena);
 /* The architecture of a GPU of this machine. */
 const char *cuda_architecture_name(Arena *arena, int device_index);
 /* Gives a function for each kernel. They live as long as `lasting`. */

@@ -36,10 +36,19 @@ tj_status tj_compile_options_set_target(tj_compile_options *options, const char 
 /* Fixes one dimension of one input, so that kernels treat it as a constant. A guard checks it. */
 tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input, int dim,
                                       int64_t value);
+/* The same for a size by the name that listings give it. Compiling fails if there is none. */
+tj_status tj_compile_options_pin_named_size(tj_compile_options *options, const char *name,
+                                            int64_t value);
+/* A dry run stops before machine code, so it needs neither a GPU nor NVRTC. Its program can be
+ * listed, but not run. */
+tj_status tj_compile_options_set_dry_run(tj_compile_options *options, bool is_dry_run);
 
 /* NULL options are the defaults. */
 tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options);
 void tj_program_free(tj_program *program);
+/* The dtype and device that a run needs of an input. In a program for a GPU, sizes and host scalars
+ * stay on the CPU. Zeroed, with an error, for a bad index. */
+tj_options tj_program_input_options(const tj_program *program, size_t index);
 
 /* Threads may run one program at once. tj_run fills `outputs` with new tensors; tj_run_into writes
  * into the caller's, which must have the results' shapes and dtypes. */
@@ -51,7 +60,9 @@ tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_in
 typedef enum {
     TJ_STAGE_OPTIMIZED, /* the graph once detach is erased and it is simplified */
     TJ_STAGE_KERNELS,   /* the fused kernels and their schedules */
-    TJ_STAGE_PLAN       /* sizes, guards, buffers and launches */
+    TJ_STAGE_PLAN,      /* sizes, guards, buffers and launches */
+    TJ_STAGE_LLVM,      /* the LLVM IR of a program for the CPU */
+    TJ_STAGE_CUDA       /* the CUDA source of a program for a GPU */
 } tj_stage;
 
 /* Listings for people to read. The caller frees them with free(). */

@@ -7,6 +7,7 @@
 #include <tracejit/device.h>
 #include <tracejit/error.h>
 #include <tracejit/graph.h>
+#include <tracejit/inspect.h>
 #include <tracejit/ops.h>
 #include <tracejit/safetensors.h>
 #include <tracejit/size.h>

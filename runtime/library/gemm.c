@@ -105,6 +105,10 @@ static tj_status check(int status) {
     return fail(TJ_DEVICE_ERROR, "matmul: cuBLASLt failed: %s", lt.status_string(status));
 }
 
+tj_status gemm_load(void) {
+    return library_load(&library);
+}
+
 static tj_status handle_of(int index, void **handle) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static void *handles[MAX_CUDA_DEVICES];

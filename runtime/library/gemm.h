@@ -30,5 +30,7 @@ typedef struct {
     int64_t result_dtype;
 } Gemm;
 
+/* Loads cuBLASLt now, which a launch would do when it needs it. */
+tj_status gemm_load(void);
 /* Call it inside the device's context. No size may be 0. */
 tj_status gemm_launch(int device_index, const Gemm *gemm);

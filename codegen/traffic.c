@@ -1,0 +1,105 @@
+#include "codegen/traffic.h"
+
+#include "passes/schedule.h"
+#include "runtime/library/gemm.h"
+
+typedef struct {
+    const Procedure *procedure;
+    tj_tensor *const *inputs;
+    SizeRewriter values;
+} Meter;
+
+static int64_t only_element(const tj_tensor *t) {
+    return dtype_load_word(t->dtype, t->data);
+}
+
+static int64_t symbol_value(const Meter *meter, Symbol symbol) {
+    switch (symbol.kind) {
+    case SYMBOL_DIM:
+        return meter->inputs[symbol.index]->layout.sizes[symbol.dim];
+    case SYMBOL_STRIDE:
+        return meter->inputs[symbol.index]->layout.strides[symbol.dim];
+    case SYMBOL_ELEMENT:
+        return only_element(meter->inputs[symbol.index]);
+    case SYMBOL_CAPTURE:
+        return only_element(meter->procedure->graph->captures.items[symbol.index]);
+    default:
+        return 0; /* no amount depends on an address or on a loop's index */
+    }
+}
+
+static const Size *swap_for_value(SizeRewriter *rewriter, const Size *symbol) {
+    return size_constant(rewriter->pool, symbol_value(rewriter->context, symbol->symbol));
+}
+
+static int64_t evaluate(Meter *meter, const Size *size) {
+    return size_rewrite(&meter->values, size)->constant;
+}
+
+static int64_t spanned_bytes(const tj_tensor *t) {
+    return layout_span(&t->layout) * (int64_t)tj_dtype_size(t->dtype);
+}
+
+static int64_t buffer_bytes(Meter *meter, int index) {
+    const Buffer *buffer = &meter->procedure->buffers.items[index];
+    switch (buffer->kind) {
+    case BUFFER_INPUT:
+        return spanned_bytes(meter->inputs[buffer->index]);
+    case BUFFER_CAPTURE:
+        return spanned_bytes(meter->procedure->graph->captures.items[buffer->index]);
+    default:
+        return buffer->bytes ? evaluate(meter, buffer->bytes) : 0;
+    }
+}
+
+/* Accesses to one buffer may overlap, so together they count for no more than the buffer. */
+static int64_t bytes_through(Meter *meter, const Kernel *kernel, int binding) {
+    int64_t bytes = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (value_is_access(value) && value->word == binding) {
+            uint32_t axes =
+                value->op == OP_LOAD ? value->axes : kernel_value(kernel, value->args[0])->axes;
+            int64_t elements = evaluate(meter, kernel_volume(kernel, axes));
+            bytes += elements * (int64_t)tj_dtype_size(value->dtype);
+        }
+    }
+    return min_i64(bytes, buffer_bytes(meter, kernel->bindings.items[binding].buffer));
+}
+
+static int64_t kernel_traffic(Meter *meter, const Kernel *kernel) {
+    int64_t bytes = 0;
+    for (int i = 0; i < kernel->bindings.count; i++) {
+        if (kernel->bindings.items[i].buffer != NO_BUFFER) {
+            bytes += bytes_through(meter, kernel, i);
+        }
+    }
+    return bytes;
+}
+
+static int64_t matmul_traffic(Meter *meter, const Step *step) {
+    int64_t words[sizeof(Gemm) / sizeof(int64_t)];
+    for (int i = 0; i < LENGTH(words); i++) {
+        words[i] = evaluate(meter, step->arguments.items[i].size);
+    }
+    Gemm gemm;
+    memcpy(&gemm, words, sizeof gemm);
+    int64_t left = (gemm.a.batch ? gemm.batch : 1) * gemm.m * gemm.k;
+    int64_t right = (gemm.b.batch ? gemm.batch : 1) * gemm.k * gemm.n;
+    int64_t result = gemm.batch * gemm.m * gemm.n;
+    return (left + right) * (int64_t)tj_dtype_size((tj_dtype)gemm.operand_dtype) +
+           result * (int64_t)tj_dtype_size((tj_dtype)gemm.result_dtype);
+}
+
+const int64_t *traffic_of_steps(const Procedure *procedure, tj_tensor *const *inputs) {
+    const Graph *graph = procedure->graph;
+    Meter meter = {procedure, inputs, {.pool = graph->sizes, .swap = swap_for_value}};
+    meter.values.context = &meter;
+    int64_t *bytes = NEW(graph->arena, int64_t, procedure->steps.count);
+    for (int i = 0; i < procedure->steps.count; i++) {
+        const Step *step = &procedure->steps.items[i];
+        bytes[i] =
+            step->kernel ? kernel_traffic(&meter, step->kernel) : matmul_traffic(&meter, step);
+    }
+    return bytes;
+}
