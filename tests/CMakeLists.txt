@@ -1,4 +1,5 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
+include(private_cache.cmake)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c cases/*.c)
 add_library(test_support STATIC ${support_sources})
@@ -14,6 +15,7 @@ set(test_pitfalls_back_ends cuda)
 set(test_tensor_back_ends cuda)
 set(test_trace_back_ends cuda)
 set(test_run_back_ends cuda)
+set(test_inspect_back_ends cuda)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)
