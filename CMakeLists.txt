@@ -27,6 +27,7 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   runtime/*.c ir/*.c passes/*.c codegen/*.c tracer/*.c formats/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/runtime/aot/[^/]*$")
 
 # Tests of internal code link these objects, since the shared library hides all but the public API.
 add_library(tracejit_objects OBJECT ${library_sources})
@@ -36,6 +37,7 @@ set_target_properties(tracejit_objects PROPERTIES
 target_include_directories(tracejit_objects PUBLIC . include)
 target_link_libraries(tracejit_objects PUBLIC
   tracejit_llvm PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)
+include(cmake/aot_runtime.cmake)
 
 set_source_files_properties(codegen/system.c PROPERTIES
   COMPILE_DEFINITIONS TRACEJIT_VERSION="${PROJECT_VERSION}")

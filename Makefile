@@ -17,6 +17,7 @@ PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libjansson-
             libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config
 test sanitize: PACKAGES += graphviz
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
+test sanitize: PACKAGES += gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 bench: PACKAGES += libtcmalloc-minimal4 python3-dev
 
 LINT_VENV := $(BUILD)/venv/lint

@@ -95,7 +95,7 @@ static tj_device traced_device(const Graph *graph, bool may_mix) {
 }
 
 /* Only what tj_size_from reads has such a symbol this early. */
-static bool *find_size_inputs(const Graph *graph) {
+const bool *graph_size_inputs(const Graph *graph) {
     bool *is_size = NEW(graph->arena, bool, graph->inputs.count);
     for (int i = 0; i < graph->sizes->all.count; i++) {
         const Size *size = graph->sizes->all.items[i];
@@ -110,16 +110,28 @@ static void release_tensor(void *tensor) {
     tj_release(tensor);
 }
 
-static void move_capture(Graph *graph, const Node *node, tj_device device) {
+static bool is_packed_on_host(const tj_tensor *t) {
+    return t->device.type == TJ_CPU && layout_is_row_major(&t->layout) &&
+           (uintptr_t)t->data % VECTOR_ACCESS_BYTES == 0;
+}
+
+/* The weights of a program that does not run here wait on the host, packed as on the device. */
+static void move_capture(const tj_program *program, Graph *graph, const Node *node) {
     tj_tensor **capture = &graph->captures.items[node->index];
+    bool runs = program_can_run(program);
+    if (!runs && ((*capture)->device.type == TJ_META || is_packed_on_host(*capture))) {
+        return;
+    }
+    tj_device device = runs ? program->device : HOST_DEVICE;
     tj_tensor *moved = copy_to_device(*capture, device);
     abandon_on_error(moved ? TJ_OK : tj_error_status());
     arena_own(graph->arena, release_tensor, moved);
     *capture = moved;
 }
 
-static void move_to_device(Graph *graph, tj_device from, tj_device to, bool moves_data) {
-    const bool *is_size = find_size_inputs(graph);
+static void move_to_device(const tj_program *program, Graph *graph, tj_device from) {
+    tj_device to = program->device;
+    const bool *is_size = graph_size_inputs(graph);
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         Node *node = &graph->nodes.items[id];
         bool is_argument =
@@ -127,8 +139,8 @@ static void move_to_device(Graph *graph, tj_device from, tj_device to, bool move
         if (is_argument || (node->op == OP_INPUT && is_size[node->index])) {
             continue;
         }
-        if (node->op == OP_CAPTURE && !device_equal(node->device, to) && moves_data) {
-            move_capture(graph, node, to);
+        if (node->op == OP_CAPTURE && !device_equal(node->device, to)) {
+            move_capture(program, graph, node);
         }
         node->device = to;
     }
@@ -157,7 +169,7 @@ static Graph *place_on_device(tj_program *program, Graph *graph,
         refuse_host_outputs(graph, from);
         return graph;
     }
-    move_to_device(graph, from, program->device, program_can_run(program));
+    move_to_device(program, graph, from);
     return graph;
 }
 

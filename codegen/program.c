@@ -67,6 +67,7 @@ static void *const *make_code(const tj_program *program, const Blueprint *bluepr
     int count = blueprint->kernels.count;
     if (program->device.type == TJ_CPU) {
         Cpu cpu = cpu_describe(program->target);
+        cpu_check_runs_here(&cpu);
         return cpu_jit(&cpu, kernels, count, lasting);
     }
     int index = program->device.index;

@@ -63,7 +63,7 @@ static void check_driver(int result) {
 
 static void describe_driver(void *text) {
     int version = 0;
-    abandon_on_error(library_load(&library));
+    abandon_on_error(library_open(&library));
     check_driver(driver.version(&version));
     text_add(text, "%d.%d", version / 1000, version % 1000 / 10);
 }
@@ -81,7 +81,7 @@ static void describe_gpu(Text *text, int index) {
     int device = 0;
     Label name = {""};
     size_t bytes = 0;
-    abandon_on_error(library_load(&library));
+    abandon_on_error(library_open(&library));
     check_driver(driver.device(&device, index));
     check_driver(driver.name(name.text, sizeof name.text, device));
     check_driver(driver.memory(&bytes, device));

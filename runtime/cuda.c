@@ -94,7 +94,7 @@ static tj_status check(int result, const char *doing) {
 }
 
 static tj_status count_devices(int *count) {
-    if (library_load(&library) != TJ_OK || check(driver.init(0), "starting") != TJ_OK) {
+    if (library_open(&library) != TJ_OK || check(driver.init(0), "starting") != TJ_OK) {
         return tj_error_status();
     }
     return check(driver.device_count(count), "counting devices");
@@ -236,14 +236,21 @@ tj_status cuda_copy(int index, void *to, const void *from, size_t bytes) {
     return check(result, "copying");
 }
 
-tj_status cuda_wait(int index) {
+tj_status cuda_wait_for_fault(int index, int32_t *fault) {
     if (cuda_enter(index) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
     tj_status status =
         check(driver.wait_for_stream(current_streams[index]), "running earlier work");
     cuda_leave();
-    return status == TJ_OK ? fault_raise(atomic_exchange(status_word(index), 0)) : status;
+    *fault = status == TJ_OK ? atomic_exchange(status_word(index), 0) : 0;
+    return status;
+}
+
+tj_status cuda_wait(int index) {
+    int32_t fault = 0;
+    tj_status status = cuda_wait_for_fault(index, &fault);
+    return status == TJ_OK ? fault_raise(fault) : status;
 }
 
 tj_status cuda_copy_and_wait(int index, void *to, const void *from, size_t bytes) {

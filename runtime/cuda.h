@@ -21,6 +21,8 @@ tj_status cuda_copy(int index, void *to, const void *from, size_t bytes);
 /* Each of these waits for the current stream, and reports a fault that its kernels met. */
 tj_status cuda_wait(int index);
 tj_status cuda_copy_and_wait(int index, void *to, const void *from, size_t bytes);
+/* Waits too, but hands over the fault's code, or 0, instead of raising it. */
+tj_status cuda_wait_for_fault(int index, int32_t *fault);
 
 tj_status cuda_load_module(int index, const void *image, void **module);
 tj_status cuda_find_function(int index, void *module, const char *name, void **function);

@@ -34,11 +34,16 @@ int32_t fault_code(const char *message) {
     return fault->code;
 }
 
-tj_status fault_raise(int32_t code) {
+const char *fault_message(int32_t code) {
     for (const Fault *known = atomic_load(&newest); code && known; known = known->previous) {
         if (known->code == code) {
-            return fail(TJ_OUT_OF_RANGE, "%s", known->message);
+            return known->message;
         }
     }
-    return TJ_OK;
+    return NULL;
+}
+
+tj_status fault_raise(int32_t code) {
+    const char *message = fault_message(code);
+    return message ? fail(TJ_OUT_OF_RANGE, "%s", message) : TJ_OK;
 }

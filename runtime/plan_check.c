@@ -5,7 +5,7 @@
 #include "runtime/device.h"
 #include "runtime/dtype.h"
 #include "runtime/error.h"
-#include "runtime/plan.h"
+#include "runtime/slot.h"
 
 tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input) {
     const char *name = expected->name;
@@ -41,7 +41,6 @@ static int64_t only_element(const tj_tensor *input) {
 
 static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *const *inputs,
                              const int64_t *values, bool *overflowed) {
-    int64_t result = 0;
     switch (slot->op) {
     case SLOT_CONSTANT:
         return slot->constant;
@@ -55,24 +54,9 @@ static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *cons
         return only_element(plan->captures[slot->a]);
     case SLOT_ADDRESS:
         return (int64_t)((uintptr_t)inputs[slot->a]->data & INT64_MAX);
-    case SLOT_ADD:
-        *overflowed |= __builtin_add_overflow(values[slot->a], values[slot->b], &result);
-        return result;
-    case SLOT_MUL:
-        *overflowed |= __builtin_mul_overflow(values[slot->a], values[slot->b], &result);
-        return result;
-    case SLOT_DIV:
-        return floor_div_i64(values[slot->a], values[slot->b]);
-    case SLOT_MOD:
-        return floor_mod_i64(values[slot->a], values[slot->b]);
-    case SLOT_MIN:
-        return min_i64(values[slot->a], values[slot->b]);
-    case SLOT_MAX:
-        return max_i64(values[slot->a], values[slot->b]);
-    case SLOT_LESS:
-        return values[slot->a] < values[slot->b];
+    default:
+        return slot_combine(slot->op, values[slot->a], values[slot->b], overflowed);
     }
-    return result;
 }
 
 static const PlanGuard *first_failed_guard(const Plan *plan, const int64_t *values) {

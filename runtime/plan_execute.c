@@ -2,9 +2,7 @@
 #include "runtime/cuda.h"
 #include "runtime/debug.h"
 #include "runtime/fault.h"
-#include "runtime/library/gemm.h"
-#include "runtime/plan.h"
-#include "runtime/thread_pool.h"
+#include "runtime/launch.h"
 
 typedef struct {
     char *data;
@@ -20,13 +18,6 @@ typedef struct {
     int threads;
     int32_t fault;
 } Run;
-
-typedef struct {
-    CpuKernel *kernel;
-    const int64_t *arguments;
-    char *scratch;
-    int64_t scratch_bytes;
-} CpuJob;
 
 static Memory memory_of(const tj_tensor *t) {
     return (Memory){t->data, t->storage, false};
@@ -78,13 +69,7 @@ static tj_status place_buffer(Run *run, tj_tensor *const *inputs, int index) {
     return TJ_OK;
 }
 
-static void run_cpu_tasks(void *context, int64_t begin, int64_t end, int worker) {
-    const CpuJob *job = context;
-    char *scratch = job->scratch ? job->scratch + worker * job->scratch_bytes : NULL;
-    job->kernel(job->arguments, begin, end, scratch);
-}
-
-static tj_status start_launch(Run *run, const Launch *launch, int64_t tasks) {
+static tj_status start_launch(Run *run, const Launch *launch) {
     const Plan *plan = run->plan;
     int64_t words[MAX_LAUNCH_ARGUMENTS];
     for (int i = 0; i < launch->argument_count; i++) {
@@ -92,30 +77,23 @@ static tj_status start_launch(Run *run, const Launch *launch, int64_t tasks) {
         uintptr_t base = argument.buffer < 0 ? 0 : (uintptr_t)run->buffers[argument.buffer].data;
         words[i] = (int64_t)(base + (uintptr_t)run->values[argument.slot]);
     }
-    if (launch->kernel == LAUNCH_GEMM) {
-        Gemm gemm;
-        memcpy(&gemm, words, sizeof gemm);
-        return gemm_launch(plan->device.index, &gemm);
-    }
-    void *kernel = plan->kernels[launch->kernel];
     if (plan->device.type == TJ_CUDA) {
-        return cuda_launch(plan->device.index, kernel, tasks, launch->block_threads, words);
+        return launch_on_cuda(plan, launch, run->values, words);
     }
-    CpuJob job = {(CpuKernel *)kernel, words, in_workspace(run, plan->workspace_bytes_slot),
-                  run->values[plan->scratch_bytes_slot]};
-    parallel_for(tasks, run->threads, run_cpu_tasks, &job);
+    char *workspace = run->workspace ? run->workspace->data : NULL;
+    launch_on_cpu(plan, launch, run->values, words, workspace, run->threads);
     return fault_raise(run->fault);
 }
 
 /* Waiting for a GPU takes longer than many a kernel, so one wait is spread over many launches.
  * Repeating one is harmless, since no launch writes what it reads. */
-static tj_status time_launch(Run *run, const Launch *launch, int64_t tasks) {
+static tj_status time_launch(Run *run, const Launch *launch) {
     const Plan *plan = run->plan;
     int repeats = plan->device.type == TJ_CUDA ? 32 : 1;
     tj_status status = tj_synchronize(plan->device);
     double start = debug_clock_us();
     for (int i = 0; i < repeats && status == TJ_OK; i++) {
-        status = start_launch(run, launch, tasks);
+        status = start_launch(run, launch);
     }
     if (status != TJ_OK || tj_synchronize(plan->device) != TJ_OK) {
         return tj_error_status();
@@ -133,9 +111,8 @@ static tj_status launch_all(Run *run) {
     tj_status status = TJ_OK;
     for (int i = 0; i < run->plan->launch_count && status == TJ_OK; i++) {
         const Launch *launch = &run->plan->launches[i];
-        int64_t tasks = run->values[launch->tasks_slot];
-        if (tasks > 0) {
-            status = timed ? time_launch(run, launch, tasks) : start_launch(run, launch, tasks);
+        if (run->values[launch->tasks_slot] > 0) {
+            status = timed ? time_launch(run, launch) : start_launch(run, launch);
         }
     }
     return status;

@@ -29,6 +29,8 @@ foreach(source IN LISTS test_sources)
   endforeach()
 endforeach()
 
+add_subdirectory(aot)
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/internal/CMakeLists.txt)
   add_subdirectory(internal)
 endif()

@@ -8,12 +8,29 @@ typedef struct {
     const char *triple;
     const char *name;
     const char *features;
+    int level;          /* of x86-64, if it is one of those */
     bool converts_half; /* has instructions between float16 and float32 */
     Target target;
 } Cpu;
 
-/* `name` is NULL for this machine's own. */
+/* `name` is NULL for this machine's own. It need not be a CPU that this machine can stand in for.
+ */
 Cpu cpu_describe(const char *name);
+void cpu_check_runs_here(const Cpu *cpu);
+bool cpu_is_x86(const Cpu *cpu);
+/* Whether it has another instruction set than this machine. */
+bool cpu_is_foreign(const Cpu *cpu);
+
+/* An extension of x86-64, as LLVM and as <sys/platform/x86.h> name it. */
+typedef struct {
+    const char *name;
+    const char *libc_name;
+    int level; /* the first that has it, or 0 */
+} CpuExtension;
+
+/* Steps through the extensions that code for the CPU may use, from NULL to NULL. */
+const CpuExtension *cpu_next_extension(const Cpu *cpu, const CpuExtension *previous);
+
 /* An object file for each kernel, in `arena`. Each defines one function, named `prefix` and its
  * index. */
 const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, const char *prefix,

@@ -91,7 +91,7 @@ void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
 const char *cuda_compiler_version(Arena *arena) {
     int major = 0;
     int minor = 0;
-    abandon_on_error(library_load(&library));
+    abandon_on_error(library_open(&library));
     check(nvrtc.version(&major, &minor));
     return arena_format(arena, "%d.%d", major, minor);
 }
@@ -116,7 +116,7 @@ CudaCode cuda_compile(const char *architecture, const Kernel *const *kernels, in
     Text source = {.arena = arena};
     cuda_print_source(&source, kernels, count);
     debug_print(DEBUG_CUDA, "\n%s", text_string(&source));
-    abandon_on_error(library_load(&library));
+    abandon_on_error(library_open(&library));
 
     CacheKey cubin_key = key_for(arena, "cubin", architecture, &source);
     CacheKey ptx_key = key_for(arena, "ptx", architecture, &source);

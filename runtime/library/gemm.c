@@ -106,7 +106,7 @@ static tj_status check(int status) {
 }
 
 tj_status gemm_load(void) {
-    return library_load(&library);
+    return library_open(&library);
 }
 
 static tj_status handle_of(int index, void **handle) {
@@ -250,7 +250,7 @@ static Gemm batch_slice(const Gemm *gemm, int64_t first) {
 
 tj_status gemm_launch(int device_index, const Gemm *gemm) {
     void *handle;
-    if (library_load(&library) != TJ_OK || handle_of(device_index, &handle) != TJ_OK) {
+    if (library_open(&library) != TJ_OK || handle_of(device_index, &handle) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
     tj_status status = TJ_OK;

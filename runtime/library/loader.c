@@ -22,7 +22,7 @@ static tj_status load(const Library *library) {
     return TJ_OK;
 }
 
-tj_status library_load(Library *library) {
+tj_status library_open(Library *library) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (library->loaded) {
         return TJ_OK;

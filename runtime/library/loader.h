@@ -19,4 +19,4 @@ typedef struct {
 } Library;
 
 /* Fills in every function, or raises TJ_DEVICE_ERROR. Cheap once it has succeeded. */
-tj_status library_load(Library *library);
+tj_status library_open(Library *library);

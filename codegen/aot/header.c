@@ -1,0 +1,174 @@
+/* NAME.h: the library's calls, with all that a caller must know of them in comments. */
+#include "codegen/aot/aot.h"
+
+enum {
+    LINE_WIDTH = 100
+};
+
+static bool is_for_cuda(const Package *package) {
+    return package->device.type == TJ_CUDA;
+}
+
+static bool multiplies_in_library(const Plan *plan) {
+    for (int i = 0; i < plan->launch_count; i++) {
+        if (plan->launches[i].kernel == LAUNCH_GEMM) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void print_needs(Text *text, const Package *package) {
+    text_add(text, "/* %s: a model compiled by TraceJIT, weights included. Do not edit.\n *\n",
+             package->name);
+    if (is_for_cuda(package)) {
+        text_add(text, " * GPU:     %s, or a later one through PTX\n", package->architecture);
+        text_add(text, " * Loads:   the CUDA driver (libcuda.so.1)%s\n",
+                 multiplies_in_library(&package->model.plan) ? " and cuBLASLt (libcublasLt.so)"
+                                                             : "");
+    } else {
+        text_add(text, " * CPU:     %s\n",
+                 cpu_is_x86(&package->cpu) ? package->cpu.name : package->cpu.triple);
+        text_add(text, package->threads ? " * Threads: %d\n" : " * Threads: one for each core\n",
+                 package->threads);
+    }
+    text_add(text, " * Link:    -l%s -lm -lpthread%s\n */\n", package->name,
+             is_for_cuda(package) ? " -ldl" : "");
+}
+
+static void print_tensors(Text *text, const Package *package) {
+    for (int i = 0; i < package->signature.tensors.count; i++) {
+        const Tensor *tensor = &package->signature.tensors.items[i];
+        if (!tensor->is_size) {
+            text_add(text, " *   %-6s %s: %s",
+                     i < package->graph->inputs.count ? "input" : "output", tensor->name,
+                     tj_dtype_name(tensor->node->dtype));
+            shape_print(text, tensor->node->shape);
+            text_add(text, "%s\n",
+                     is_for_cuda(package) && tensor->is_on_host ? ", on the host" : "");
+        }
+    }
+}
+
+static void print_guards(Text *text, const Package *package) {
+    const Plan *plan = &package->model.plan;
+    if (plan->guard_count > 0) {
+        text_add(text,
+                 " *\n * The sizes must pass these guards, or the run gives the code shown:\n");
+    }
+    for (int i = 0; i < plan->guard_count; i++) {
+        text_add(text, " *   %d: %s\n", CODE_FIRST_GUARD + i,
+                 c_comment_text(text->arena, plan->guards[i].condition));
+    }
+}
+
+static void print_run_comment(Text *text, const Package *package) {
+    if (is_for_cuda(package)) {
+        text_add(
+            text,
+            "/* Queues a run on `stream`, a CUstream or cudaStream_t, and returns 0 or an error"
+            " code.\n * The workspace and the tensors are device memory; outputs are aligned to"
+            " %d bytes.\n",
+            VECTOR_ACCESS_BYTES);
+    } else {
+        text_add(text, "/* Runs the model, and returns 0 or an error code.\n");
+    }
+    text_add(text, " * Tensors are row-major, and outputs overlap nothing. Runs that happen at once"
+                   " each need\n * a workspace of their own.\n *\n");
+    print_tensors(text, package);
+    print_guards(text, package);
+    text_add(text, " */\n");
+}
+
+static Words size_parameters(const Package *package) {
+    const Signature *signature = &package->signature;
+    Words parameters = {0};
+    for (int i = 0; i < signature->sizes.count; i++) {
+        const SizeParameter *size = &signature->sizes.items[i];
+        const Node *input = signature->tensors.items[size->symbol.index].node;
+        tj_dtype dtype = size->symbol.kind == SYMBOL_DIM ? TJ_I64 : input->dtype;
+        const char *declaration =
+            arena_format(package->arena, "%s %s", c_type_name(dtype), size->name);
+        PUSH(package->arena, parameters, declaration);
+    }
+    return parameters;
+}
+
+static Words run_parameters(const Package *package) {
+    Words parameters = size_parameters(package);
+    for (int i = 0; i < package->signature.tensors.count; i++) {
+        const Tensor *tensor = &package->signature.tensors.items[i];
+        if (!tensor->is_size) {
+            const char *declaration = arena_format(package->arena, "%s%s *%s",
+                                                   i < package->graph->inputs.count ? "const " : "",
+                                                   c_type_name(tensor->node->dtype), tensor->name);
+            PUSH(package->arena, parameters, declaration);
+        }
+    }
+    PUSH(package->arena, parameters, "void *workspace");
+    PUSH(package->arena, parameters, "size_t workspace_bytes");
+    if (is_for_cuda(package)) {
+        PUSH(package->arena, parameters, "void *stream");
+    }
+    return parameters;
+}
+
+static void print_prototype(Text *text, const char *opening, Words parameters) {
+    size_t line_start = text->length;
+    text_add(text, "%s(%s", opening, parameters.count ? parameters.items[0] : "void");
+    for (int i = 1; i < parameters.count; i++) {
+        size_t width = text->length - line_start + strlen(parameters.items[i]) + strlen(", );");
+        text_add(text, width > LINE_WIDTH ? ",\n" : ", ");
+        if (width > LINE_WIDTH) {
+            line_start = text->length;
+            text_add(text, "%*s", (int)strlen(opening) + 1, "");
+        }
+        text_add(text, "%s", parameters.items[i]);
+    }
+    text_add(text, ")");
+}
+
+void print_workspace_prototype(Text *text, const Package *package) {
+    print_prototype(text, arena_format(text->arena, "size_t %s_workspace", package->name),
+                    size_parameters(package));
+}
+
+void print_run_prototype(Text *text, const Package *package) {
+    print_prototype(text, arena_format(text->arena, "int %s_run", package->name),
+                    run_parameters(package));
+}
+
+static void print_cuda_calls(Text *text, const char *name) {
+    text_add(text,
+             "/* Puts the kernels and the weights on one GPU, in its primary context, or takes them"
+             " off.\n * Neither call may overlap another call of this library. */\n"
+             "int %s_load(int device);\nvoid %s_unload(void);\n\n",
+             name, name);
+    text_add(text,
+             "/* Waits for the stream. Returns 0, or the code of an error that its runs have met"
+             " since the\n * last wait, such as a bad index. */\nint %s_finish(void *stream);\n\n",
+             name);
+}
+
+void print_header(Text *text, const Package *package) {
+    const char *name = package->name;
+    print_needs(text, package);
+    text_add(text, "#ifndef TRACEJIT_MODEL_%s_H\n#define TRACEJIT_MODEL_%s_H\n\n", name, name);
+    text_add(text, "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n");
+    text_add(text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+
+    text_add(text,
+             "/* The bytes of workspace for a run of these sizes or of any smaller ones, at any"
+             " alignment. */\n");
+    print_workspace_prototype(text, package);
+    text_add(text, ";\n\n");
+    print_run_comment(text, package);
+    print_run_prototype(text, package);
+    text_add(text, ";\n\n");
+    if (is_for_cuda(package)) {
+        print_cuda_calls(text, name);
+    }
+    text_add(text, "/* What a code means. Never NULL. */\nconst char *%s_error(int code);\n\n",
+             name);
+    text_add(text, "#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+}

@@ -1,0 +1,14 @@
+#include "runtime/cuda.h"
+#include "runtime/launch.h"
+#include "runtime/library/gemm.h"
+
+tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *values,
+                         int64_t *words) {
+    if (launch->kernel == LAUNCH_GEMM) {
+        Gemm gemm;
+        memcpy(&gemm, words, sizeof gemm);
+        return gemm_launch(plan->device.index, &gemm);
+    }
+    return cuda_launch(plan->device.index, plan->kernels[launch->kernel],
+                       values[launch->tasks_slot], launch->block_threads, words);
+}
