@@ -247,7 +247,8 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->panel_vectors,
                         s->threads,
                         s->range_threads,
-                        s->single_trip};
+                        s->single_trip,
+                        s->trips};
     append(kernel->arena, &words, header, LENGTH(header));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
     for (int i = 0; i < kernel->bindings.count; i++) {

@@ -70,6 +70,7 @@ typedef struct {
 
     int threads;       /* CUDA: in a block */
     int range_threads; /* CUDA: those that share one range, or that stack up in a tile */
+    int trips;         /* CUDA: how many times a thread of a tile moves on by `items` rows */
     bool single_trip;  /* CUDA: the range needs no loop, so values stay in registers */
 } Schedule;
 

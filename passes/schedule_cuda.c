@@ -116,7 +116,11 @@ static void shape_tiles(Kernel *kernel) {
     int across = transposes ? 8 : power_of_two_within(vectors, 8, BLOCK / 2);
     schedule->threads = BLOCK / 2;
     schedule->range_threads = schedule->threads / across;
-    schedule->items = transposes && schedule->lanes > 1 ? (int)max_i64(schedule->lanes, 4) : 8;
+    schedule->items = transposes && schedule->lanes == 1 ? 8 : (int)max_i64(schedule->lanes, 4);
+    /* What is the same for all rows is worth spreading over many, once there are blocks to spare.
+     */
+    int64_t millions = kernel_volume(kernel, UINT32_MAX)->example >> 20;
+    schedule->trips = transposes ? 1 : power_of_two_within(millions, 2, 16);
 }
 
 static void shape_rows(Kernel *kernel, bool is_tuned) {
@@ -172,9 +176,9 @@ static const Size *count_blocks(const Kernel *kernel) {
     if (schedule->kind == SCHEDULE_TILES) {
         const Size *columns = kernel->extents[schedule->vector_axis];
         const Size *rows = kernel->extents[schedule->row_axis];
-        const Size *tiles =
-            size_mul(size_chunks(columns, across * schedule->lanes),
-                     size_chunks(rows, (int64_t)schedule->range_threads * schedule->items));
+        const Size *tiles = size_mul(size_chunks(columns, across * schedule->lanes),
+                                     size_chunks(rows, (int64_t)schedule->range_threads *
+                                                           schedule->items * schedule->trips));
         outer &= ~BIT(schedule->vector_axis) & ~BIT(schedule->row_axis);
         return size_mul(tiles, kernel_volume(kernel, outer));
     }

@@ -260,7 +260,9 @@ static void check_seed(uint64_t seed) {
 
 TEST(fusion_changes_no_result) {
     const char *wanted = getenv("RANDOM_MODELS");
-    uint64_t count = wanted ? strtoull(wanted, NULL, 10) : 60;
+    bool uses_nvrtc = runs_on_cuda() || current_back_end()->only_compiles; /* which is slow */
+    uint64_t usual = uses_nvrtc ? 20 : 100;
+    uint64_t count = wanted ? strtoull(wanted, NULL, 10) : usual;
     for (uint64_t seed = 1; seed <= count; seed++) {
         size_t mark = cleanup_mark();
         tj_scope scope = tj_scope_open();

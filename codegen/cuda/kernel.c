@@ -82,37 +82,51 @@ static const char *write_tile_start(Writer *writer, int axis, const char *thread
     return start;
 }
 
+static void write_tile_trip(Writer *writer, const Item *first, const char *left) {
+    const Schedule *schedule = writer->schedule;
+    const char *top = first->coordinates[schedule->row_axis];
+    /* Rows that one wide load covers are valid together. */
+    int together = loads_down_rows(writer->kernel) ? schedule->lanes : 1;
+    writer->item_count = schedule->items;
+    for (int i = 0; i < schedule->items; i++) {
+        Item *item = &writer->items[i];
+        *item = *first;
+        item->is_valid =
+            i < together ? "true" : format(writer, "done + %d < %s", i - i % together, left);
+        const char *row =
+            format(writer, "%s + (done + (%s ? %d : %d))", top, item->is_valid, i, i % together);
+        item->coordinates[schedule->row_axis] = declare(writer, "i64", row);
+    }
+    write_effects(writer, AFTER_PASSES);
+}
+
 static void write_tiles_body(Writer *writer) {
     const Schedule *schedule = writer->schedule;
     int across = schedule->threads / schedule->range_threads;
+    int rows = schedule->items * schedule->trips;
     Item first = {0};
     write_line(writer, "unsigned block = blockIdx.x;");
     first.coordinates[schedule->vector_axis] =
         write_tile_start(writer, schedule->vector_axis, format(writer, "threadIdx.x %% %d", across),
                          across, schedule->lanes);
-    const char *top =
+    first.coordinates[schedule->row_axis] =
         write_tile_start(writer, schedule->row_axis, format(writer, "threadIdx.x / %d", across),
-                         schedule->range_threads, schedule->items);
-    uint32_t others =
-        kernel_outer_axes(writer->kernel) & ~BIT(schedule->vector_axis) & ~BIT(schedule->row_axis);
-    write_coordinates(writer, &first, "block", others);
+                         schedule->range_threads, rows);
+    uint32_t tiled = BIT(schedule->vector_axis) | BIT(schedule->row_axis);
+    write_coordinates(writer, &first, "block", kernel_outer_axes(writer->kernel) & ~tiled);
 
-    /* Rows that one wide load covers are valid together. */
-    int together = loads_down_rows(writer->kernel) ? schedule->lanes : 1;
-    const char *rows = write_value(writer, writer->kernel->extent_values[schedule->row_axis], 0, 0);
-    const char *left = declare(
-        writer, "i32", format(writer, "smaller(%s - %s, (i64)%d)", rows, top, schedule->items));
+    writer->items[0] = first;
+    writer->item_count = 1;
     writer->item_axes = BIT(schedule->row_axis);
-    writer->item_count = schedule->items;
-    for (int i = 0; i < schedule->items; i++) {
-        Item *item = &writer->items[i];
-        *item = first;
-        item->is_valid = i < together ? "true" : format(writer, "%d < %s", i - i % together, left);
-        item->coordinates[schedule->row_axis] =
-            declare(writer, "i64",
-                    format(writer, "%s + (%s ? %d : %d)", top, item->is_valid, i, i % together));
-    }
-    write_effects(writer, AFTER_PASSES);
+    write_invariants(writer, AFTER_PASSES);
+    const char *end = write_value(writer, writer->kernel->extent_values[schedule->row_axis], 0, 0);
+    const char *left = declare(writer, "i32",
+                               format(writer, "smaller(%s - %s, (i64)%d)", end,
+                                      first.coordinates[schedule->row_axis], rows));
+    write_line(writer, "#pragma unroll 1");
+    write_line(writer, "for (i32 done = 0; done < %s; done += %d) {", left, schedule->items);
+    write_tile_trip(writer, &first, left);
+    write_line(writer, "}");
 }
 
 static void write_arguments(Writer *writer, const char *name) {

@@ -123,26 +123,9 @@ static void accumulate_item(Writer *writer, const Accumulator *accumulator, int 
     write_line(writer, "}");
 }
 
-/* The loads come first, so that they are all in flight together. */
-static void write_loads(const Team *team, uint32_t unbound_axes) {
-    Writer *writer = team->writer;
-    const Kernel *kernel = writer->kernel;
-    const bool *needed = kernel_needed_in_pass(writer->text->arena, kernel, team->pass);
-    for (ValueId id = 0; id < kernel->values.count; id++) {
-        const Value *value = kernel_value(kernel, id);
-        bool is_due = unbound_axes ? !(value->axes & unbound_axes) : value->op == OP_LOAD;
-        if (!needed[id] || !is_due || value_is_effect(value) || value_is_reduction(value)) {
-            continue;
-        }
-        for (int i = 0; i < writer->item_count * writer->schedule->lanes; i++) {
-            write_value(writer, id, i / writer->schedule->lanes, i % writer->schedule->lanes);
-        }
-    }
-}
-
 static void write_trip(const Team *team) {
     Writer *writer = team->writer;
-    write_loads(team, 0);
+    write_loads(writer, team->pass);
     for (int i = 0; i < team->accumulators.count; i++) {
         const Accumulator *accumulator = &team->accumulators.items[i];
         const char *before =
@@ -197,7 +180,7 @@ static void write_loops(const Team *team) {
     Writer *writer = team->writer;
     writer->items[0] = team->outer;
     writer->item_count = 1;
-    write_loads(team, kernel_inner_axes(writer->kernel));
+    write_invariants(writer, team->pass);
     const char *step = declare(
         writer, "i64", format(writer, "%s ? member : %s", team->outer.is_valid, team->length));
     write_loop(team, step, writer->schedule->items);

@@ -51,6 +51,10 @@ const char *declare(Writer *writer, const char *type, const char *initial);
 size_t name_count(const Writer *writer);
 const char **name_slot(Writer *writer, ValueId id, int item, int lane);
 const char *write_value(Writer *writer, ValueId id, int item, int lane);
+/* The pass's loads, so that they are all in flight together. */
+void write_loads(Writer *writer, int pass);
+/* What the pass needs that is the same for every item, ahead of a loop. */
+void write_invariants(Writer *writer, int pass);
 /* The stores and checks of one pass, or with AFTER_PASSES those that follow all passes. */
 void write_effects(Writer *writer, int pass);
 

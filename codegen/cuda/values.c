@@ -137,6 +137,35 @@ const char *write_value(Writer *writer, ValueId id, int item, int lane) {
     return *slot;
 }
 
+static bool is_load(const Writer *writer, const Value *value) {
+    (void)writer;
+    return value->op == OP_LOAD;
+}
+
+static bool is_invariant(const Writer *writer, const Value *value) {
+    return !(value->axes & writer->item_axes) && !value_is_effect(value) &&
+           !value_is_reduction(value);
+}
+
+static void write_early(Writer *writer, int pass, bool (*is_due)(const Writer *, const Value *)) {
+    const bool *needed = kernel_needed_in_pass(writer->text->arena, writer->kernel, pass);
+    int lanes = writer->schedule->lanes;
+    for (ValueId id = 0; id < writer->kernel->values.count; id++) {
+        bool writes = needed[id] && is_due(writer, kernel_value(writer->kernel, id));
+        for (int i = 0; writes && i < writer->item_count * lanes; i++) {
+            write_value(writer, id, i / lanes, i % lanes);
+        }
+    }
+}
+
+void write_loads(Writer *writer, int pass) {
+    write_early(writer, pass, is_load);
+}
+
+void write_invariants(Writer *writer, int pass) {
+    write_early(writer, pass, is_invariant);
+}
+
 static int lanes_of(const Writer *writer, const Value *effect) {
     return effect->axes & BIT(writer->schedule->vector_axis) ? writer->schedule->lanes : 1;
 }
