@@ -57,7 +57,7 @@ static Graph *pin_sizes(Graph *graph, const tj_compile_options *options) {
     for (size_t i = 0; i < options->pin_count; i++) {
         const Size *size = pinned_size(graph, options->pins[i]);
         const Size *value = size_constant(graph->sizes, options->pins[i].value);
-        if (graph_add_guard(graph, (Guard){RELATION_EQ, size, value, "a pinned size"})) {
+        if (graph_add_guard(graph, (Guard){RELATION_EQ, size, value, .source = "a pinned size"})) {
             size_assume_equal(size, value);
         }
     }
@@ -94,22 +94,6 @@ static tj_device traced_device(const Graph *graph, bool may_mix) {
     return first ? first->device : HOST_DEVICE;
 }
 
-/* Only what tj_size_from reads has such a symbol this early. */
-const bool *graph_size_inputs(const Graph *graph) {
-    bool *is_size = NEW(graph->arena, bool, graph->inputs.count);
-    for (int i = 0; i < graph->sizes->all.count; i++) {
-        const Size *size = graph->sizes->all.items[i];
-        if (size->kind == SIZE_SYMBOL && size->symbol.kind == SYMBOL_ELEMENT) {
-            is_size[size->symbol.index] = true;
-        }
-    }
-    return is_size;
-}
-
-static void release_tensor(void *tensor) {
-    tj_release(tensor);
-}
-
 static bool is_packed_on_host(const tj_tensor *t) {
     return t->device.type == TJ_CPU && layout_is_row_major(&t->layout) &&
            (uintptr_t)t->data % VECTOR_ACCESS_BYTES == 0;
@@ -123,24 +107,29 @@ static void move_capture(const tj_program *program, Graph *graph, const Node *no
         return;
     }
     tj_device device = runs ? program->device : HOST_DEVICE;
-    tj_tensor *moved = copy_to_device(*capture, device);
-    abandon_on_error(moved ? TJ_OK : tj_error_status());
-    arena_own(graph->arena, release_tensor, moved);
-    *capture = moved;
+    *capture = arena_adopt(graph->arena, copy_to_device(*capture, device));
+}
+
+/* A loaded graph's captures lie on the host, whichever device it was traced on. */
+static void move_captures(const tj_program *program, Graph *graph) {
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph_node(graph, id);
+        if (node->op == OP_CAPTURE &&
+            !device_equal(graph->captures.items[node->index]->device, node->device)) {
+            move_capture(program, graph, node);
+        }
+    }
 }
 
 static void move_to_device(const tj_program *program, Graph *graph, tj_device from) {
     tj_device to = program->device;
-    const bool *is_size = graph_size_inputs(graph);
+    const bool *is_size = graph_size_inputs(graph->arena, graph);
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         Node *node = &graph->nodes.items[id];
         bool is_argument =
             node_is_host_scalar(node) && (from.type != TJ_CPU || node->op != OP_INPUT);
         if (is_argument || (node->op == OP_INPUT && is_size[node->index])) {
             continue;
-        }
-        if (node->op == OP_CAPTURE && !device_equal(node->device, to)) {
-            move_capture(program, graph, node);
         }
         node->device = to;
     }
@@ -167,9 +156,10 @@ static Graph *place_on_device(tj_program *program, Graph *graph,
                                              : from;
     if (!options->has_device && from.type != TJ_META) {
         refuse_host_outputs(graph, from);
-        return graph;
+    } else {
+        move_to_device(program, graph, from);
     }
-    move_to_device(program, graph, from);
+    move_captures(program, graph);
     return graph;
 }
 

@@ -66,8 +66,6 @@ Procedure *procedure_for(const tj_program *program, const StridePattern *pattern
 /* The graph to compile, in the program's arena: pinned, on one device, without detach, simplified.
  */
 void program_prepare(tj_program *program, const Graph *traced, const tj_compile_options *options);
-/* For each input, whether tj_size_from reads it. */
-const bool *graph_size_inputs(const Graph *graph);
 StridePattern stride_pattern_of(const Layout *layout);
 Placement stride_pattern_placement(StridePattern pattern, const Node *input, SizePool *sizes);
 

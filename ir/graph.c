@@ -1,5 +1,6 @@
 #include "ir/graph.h"
 
+#include "ir/graph_names.h"
 #include "ir/infer.h"
 #include "runtime/device.h"
 
@@ -29,10 +30,28 @@ static TableValue *entry_for(Graph *graph, const Node *node) {
     return table_at(graph->arena, &graph->interned, key, length);
 }
 
+/* Of two ops that make the same node or guard, the one that ran first must leave no mark. */
+static const char *either_source(const char *a, const char *b) {
+    return !a || (b && strcmp(b, a) < 0) ? b : a;
+}
+
+const char *graph_intern_source(Graph *graph, const char *source) {
+    if (!source) {
+        return NULL;
+    }
+    TableValue *entry = table_at_string(graph->arena, &graph->sources, source);
+    if (!entry->pointer) {
+        entry->pointer = arena_string(graph->arena, source);
+    }
+    return entry->pointer;
+}
+
 NodeId graph_add(Graph *graph, Node node) {
     node_infer(graph, &node, graph->nodes.count);
     TableValue *entry = entry_for(graph, &node);
     if (entry->is_set) {
+        Node *equal = &graph->nodes.items[entry->index];
+        equal->source = either_source(equal->source, node.source);
         return entry->index;
     }
     if (graph->nodes.count == MAX_NODES) {
@@ -52,19 +71,28 @@ static void release_tensor(void *tensor) {
     tj_release(tensor);
 }
 
-void arena_retain(Arena *arena, tj_tensor *tensor) {
-    arena_own(arena, release_tensor, tj_retain(tensor));
+tj_tensor *arena_adopt(Arena *arena, tj_tensor *tensor) {
+    if (!tensor) {
+        abandon(tj_error_status(), "%s", tj_error_message());
+    }
+    arena_own(arena, release_tensor, tensor);
+    return tensor;
 }
 
 NodeId graph_add_capture(Graph *graph, tj_tensor *tensor) {
-    TableValue *entry = table_at_pointer(graph->arena, &graph->interned, tensor);
+    return graph_add_capture_on(graph, tensor, tensor->device);
+}
+
+NodeId graph_add_capture_on(Graph *graph, tj_tensor *tensor, tj_device device) {
+    int64_t key[] = {key_of(tensor), device.type, device.index};
+    TableValue *entry = table_at(graph->arena, &graph->interned, key, LENGTH(key));
     if (!entry->is_set) {
         Shape shape = {.rank = tensor->layout.rank};
         for (int d = 0; d < shape.rank; d++) {
             shape.dims[d] = size_constant(graph->sizes, tensor->layout.sizes[d]);
         }
-        arena_retain(graph->arena, tensor);
-        Node node = {.op = OP_CAPTURE, .dtype = tensor->dtype, .device = tensor->device};
+        arena_adopt(graph->arena, tj_retain(tensor));
+        Node node = {.op = OP_CAPTURE, .dtype = tensor->dtype, .device = device};
         node.shape = &shape;
         node.index = PUSH(graph->arena, graph->captures, tensor);
         *entry = (TableValue){.is_set = true, .index = graph_add(graph, node)};
@@ -82,17 +110,27 @@ const Size *guard_holds(const Guard *guard) {
     return guard->relation == RELATION_NE ? differs : size_sub(one, differs);
 }
 
+static void merge_guards(Guard *kept, const Guard *repeat) {
+    if (kept->is_implied == repeat->is_implied) {
+        kept->source = either_source(kept->source, repeat->source);
+    } else if (kept->is_implied) {
+        *kept = *repeat;
+    }
+}
+
 bool graph_add_guard(Graph *graph, Guard guard) {
     if (guard.left == guard.right && guard.relation != RELATION_NE) {
         return false;
     }
     const Size *holds = guard_holds(&guard);
     TableValue *entry = table_at_pointer(graph->arena, &graph->interned, holds);
+    if (entry->is_set) {
+        merge_guards(&graph->guards.items[entry->index], &guard);
+    }
     if (entry->is_set || size_is(holds, 1)) {
         return false;
     }
-    PUSH(graph->arena, graph->guards, guard);
-    entry->is_set = true;
+    *entry = (TableValue){.is_set = true, .index = PUSH(graph->arena, graph->guards, guard)};
     return true;
 }
 
@@ -109,6 +147,17 @@ void graph_verify(const Graph *graph) {
             abandon(TJ_INVALID, "malformed graph: output %d is no node", i);
         }
     }
+}
+
+bool *graph_size_inputs(Arena *arena, const Graph *graph) {
+    bool *is_size = NEW(arena, bool, graph->inputs.count);
+    for (int i = 0; i < graph->sizes->all.count; i++) {
+        const Size *size = graph->sizes->all.items[i];
+        if (size->kind == SIZE_SYMBOL && size->symbol.kind == SYMBOL_ELEMENT) {
+            is_size[size->symbol.index] = true;
+        }
+    }
+    return is_size;
 }
 
 bool node_is_host_scalar(const Node *node) {

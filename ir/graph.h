@@ -5,6 +5,7 @@
  * decides as one more kind of symbol, and a subgraph as a node's attribute. */
 #pragma once
 
+#include "ir/literal.h"
 #include "ir/op.h"
 #include "ir/shape.h"
 #include "runtime/tensor.h"
@@ -38,7 +39,7 @@ typedef struct {
     const Size *size; /* size: the value; slice: the start */
     int64_t step;     /* slice */
 
-    const char *source; /* the user's op, for messages and profiles; a string constant */
+    const char *source; /* the user's op, for messages and profiles; one pointer for each name */
     const char *name;
 } Node;
 
@@ -54,6 +55,7 @@ typedef struct {
     const Size *left;
     const Size *right;
     const char *source;
+    bool is_implied; /* by the inputs' shapes or by a node, so text need not state it */
 } Guard;
 
 typedef struct {
@@ -66,6 +68,7 @@ typedef struct {
     LIST(tj_tensor *) captures;
     LIST(Guard) guards;
     Table interned;
+    Table sources;
 } Graph;
 
 Graph *graph_new(SizePool *sizes);
@@ -73,11 +76,20 @@ Graph *graph_new(SizePool *sizes);
 /* Checks the node, infers its type, and gives the id of the equal node if there is one. */
 NodeId graph_add(Graph *graph, Node node);
 NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word);
-/* These two retain the tensor for as long as the arena lives. */
-void arena_retain(Arena *arena, tj_tensor *tensor);
+/* Hands a reference to the arena. NULL abandons, with the error that caused it. */
+tj_tensor *arena_adopt(Arena *arena, tj_tensor *tensor);
+/* These retain the tensor for as long as the graph's arena lives. Where `device` is not the
+ * tensor's, compiling copies the tensor there. */
 NodeId graph_add_capture(Graph *graph, tj_tensor *tensor);
+NodeId graph_add_capture_on(Graph *graph, tj_tensor *tensor, tj_device device);
+/* The graph's own copy of an op's name, which may come from a file. NULL passes through. */
+const char *graph_intern_source(Graph *graph, const char *source);
 /* Does nothing if the guard is proven or already there, and tells whether it was added. */
 bool graph_add_guard(Graph *graph, Guard guard);
+/* The same, but refuses a guard that can never hold. */
+void graph_require(Graph *graph, Guard guard);
+/* Adds the guards without which the node could give a wrong result or leave its memory. */
+void graph_require_node(Graph *graph, NodeId id);
 /* Checks again what graph_add did, for a graph that is already whole. */
 void graph_verify(const Graph *graph);
 
@@ -93,6 +105,8 @@ static inline bool node_is(const Node *node, OpClass class) {
     return op_info(node->op)->class == class;
 }
 
+/* For each input, whether a size reads its value. Only for a graph that has not been lowered. */
+bool *graph_size_inputs(Arena *arena, const Graph *graph);
 /* Such a value mixes with tensors on any device. */
 bool node_is_host_scalar(const Node *node);
 /* The first node under `id` that is no view. */
@@ -108,6 +122,7 @@ typedef struct Rebuild {
     const Graph *from;
     Graph *to;
     NodeId (*visit)(struct Rebuild *rebuild, Node node); /* NULL: graph_add */
+    void *context;                                       /* for `visit` */
     SizeRewriter *sizes;                                 /* NULL: both graphs share a pool */
     bool resolves_sizes;
 } Rebuild;
@@ -122,4 +137,3 @@ void graph_separate_outputs(Graph *graph, const int *owners);
 
 void graph_print(Text *text, const Graph *graph);
 void guard_print(Text *text, const Guard *guard);
-void word_print(Text *text, tj_dtype dtype, int64_t word);

@@ -18,7 +18,7 @@ static bool claim(Arena *arena, Table *taken, const char *name) {
 }
 
 /* A name's entry counts the suffixes tried, so that many repeats take linear time. */
-static const char *claim_with_suffix(Arena *arena, Table *taken, const char *stem) {
+const char *name_claim(Arena *arena, Table *taken, const char *stem) {
     const char *name = stem;
     while (!claim(arena, taken, name)) {
         name = arena_format(arena, "%s_%d", stem, ++table_at_string(arena, taken, stem)->index);
@@ -41,7 +41,7 @@ const char **names_make_unique(Arena *arena, const WantedName *wanted, int count
     for (int i = 0; i < count; i++) {
         if (!names[i]) {
             const char *stem = is_given(wanted[i]) ? wanted[i].given : wanted[i].fallback;
-            names[i] = claim_with_suffix(arena, &taken, stem);
+            names[i] = name_claim(arena, &taken, stem);
         }
     }
     return names;

@@ -6,6 +6,9 @@
 
 TableValue *table_at_string(Arena *arena, Table *table, const char *text);
 
+/* Gives `stem` itself if it is free, or else the first of stem_2, stem_3... that is. */
+const char *name_claim(Arena *arena, Table *taken, const char *stem);
+
 typedef struct {
     const char *given; /* NULL or empty for none */
     const char *fallback;

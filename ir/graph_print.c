@@ -1,56 +1,186 @@
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#include "ir/graph.h"
+#include "ir/graph_names.h"
+#include "ir/graph_text.h"
+#include "ir/literal.h"
 #include "runtime/device.h"
 
-/* The fewest digits that read back as the same value. */
-static void print_float(Text *text, tj_dtype dtype, int64_t word) {
-    char digits[32];
-    for (int precision = 6; precision <= 17; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, double_of_bits(word));
-        if (dtype_convert_word(bits_of_double(strtod(digits, NULL)), TJ_F64, dtype) == word) {
-            break;
-        }
-    }
-    char *locale_comma = strchr(digits, ',');
-    if (locale_comma) {
-        *locale_comma = '.';
-    }
-    text_add(text, "%s", digits);
-}
+enum {
+    /* A deeper size gets a line of its own. Written out, shared parts would grow exponentially. */
+    MAX_INLINE_DEPTH = 4
+};
 
-void word_print(Text *text, tj_dtype dtype, int64_t word) {
-    if (dtype_is_float(dtype)) {
-        print_float(text, dtype, word);
-    } else if (dtype == TJ_BOOL) {
-        text_add(text, "%s", word ? "true" : "false");
-    } else {
-        text_add(text, "%" PRId64, word);
-    }
-}
+typedef struct {
+    Text *text;
+    Arena *arena;
+    Graph *graph;
+    const CapturedText *captured;
+    const char **labels; /* of the nodes; NULL for a constant that is written where it is used */
+    const Size **values; /* of the inputs that serve as sizes */
+    LIST(Size *) symbols;
+    Table size_names;
+    Table defined_sizes;
+} Printer;
+
+static const char *const RELATION_SIGNS[] = {
+    [RELATION_EQ] = "==", [RELATION_NE] = "!=", [RELATION_LE] = "<="};
 
 void guard_print(Text *text, const Guard *guard) {
-    static const char *const SIGNS[] = {
-        [RELATION_EQ] = "==", [RELATION_NE] = "!=", [RELATION_LE] = "<="};
-    size_print(text, guard->left);
-    text_add(text, " %s ", SIGNS[guard->relation]);
-    size_print(text, guard->right);
+    size_print_briefly(text, guard->left);
+    text_add(text, " %s ", RELATION_SIGNS[guard->relation]);
+    size_print_briefly(text, guard->right);
 }
 
-static bool is_printed_inline(const Node *node) {
-    return node->op == OP_CONSTANT && !node->name;
+/* ---- Names. */
+
+static bool is_inline(const Node *node) {
+    return node->op == OP_CONSTANT && !node->name && node->device.type == TJ_CPU;
 }
 
-static void print_reference(Text *text, const Graph *graph, const int *numbers, NodeId id) {
-    const Node *node = graph_node(graph, id);
-    if (is_printed_inline(node)) {
-        word_print(text, node->dtype, node->word);
-    } else if (node->name) {
-        text_add(text, "%%%s", node->name);
+static bool is_named(const Node *node) {
+    return node->name && node->name[0];
+}
+
+static void label_named_nodes(Printer *printer) {
+    const Graph *graph = printer->graph;
+    LIST(WantedName) wanted = {0};
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        if (is_named(graph_node(graph, id))) {
+            PUSH(printer->arena, wanted, (WantedName){graph_node(graph, id)->name, NULL});
+        }
+    }
+    const char **names = names_make_unique(printer->arena, wanted.items, wanted.count);
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        if (is_named(graph_node(graph, id))) {
+            printer->labels[id] = name_spelling(printer->arena, *names++);
+        }
+    }
+}
+
+static void number_nodes(Printer *printer, NodeId begin, NodeId end, const char *prefix) {
+    int next = 0;
+    for (NodeId id = begin; id < end; id++) {
+        if (!printer->labels[id] && !is_inline(graph_node(printer->graph, id))) {
+            printer->labels[id] = arena_format(printer->arena, "%s%d", prefix, next++);
+        }
+    }
+}
+
+/* The nodes that lead up to a named one are numbered under its name, so that a change to one layer
+ * of a model renumbers no other. */
+static void label_unnamed_nodes(Printer *printer) {
+    const Graph *graph = printer->graph;
+    NodeId begin = 0;
+    for (NodeId id = 0; id < graph->nodes.count - 1; id++) {
+        const Node *node = graph_node(graph, id);
+        if (is_named(node) && node->arg_count > 0) {
+            number_nodes(printer, begin, id,
+                         arena_format(printer->arena, "%s/", printer->labels[id]));
+            begin = id + 1;
+        }
+    }
+    number_nodes(printer, begin, graph->nodes.count, "");
+}
+
+static void find_symbols(Printer *printer) {
+    const Graph *graph = printer->graph;
+    Size **all = graph->sizes->all.items;
+    for (int i = 0; i < graph->sizes->all.count; i++) {
+        if (all[i]->kind == SIZE_SYMBOL && all[i]->symbol.kind == SYMBOL_ELEMENT) {
+            printer->values[all[i]->symbol.index] = all[i];
+        }
+    }
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const Shape *shape = graph_node(graph, graph->inputs.items[i])->shape;
+        for (int d = 0; d < shape->rank; d++) {
+            Size *size = all[shape->dims[d]->id];
+            if (size->kind == SIZE_SYMBOL && size->symbol.kind == SYMBOL_DIM &&
+                size->symbol.index == i && size->symbol.dim == d) {
+                PUSH(printer->arena, printer->symbols, size);
+            }
+        }
+        if (printer->values[i]) {
+            PUSH(printer->arena, printer->symbols, all[printer->values[i]->id]);
+        }
+    }
+}
+
+static void name_symbols(Printer *printer) {
+    Arena *arena = printer->arena;
+    WantedName *wanted = NEW(arena, WantedName, printer->symbols.count);
+    for (int i = 0; i < printer->symbols.count; i++) {
+        Size *symbol = printer->symbols.items[i];
+        wanted[i].given = symbol->name;
+        symbol->name = NULL;
+        wanted[i].fallback = size_string(arena, symbol);
+    }
+    const char **names = names_make_unique(arena, wanted, printer->symbols.count);
+    for (int i = 0; i < printer->symbols.count; i++) {
+        name_claim(arena, &printer->size_names, names[i]);
+        printer->symbols.items[i]->name = name_spelling(arena, names[i]);
+    }
+}
+
+/* ---- Sizes. */
+
+static void define_deep_parts(Printer *printer, const Size *size) {
+    if (size->depth <= MAX_INLINE_DEPTH) {
+        return;
+    }
+    TableValue *visit = table_at_pointer(printer->arena, &printer->defined_sizes, size);
+    if (visit->is_set) {
+        return;
+    }
+    visit->is_set = true;
+    for (int i = 0; i < size->term_count; i++) {
+        const Size *monomial = size->terms[i].monomial;
+        for (int j = 0; j < monomial->factor_count; j++) {
+            define_deep_parts(printer, monomial->factors[j]);
+        }
+    }
+    if (size->left) {
+        define_deep_parts(printer, size->left);
+        define_deep_parts(printer, size->right);
+        const char *name = name_claim(printer->arena, &printer->size_names, "t");
+        text_add(printer->text, "size %s = %s\n", name, size_string(printer->arena, size));
+        size->pool->all.items[size->id]->name = name;
+    }
+}
+
+static void define_sizes_of(Printer *printer, const Node *node) {
+    for (int d = 0; d < node->shape->rank; d++) {
+        define_deep_parts(printer, node->shape->dims[d]);
+    }
+    if (node->size) {
+        define_deep_parts(printer, node->size);
+    }
+}
+
+/* ---- Nodes. */
+
+static void print_operand(Printer *printer, NodeId id, bool dtype_is_clear) {
+    const Node *node = graph_node(printer->graph, id);
+    if (printer->labels[id]) {
+        text_add(printer->text, "%%%s", printer->labels[id]);
+    } else if (dtype_is_clear) {
+        word_print(printer->text, node->dtype, node->word);
     } else {
-        text_add(text, "%%%d", numbers[id]);
+        text_add(printer->text, "%s(", tj_dtype_name(node->dtype));
+        word_print(printer->text, node->dtype, node->word);
+        text_add(printer->text, ")");
+    }
+}
+
+static void print_operands(Printer *printer, const Node *node) {
+    int first_value = node->op == OP_WHERE;
+    bool has_typed_value = false;
+    for (int i = first_value; i < node->arg_count; i++) {
+        has_typed_value |= printer->labels[node->args[i]] != NULL;
+    }
+    for (int i = 0; i < node->arg_count; i++) {
+        text_add(printer->text, "%s", i ? ", " : " ");
+        bool shares_dtype = node_is(node, CLASS_ELEMENTWISE) && i >= first_value;
+        print_operand(printer, node->args[i], has_typed_value && shares_dtype);
     }
 }
 
@@ -66,9 +196,10 @@ static void print_dims(Text *text, const Node *node) {
     text_add(text, "]");
 }
 
-static void print_attributes(Text *text, const Node *node) {
-    if (node_is(node, CLASS_SOURCE)) {
-        text_add(text, " %" PRId64 " on %s", node->index, device_label(node->device).text);
+static void print_attributes(Printer *printer, const Node *node) {
+    Text *text = printer->text;
+    if (node->op == OP_CAPTURE && printer->captured) {
+        text_add(text, " %s", printer->captured->captures[node->index]);
     } else if (node_is(node, CLASS_REDUCTION) || node->op == OP_PERMUTE) {
         print_dims(text, node);
     } else if (node->op == OP_CONSTANT) {
@@ -83,45 +214,110 @@ static void print_attributes(Text *text, const Node *node) {
         text_add(text, " dim=%" PRId64 " start=", node->dim);
         size_print(text, node->size);
         text_add(text, " step=%" PRId64, node->step);
+    } else if (node->op == OP_CLONE && node->index != 0) {
+        text_add(text, " copy=%" PRId64, node->index);
     }
 }
 
-static void print_node(Text *text, const Graph *graph, const int *numbers, NodeId id) {
-    const Node *node = graph_node(graph, id);
-    const char *op = op_info(node->op)->name;
-    print_reference(text, graph, numbers, id);
-    text_add(text, ": %s", tj_dtype_name(node->dtype));
-    shape_print(text, node->shape);
-    text_add(text, " = %s", op);
-    for (int i = 0; i < node->arg_count; i++) {
-        text_add(text, "%s", i ? ", " : " ");
-        print_reference(text, graph, numbers, node->args[i]);
+static void print_device(Printer *printer, const Node *node) {
+    tj_device inherited = HOST_DEVICE;
+    for (int i = 0; i < node->arg_count && inherited.type == TJ_CPU; i++) {
+        inherited = graph_arg(printer->graph, node, i)->device;
     }
-    print_attributes(text, node);
-    if (node->source && strcmp(node->source, op) != 0) {
-        text_add(text, "  # %s", node->source);
+    if (!device_equal(node->device, inherited)) {
+        text_add(printer->text, " on %s", device_label(node->device).text);
+    }
+}
+
+static void end_with_source(Printer *printer, const char *source, const char *assumed) {
+    if (source && strcmp(source, assumed) != 0) {
+        text_add(printer->text, " from %s", name_spelling(printer->arena, source));
+    }
+    text_add(printer->text, "\n");
+}
+
+static void print_declaration(Printer *printer, const char *keyword, NodeId id) {
+    const Node *node = graph_node(printer->graph, id);
+    define_sizes_of(printer, node);
+    text_add(printer->text, "%s%%%s: %s", keyword, printer->labels[id], tj_dtype_name(node->dtype));
+    shape_print(printer->text, node->shape);
+}
+
+static void print_node(Printer *printer, NodeId id) {
+    const Node *node = graph_node(printer->graph, id);
+    print_declaration(printer, "", id);
+    text_add(printer->text, " = %s", op_info(node->op)->name);
+    print_operands(printer, node);
+    print_attributes(printer, node);
+    print_device(printer, node);
+    end_with_source(printer, node->source, op_info(node->op)->name);
+}
+
+/* ---- The parts of a file, in order. */
+
+static void print_inputs(Printer *printer) {
+    const Graph *graph = printer->graph;
+    for (int i = 0; i < graph->inputs.count; i++) {
+        print_declaration(printer, "input ", graph->inputs.items[i]);
+        if (printer->values[i]) {
+            text_add(printer->text, " value=%s", printer->values[i]->name);
+        }
+        print_device(printer, graph_node(graph, graph->inputs.items[i]));
+        text_add(printer->text, "\n");
+    }
+    for (int i = 0; i < printer->symbols.count; i++) {
+        const Size *symbol = printer->symbols.items[i];
+        text_add(printer->text, "example %s = %" PRId64 "\n", symbol->name, symbol->example);
+    }
+}
+
+static void print_guard(Printer *printer, const Guard *guard) {
+    define_deep_parts(printer, guard->left);
+    define_deep_parts(printer, guard->right);
+    text_add(printer->text, "guard %s %s %s", size_string(printer->arena, guard->left),
+             RELATION_SIGNS[guard->relation], size_string(printer->arena, guard->right));
+    end_with_source(printer, guard->source, UNNAMED_GUARD_SOURCE);
+}
+
+static void print_outputs(Printer *printer) {
+    const Graph *graph = printer->graph;
+    const char **names = graph_output_names(printer->arena, graph);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        text_add(printer->text, "output %s = ", name_spelling(printer->arena, names[i]));
+        print_operand(printer, graph->outputs.items[i], false);
+        text_add(printer->text, "\n");
+    }
+}
+
+void graph_print_canonical(Text *text, Graph *graph, const CapturedText *captured) {
+    Printer printer = {text, graph->arena, graph, .captured = captured};
+    printer.labels = NEW(graph->arena, const char *, graph->nodes.count);
+    printer.values = NEW(graph->arena, const Size *, graph->inputs.count);
+    label_named_nodes(&printer);
+    label_unnamed_nodes(&printer);
+    find_symbols(&printer);
+    name_symbols(&printer);
+
+    text_add(text, GRAPH_TEXT_MAGIC " %d\n", GRAPH_TEXT_VERSION);
+    if (captured && captured->weights) {
+        text_add(text, "weights %s\n", captured->weights);
     }
     text_add(text, "\n");
+    print_inputs(&printer);
+    for (int i = 0; i < graph->guards.count; i++) {
+        print_guard(&printer, &graph->guards.items[i]);
+    }
+    text_add(text, "\n");
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        if (printer.labels[id] && graph_node(graph, id)->op != OP_INPUT) {
+            print_node(&printer, id);
+        }
+    }
+    text_add(text, "\n");
+    print_outputs(&printer);
+    text_add(text, "end\n");
 }
 
 void graph_print(Text *text, const Graph *graph) {
-    int *numbers = NEW(text->arena, int, graph->nodes.count);
-    int printed = 0;
-    for (NodeId id = 0; id < graph->nodes.count; id++) {
-        if (!is_printed_inline(graph_node(graph, id))) {
-            numbers[id] = printed++;
-            print_node(text, graph, numbers, id);
-        }
-    }
-    for (int i = 0; i < graph->guards.count; i++) {
-        text_add(text, "guard ");
-        guard_print(text, &graph->guards.items[i]);
-        text_add(text, "  # %s\n", graph->guards.items[i].source);
-    }
-    text_add(text, "return");
-    for (int i = 0; i < graph->outputs.count; i++) {
-        text_add(text, "%s", i ? ", " : " ");
-        print_reference(text, graph, numbers, graph->outputs.items[i]);
-    }
-    text_add(text, "\n");
+    graph_print_canonical(text, graph_canonical(text->arena, graph), NULL);
 }

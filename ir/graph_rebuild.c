@@ -17,7 +17,8 @@ static const Size *translate_size(const Rebuild *rebuild, const Size *size) {
 
 static NodeId add_translated(Rebuild *rebuild, Node node) {
     if (node.op == OP_CAPTURE) {
-        return graph_add_capture(rebuild->to, rebuild->from->captures.items[node.index]);
+        tj_tensor *tensor = rebuild->from->captures.items[node.index];
+        return graph_add_capture_on(rebuild->to, tensor, node.device);
     }
     return rebuild->visit ? rebuild->visit(rebuild, node) : graph_add(rebuild->to, node);
 }
@@ -36,6 +37,7 @@ static NodeId copy_node(Rebuild *rebuild, const Node *original, const NodeId *co
     node.args = args;
     node.shape = shape_intern(to->sizes, &shape);
     node.size = node.size ? translate_size(rebuild, node.size) : NULL;
+    node.source = graph_intern_source(to, node.source);
     node.name = NULL;
 
     NodeId id = add_translated(rebuild, node);
@@ -88,6 +90,7 @@ Graph *graph_rebuild(Rebuild rebuild) {
         Guard guard = from->guards.items[i];
         guard.left = import_size(&rebuild, guard.left);
         guard.right = import_size(&rebuild, guard.right);
+        guard.source = graph_intern_source(to, guard.source);
         graph_add_guard(to, guard);
     }
     for (int i = 0; i < from->inputs.count; i++) {

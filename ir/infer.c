@@ -2,8 +2,12 @@
 
 static void expect(const Node *node, bool holds, const char *requirement) {
     if (!holds) {
-        abandon(TJ_INVALID, "malformed graph: %s (from %s) needs %s", op_info(node->op)->name,
-                node->source ? node->source : "a pass", requirement);
+        const char *op = op_info(node->op)->name;
+        const char *source = node->source ? node->source : "a pass";
+        if (strcmp(source, op) == 0) {
+            abandon(TJ_INVALID, "malformed graph: %s needs %s", op, requirement);
+        }
+        abandon(TJ_INVALID, "malformed graph: %s (from %s) needs %s", op, source, requirement);
     }
 }
 
@@ -18,6 +22,11 @@ static bool may_match(const Shape *a, const Shape *b, uint32_t ignored_dims) {
         }
     }
     return a->rank == b->rank;
+}
+
+bool op_is_given_shape(Op op) {
+    return op_info(op)->class == CLASS_SOURCE || op == OP_IOTA || op == OP_RESHAPE ||
+           op == OP_EXPAND || op == OP_SLICE;
 }
 
 static Shape given_shape(const Node *node) {
@@ -147,6 +156,7 @@ static Shape infer_shape(const Graph *graph, Node *node) {
         return given_shape(node);
     case CLASS_GENERATOR:
         expect(node, node->op == OP_CONSTANT || node->dtype == TJ_I64, "dtype int64");
+        expect(node, node->op != OP_IOTA || given_shape(node).rank == 1, "one dimension");
         return node->op == OP_IOTA ? given_shape(node) : (Shape){0};
     case CLASS_VIEW:
         return infer_view(graph, node);

@@ -126,7 +126,9 @@ static const Size *intern_symbol(SizePool *pool, Symbol symbol, const Size *exte
     size->low = symbol.kind == SYMBOL_ELEMENT || symbol.kind == SYMBOL_CAPTURE ? INT64_MIN : 0;
     size->high = extent && extent->high != INT64_MAX ? max_i64(extent->high, 1) - 1 : INT64_MAX;
     size->axes = extent ? BIT(symbol.index) : 0;
-    size->order = (uint64_t)symbol.kind << 48 | (uint64_t)symbol.index << 8 | (uint64_t)symbol.dim;
+    /* The high bit keeps a symbol from tying with a small constant. */
+    size->order = UINT64_C(1) << 62 | (uint64_t)symbol.kind << 48 | (uint64_t)symbol.index << 8 |
+                  (uint64_t)symbol.dim;
     return publish(entry, size);
 }
 

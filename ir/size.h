@@ -70,7 +70,7 @@ struct Size {
     const Size *right;
     Symbol symbol;
     const Size *extent; /* of an axis */
-    const char *name;   /* that the user gave a symbol */
+    const char *name;   /* that the user gave a symbol, or the printer a deep size */
 
     int64_t example;
     int64_t low; /* INT64_MIN and INT64_MAX mean no bound */
@@ -136,6 +136,9 @@ void size_assume_equal(const Size *a, const Size *b);
 const Size *size_resolve(const Size *size);
 
 void size_print(Text *text, const Size *size);
+/* For a message: cuts short what would be too long for one. */
+void size_print_briefly(Text *text, const Size *size);
+const char *size_function_name(SizeKind kind);
 const char *size_string(Arena *arena, const Size *size);
 
 /* For the files that implement the algebra: an atom, with no attempt to simplify it. */

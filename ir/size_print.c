@@ -4,10 +4,6 @@
 
 static void print_symbol(Text *text, const Size *size) {
     Symbol symbol = size->symbol;
-    if (size->name) {
-        text_add(text, "%s", size->name);
-        return;
-    }
     switch (symbol.kind) {
     case SYMBOL_DIM:
         text_add(text, "s%d_%d", symbol.index, symbol.dim);
@@ -39,13 +35,15 @@ static uint64_t print_sign(Text *text, int64_t value, bool is_first) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-static void print_sum(Text *text, const Size *size) {
+static void print_up_to(Text *text, const Size *size, size_t limit);
+
+static void print_sum(Text *text, const Size *size, size_t limit) {
     for (int i = 0; i < size->term_count; i++) {
         uint64_t magnitude = print_sign(text, size->terms[i].coefficient, i == 0);
         if (magnitude != 1) {
             text_add(text, "%" PRIu64 "*", magnitude);
         }
-        size_print(text, size->terms[i].monomial);
+        print_up_to(text, size->terms[i].monomial, limit);
     }
     if (size->constant != 0 || size->term_count == 0) {
         uint64_t magnitude = print_sign(text, size->constant, size->term_count == 0);
@@ -53,28 +51,44 @@ static void print_sum(Text *text, const Size *size) {
     }
 }
 
-void size_print(Text *text, const Size *size) {
+const char *size_function_name(SizeKind kind) {
     static const char *const FUNCTIONS[] = {[SIZE_DIV] = "div",
                                             [SIZE_MOD] = "mod",
                                             [SIZE_MINIMUM] = "min",
                                             [SIZE_MAXIMUM] = "max",
                                             [SIZE_LESS] = "less"};
-    if (size->kind == SIZE_SYMBOL) {
+    return FUNCTIONS[kind];
+}
+
+static void print_up_to(Text *text, const Size *size, size_t limit) {
+    if (text->length > limit) {
+        text_add(text, "...");
+    } else if (size->name) {
+        text_add(text, "%s", size->name);
+    } else if (size->kind == SIZE_SYMBOL) {
         print_symbol(text, size);
     } else if (size->kind == SIZE_PRODUCT) {
         for (int i = 0; i < size->factor_count; i++) {
             text_add(text, "%s", i ? "*" : "");
-            size_print(text, size->factors[i]);
+            print_up_to(text, size->factors[i], limit);
         }
     } else if (size->left) {
-        text_add(text, "%s(", FUNCTIONS[size->kind]);
-        size_print(text, size->left);
+        text_add(text, "%s(", size_function_name(size->kind));
+        print_up_to(text, size->left, limit);
         text_add(text, ", ");
-        size_print(text, size->right);
+        print_up_to(text, size->right, limit);
         text_add(text, ")");
     } else {
-        print_sum(text, size);
+        print_sum(text, size, limit);
     }
+}
+
+void size_print(Text *text, const Size *size) {
+    print_up_to(text, size, SIZE_MAX);
+}
+
+void size_print_briefly(Text *text, const Size *size) {
+    print_up_to(text, size, text->length + ERROR_MESSAGE_BYTES / 4);
 }
 
 const char *size_string(Arena *arena, const Size *size) {

@@ -13,7 +13,7 @@ bool assume(const Size *left, Relation relation, const Size *right) {
     Trace *trace = current_trace();
     left = size_resolve(left);
     right = size_resolve(right);
-    graph_add_guard(trace->graph, (Guard){relation, left, right, trace->op});
+    graph_add_guard(trace->graph, (Guard){relation, left, right, .source = trace->op});
     if (relation == RELATION_EQ && left != right) {
         size_assume_equal(left, right);
     }

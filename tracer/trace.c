@@ -210,7 +210,7 @@ static void name_node(void *context) {
     Arena *arena = &innermost->arena;
     const char *name = arena_string(arena, naming->name);
     /* Retained, so that no later tensor has its address. */
-    arena_retain(arena, naming->tensor);
+    arena_adopt(arena, tj_retain(naming->tensor));
     table_at_pointer(arena, &innermost->names, naming->tensor)->pointer = name;
     /* An input that is named again, on its way to being an output, stays what it was. */
     Node *node = &innermost->graph->nodes.items[id];

@@ -138,7 +138,7 @@ static const Size *swap_for_parameters(SizeRewriter *rewriter, const Size *symbo
 
 void choose_signature(Package *package, const Graph *prepared, const Graph *traced) {
     Chooser chooser = {.package = package, .prepared = prepared};
-    find_sizes(&chooser, graph_size_inputs(prepared));
+    find_sizes(&chooser, graph_size_inputs(prepared->arena, prepared));
     inherit_names(&chooser);
     name_parameters(package, traced);
 

@@ -72,10 +72,3 @@ const char *read_text(const char *path) {
     size_t bytes = 0;
     return read_file(path, &bytes);
 }
-
-void check_contains(const char *text, const char *part, const char *file, int line) {
-    if (!strstr(text, part)) {
-        print_error("\"%s\" is not in:\n%s\n", part, text);
-        _fail(file, line);
-    }
-}

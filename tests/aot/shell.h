@@ -1,6 +1,7 @@
 /* A temporary folder for each test, and commands that run in it. */
 #pragma once
 
+#include "support/folder.h"
 #include "support/support.h"
 
 /* Makes a new folder the working directory, until the test ends. */
@@ -15,6 +16,3 @@ void write_tensor(const char *path, const tj_tensor *tensor);
 tj_tensor *read_tensor(const char *path, tj_tensor *like);
 size_t bytes_of(const tj_tensor *tensor);
 const char *read_text(const char *path);
-
-#define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
-void check_contains(const char *text, const char *part, const char *file, int line);

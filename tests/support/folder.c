@@ -15,15 +15,23 @@ static int remove_one(const char *path, const struct stat *status, int kind, str
 }
 
 static void remove_folder(void *path) {
-    assert_int_equal(chdir("/"), 0);
     assert_int_equal(nftw(path, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
-void enter_scratch_folder(void) {
+const char *scratch_folder(void) {
     const char *parent = getenv("TMPDIR");
     char *path = (char *)formatted("%s/tracejit-test-XXXXXX", parent ? parent : P_tmpdir);
     assert_non_null(mkdtemp(path));
-    assert_int_equal(chdir(cleanup_later(path, remove_folder)), 0);
+    return cleanup_later(path, remove_folder);
+}
+
+static void leave_folder(void *path) {
+    (void)path;
+    assert_int_equal(chdir("/"), 0);
+}
+
+void enter_scratch_folder(void) {
+    assert_int_equal(chdir(cleanup_later((void *)scratch_folder(), leave_folder)), 0);
 }
 
 void put_file(const char *path, const char *text) {

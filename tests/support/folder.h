@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-/* Makes an empty folder the current one. It is removed when the test ends. */
+/* An empty folder, which is removed when the test ends. The second makes it the current one. */
+const char *scratch_folder(void);
 void enter_scratch_folder(void);
 
 void put_file(const char *path, const char *text);

@@ -73,8 +73,8 @@ static void check_outputs(const trial *t, const char *mode, tj_tensor *const *ou
 }
 
 static void run_trial(trial *t, tj_program *program) {
-    /* Eager ops always compile for this machine, so another target has nothing to add. */
-    bool runs_eagerly = !current_back_end()->target;
+    /* Eager ops know no other target and no text, so those back ends have nothing to add. */
+    bool runs_eagerly = !current_back_end()->target && !current_back_end()->reloads;
     tj_tensor *eager[MAX_OUTPUTS] = {NULL};
     if (runs_eagerly) {
         trial_model(t->inputs, eager, t);

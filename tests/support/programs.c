@@ -2,6 +2,7 @@
 
 #include "checks.h"
 #include "cleanup.h"
+#include "folder.h"
 #include "suite.h"
 
 #include <stdlib.h>
@@ -19,10 +20,25 @@ static void free_program(void *program) {
     tj_program_free(program);
 }
 
-tj_graph *trace_model(tj_model *model, void *user, tensor_list examples, size_t n_outputs) {
-    tj_graph *graph = tj_trace(model, user, examples.items, examples.count, n_outputs);
+tj_graph *owned_graph(tj_graph *graph) {
     assert_succeeded(graph != NULL);
     return cleanup_later(graph, free_graph);
+}
+
+tj_graph *reload(const tj_graph *graph) {
+    const char *folder = scratch_folder();
+    const char *first = formatted("%s/first.tj", folder);
+    const char *second = formatted("%s/second.tj", folder);
+    assert_ok(tj_graph_save(graph, first));
+    tj_graph *loaded = owned_graph(tj_graph_load(first));
+    assert_ok(tj_graph_save(loaded, second));
+    assert_string_equal(file_text(second), file_text(first));
+    return loaded;
+}
+
+tj_graph *trace_model(tj_model *model, void *user, tensor_list examples, size_t n_outputs) {
+    tj_graph *graph = owned_graph(tj_trace(model, user, examples.items, examples.count, n_outputs));
+    return current_back_end()->reloads ? reload(graph) : graph;
 }
 
 tj_compile_options *back_end_options(void) {

@@ -30,6 +30,8 @@ static const back_end back_ends[] = {
     {"cpu", .is_available = always},
     {"x86-64-v3", .target = "x86-64-v3", .is_available = has_avx2},
     {"cuda", .device = {TJ_CUDA, 0}, .is_available = has_gpu},
+    {"text", .reloads = true, .is_available = always},
+    {"cuda-text", .device = {TJ_CUDA, 0}, .reloads = true, .is_available = has_gpu},
     {"cuda-compile", .target = "sm_90", .only_compiles = true, .is_available = always},
 };
 
@@ -90,7 +92,7 @@ static bool read_arguments(int argc, char **argv) {
 
 int run_suite(const struct CMUnitTest *tests, size_t count, int argc, char **argv) {
     if (!read_arguments(argc, argv)) {
-        fprintf(stderr, "usage: %s [cpu | x86-64-v3 | cuda | cuda-compile] [PATTERN]\n", argv[0]);
+        fprintf(stderr, "usage: %s [BACK_END] [PATTERN]\n", argv[0]);
         return EXIT_USAGE;
     }
 

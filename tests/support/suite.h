@@ -1,6 +1,6 @@
 /* Runs a test program on one back end:
  *
- *     PROGRAM [cpu | x86-64-v3 | cuda | cuda-compile] [PATTERN]
+ *     PROGRAM [cpu | x86-64-v3 | text | cuda | cuda-text | cuda-compile] [PATTERN]
  *
  * PATTERN picks tests by name, with * and ? as wildcards. Each test runs in a scope of its own.
  * Where this machine lacks the back end, every test is skipped and the exit status is 77. */
@@ -13,6 +13,7 @@ typedef struct {
     tj_device device;   /* where the tests' tensors live */
     const char *target; /* what programs are compiled for; NULL is this machine */
     bool only_compiles; /* for CUDA, from a trace on the CPU */
+    bool reloads;       /* every trace is saved as text and loaded again */
     bool (*is_available)(void);
 } back_end;
 

@@ -1,0 +1,166 @@
+#include "formats/graph_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+static _Noreturn void abandon_with_errno(const char *path, const char *action) {
+    tj_status status = errno == ENOMEM ? TJ_NO_MEMORY : TJ_BAD_FILE;
+    abandon(status, "%s: cannot %s: %s", path, action, strerror(errno));
+}
+
+bool path_has_suffix(const char *path, const char *suffix) {
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;
+}
+
+tj_status check_graph_path(const char *function, const char *path) {
+    if (!path) {
+        return fail(TJ_INVALID, "%s: the path is NULL", function);
+    }
+    if (path_has_suffix(path, ".onnx")) {
+        return fail(TJ_UNSUPPORTED, "%s: ONNX is not supported; graphs are kept as .tj text", path);
+    }
+    return TJ_OK;
+}
+
+const char *path_beside(Arena *arena, const char *path, const char *name) {
+    const char *last_slash = strrchr(path, '/');
+    int folder_length = last_slash ? (int)(last_slash + 1 - path) : 0;
+    return arena_format(arena, "%.*s%s", folder_length, path, name);
+}
+
+static const char *real_path(Arena *arena, const char *path) {
+    char *real = realpath(path, NULL);
+    if (!real) {
+        abandon_with_errno(path, "open");
+    }
+    arena_own(arena, free, real);
+    return real;
+}
+
+static bool lies_in(const char *path, const char *folder) {
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
+}
+
+const char *path_inside_folder(Arena *arena, const char *path, const char *name) {
+    const char *inside = path_beside(arena, path, name);
+    const char *folder = real_path(arena, path_beside(arena, path, "."));
+    bool climbs = name[0] == '/' || strstr(arena_format(arena, "/%s/", name), "/../");
+    if (climbs || !lies_in(real_path(arena, inside), folder)) {
+        abandon(TJ_BAD_FILE, "\"%.200s\" leads out of the graph's folder", name);
+    }
+    return inside;
+}
+
+static void close_descriptor(void *descriptor) {
+    close((int)(intptr_t)descriptor);
+}
+
+static int open_with_arena(Arena *arena, const char *path, int flags) {
+    int descriptor = open(path, flags | O_CLOEXEC, DEFFILEMODE);
+    if (descriptor >= 0) {
+        arena_own(arena, close_descriptor, (void *)(intptr_t)descriptor);
+    }
+    return descriptor;
+}
+
+/* Closing would not do, if a child that was forked meanwhile holds the descriptor too. */
+static void unlock(void *descriptor) {
+    flock((int)(intptr_t)descriptor, LOCK_UN);
+}
+
+/* A file system without locks still gets whole files, so failure is no error. */
+int lock_folder_of(Arena *arena, const char *path, bool is_exclusive) {
+    int folder = open_with_arena(arena, path_beside(arena, path, "."), O_RDONLY | O_DIRECTORY);
+    if (folder >= 0 && flock(folder, is_exclusive ? LOCK_EX : LOCK_SH) == 0) {
+        arena_own(arena, unlock, (void *)(intptr_t)folder);
+    }
+    return folder;
+}
+
+static void unmap(void *mapping) {
+    const FileContents *contents = mapping;
+    munmap((void *)contents->bytes, contents->size);
+}
+
+FileContents file_map(Arena *arena, const char *path) {
+    /* Without O_NONBLOCK, a named pipe would hang here instead of being refused. */
+    int descriptor = open_with_arena(arena, path, O_RDONLY | O_NONBLOCK);
+    struct stat info;
+    if (descriptor < 0 || fstat(descriptor, &info) != 0) {
+        abandon_with_errno(path, "open");
+    }
+    if (!S_ISREG(info.st_mode)) {
+        abandon(TJ_BAD_FILE, "%s: not a regular file", path);
+    }
+    if (info.st_size == 0) {
+        return (FileContents){"", 0};
+    }
+    FileContents *contents = NEW(arena, FileContents, 1);
+    contents->size = (size_t)info.st_size;
+    contents->bytes = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (contents->bytes == MAP_FAILED) {
+        abandon_with_errno(path, "map");
+    }
+    arena_own(arena, unmap, contents);
+    return *contents;
+}
+
+const char *file_checksum(Arena *arena, const char *path) {
+    FileContents contents = file_map(arena, path);
+    return arena_format(arena, "%016" PRIx64, (uint64_t)XXH3_64bits(contents.bytes, contents.size));
+}
+
+static void remove_file(void *path) {
+    unlink(path);
+}
+
+TemporaryFile file_create_temporary(Arena *arena, const char *path) {
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        abandon(TJ_BAD_FILE, "%s: not a regular file", path);
+    }
+    uint64_t suffix;
+    if (getentropy(&suffix, sizeof suffix) != 0) {
+        abandon_with_errno(path, "name a temporary file");
+    }
+    const char *temporary =
+        path_beside(arena, path, arena_format(arena, ".saving-%016" PRIx64, suffix));
+    arena_own(arena, remove_file, (void *)temporary);
+    int descriptor = open_with_arena(arena, temporary, O_WRONLY | O_CREAT | O_EXCL);
+    if (descriptor < 0 || (exists && fchmod(descriptor, old.st_mode & ACCESSPERMS) != 0)) {
+        abandon_with_errno(path, "create");
+    }
+    return (TemporaryFile){temporary, descriptor};
+}
+
+void file_write(TemporaryFile file, const char *path, const char *bytes, size_t size) {
+    while (size > 0) {
+        ssize_t written = write(file.descriptor, bytes, size);
+        if (written < 0) {
+            abandon_with_errno(path, "write");
+        }
+        bytes += written;
+        size -= (size_t)written;
+    }
+    if (fsync(file.descriptor) != 0) {
+        abandon_with_errno(path, "write");
+    }
+}
+
+void file_rename(TemporaryFile file, const char *path) {
+    if (rename(file.path, path) != 0) {
+        abandon_with_errno(path, "move the new file into place");
+    }
+}

@@ -1,0 +1,37 @@
+/* The files of a saved graph. These abandon on failure, naming the file, and what they open or
+ * create lasts as long as the arena. */
+#pragma once
+
+#include "ir/text.h"
+
+typedef struct {
+    const char *bytes;
+    size_t size;
+} FileContents;
+
+typedef struct {
+    const char *path;
+    int descriptor;
+} TemporaryFile;
+
+bool path_has_suffix(const char *path, const char *suffix);
+/* Raises an error for a NULL path, or one in a format that is not supported. */
+tj_status check_graph_path(const char *function, const char *path);
+const char *path_beside(Arena *arena, const char *path, const char *name);
+/* The same for a name from a file, which may not lead out of the folder. */
+const char *path_inside_folder(Arena *arena, const char *path, const char *name);
+
+/* Keeps a save from removing weights that a load or another save in that folder is about to use.
+ * Gives the folder's descriptor, or -1 if it cannot be opened. */
+int lock_folder_of(Arena *arena, const char *path, bool is_exclusive);
+
+FileContents file_map(Arena *arena, const char *path);
+/* Its XXH3 hash, as 16 hex digits. */
+const char *file_checksum(Arena *arena, const char *path);
+
+/* Creates an empty file beside `path`, with its permissions if it exists. Unless it has been
+ * renamed by then, it is removed with the arena. */
+TemporaryFile file_create_temporary(Arena *arena, const char *path);
+/* Returns once the bytes are on disk. `path` is for the message. */
+void file_write(TemporaryFile file, const char *path, const char *bytes, size_t size);
+void file_rename(TemporaryFile file, const char *path);

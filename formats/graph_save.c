@@ -1,0 +1,146 @@
+/* The weights are named after their contents, so writing them disturbs no saved graph. Renaming the
+ * text is then the one step that replaces the old pair of files with the new. */
+#include <tracejit/graph.h>
+#include <tracejit/safetensors.h>
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include "formats/graph_files.h"
+#include "formats/graph_weights.h"
+#include "ir/graph_text.h"
+#include "tracer/trace.h"
+
+#define WEIGHTS_PREFIX "weights-"
+#define WEIGHTS_SUFFIX ".safetensors"
+
+enum {
+    CHECKSUM_DIGITS = 16
+};
+
+typedef struct {
+    const Graph *graph;
+    const char *path;
+    Arena arena;
+    const char *added_weights; /* the path of a file that was not there before */
+    const char *old_weights;   /* the name in the text that is being replaced */
+} Saving;
+
+static const char *weights_name(Arena *arena, const char *checksum) {
+    return arena_format(arena, WEIGHTS_PREFIX "%.*s" WEIGHTS_SUFFIX, CHECKSUM_DIGITS, checksum);
+}
+
+static const char *find_in(FileContents text, const char *phrase) {
+    return memmem(text.bytes, text.size, phrase, strlen(phrase));
+}
+
+/* Only a file that a save named is ever removed. */
+static void find_old_weights(void *context) {
+    static const char OPENING[] = "\nweights \"" WEIGHTS_PREFIX;
+    Saving *saving = context;
+    FileContents text = file_map(&saving->arena, saving->path);
+    const char *line = find_in(text, OPENING);
+    if (!line || (size_t)(text.bytes + text.size - line) < sizeof OPENING + CHECKSUM_DIGITS) {
+        return;
+    }
+    const char *name = weights_name(&saving->arena, line + strlen(OPENING));
+    if (!strchr(name, '/') && find_in(text, name)) {
+        saving->old_weights = name;
+    }
+}
+
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+/* A file that cannot be read abandons this, and so keeps the weights. */
+static void remove_old_weights(void *context) {
+    Saving *saving = context;
+    Arena *arena = &saving->arena;
+    DIR *folder = opendir(path_beside(arena, saving->path, "."));
+    if (!folder) {
+        return;
+    }
+    arena_own(arena, close_folder, folder);
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        const char *path = path_beside(arena, saving->path, entry->d_name);
+        if (strstr(entry->d_name, ".tj") && find_in(file_map(arena, path), saving->old_weights)) {
+            return;
+        }
+    }
+    unlink(path_beside(arena, saving->path, saving->old_weights));
+}
+
+/* For tidying, whose failure is no failure of the save. */
+static void try_quietly(void (*work)(void *context), Saving *saving) {
+    Error before = error_save();
+    attempt(work, saving);
+    error_restore(&before);
+}
+
+/* Gives what the text says about them. */
+static const char *save_weights(Saving *saving, const StoredWeights *weights) {
+    Arena *arena = &saving->arena;
+    TemporaryFile file = file_create_temporary(arena, saving->path);
+    abandon_on_error(
+        tj_safetensors_save(file.path, weights->keys, weights->tensors, (size_t)weights->count));
+    const char *checksum = file_checksum(arena, file.path);
+    const char *name = weights_name(arena, checksum);
+    const char *path = path_beside(arena, saving->path, name);
+    bool is_new = access(path, F_OK) != 0;
+    file_rename(file, path);
+    saving->added_weights = is_new ? path : NULL;
+    return arena_format(arena, "\"%s\" checksum=\"%s\"", name, checksum);
+}
+
+static void save(void *context) {
+    Saving *saving = context;
+    Arena *arena = &saving->arena;
+    Graph *graph = graph_canonical(arena, saving->graph);
+    StoredWeights weights = weights_arrange(graph);
+    int folder = lock_folder_of(arena, saving->path, true);
+    try_quietly(find_old_weights, saving);
+
+    CapturedText captured = {weights.count ? save_weights(saving, &weights) : NULL,
+                             weights.captures};
+    Text text = {.arena = arena};
+    graph_print_canonical(&text, graph, &captured);
+    TemporaryFile file = file_create_temporary(arena, saving->path);
+    file_write(file, saving->path, text.data, text.length);
+    /* The folder is synced so that a power cut cannot reorder these steps. */
+    fsync(folder);
+    file_rename(file, saving->path);
+    if (saving->old_weights && fsync(folder) == 0) {
+        try_quietly(remove_old_weights, saving);
+    }
+}
+
+static tj_status check_arguments(const tj_graph *graph, const char *path) {
+    if (!graph) {
+        return fail_on_null("graph_save");
+    }
+    if (check_graph_path("graph_save", path) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (!path_has_suffix(path, ".tj")) {
+        return fail(TJ_INVALID, "%s: the name of a saved graph must end in .tj", path);
+    }
+    return refuse_in_trace("graph_save", "a replay would not save again");
+}
+
+tj_status tj_graph_save(const tj_graph *graph, const char *path) {
+    tj_status status = check_arguments(graph, path);
+    if (status != TJ_OK) {
+        return status;
+    }
+    Saving saving = {graph->graph, .path = path};
+    status = attempt(save, &saving);
+    if (status != TJ_OK && saving.added_weights) {
+        unlink(saving.added_weights);
+    }
+    arena_free(&saving.arena);
+    if (status != TJ_OK && strncmp(tj_error_message(), path, strlen(path)) != 0) {
+        return fail(status, "%s: %s", path, tj_error_message());
+    }
+    return status;
+}

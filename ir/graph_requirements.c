@@ -1,0 +1,107 @@
+/* graph_add checks only that sizes may agree, since the tracer has guarded that they do. For a node
+ * from anywhere else, this states all that its kernel relies on. */
+#include "ir/graph.h"
+#include "ir/infer.h"
+
+void graph_require(Graph *graph, Guard guard) {
+    if (size_is(guard_holds(&guard), 0)) {
+        Text text = {.arena = graph->arena};
+        guard_print(&text, &guard);
+        abandon(TJ_INVALID, "%s needs %s, which never holds", guard.source, text_string(&text));
+    }
+    graph_add_guard(graph, guard);
+}
+
+typedef struct {
+    Graph *graph;
+    const Node *node;
+} Check;
+
+static void require(Check check, const Size *left, Relation relation, const Size *right) {
+    graph_require(check.graph, (Guard){relation, left, right, check.node->source, true});
+}
+
+static void require_nonnegative(Check check, const Size *size) {
+    require(check, size_constant(size->pool, 0), RELATION_LE, size);
+}
+
+static void require_dims(Check check, const Shape *a, Relation relation, const Shape *b,
+                         uint32_t ignored_dims) {
+    for (int d = 0; d < a->rank; d++) {
+        if (!(ignored_dims & BIT(d))) {
+            require(check, a->dims[d], relation, b->dims[d]);
+        }
+    }
+}
+
+static const Shape *operand_shape(Check check, int position) {
+    return graph_arg(check.graph, check.node, position)->shape;
+}
+
+static void require_expand(Check check) {
+    const Shape *from = operand_shape(check, 0);
+    const Shape *to = check.node->shape;
+    for (int d = 0; d < from->rank; d++) {
+        if (!size_is(from->dims[d], 1)) {
+            require(check, from->dims[d], RELATION_EQ, to->dims[d + to->rank - from->rank]);
+        }
+    }
+}
+
+static void require_slice(Check check) {
+    const Node *node = check.node;
+    const Shape *whole = operand_shape(check, 0);
+    const Size *reach = size_times(size_plus(node->shape->dims[node->dim], -1), node->step);
+    require_dims(check, node->shape, RELATION_EQ, whole, BIT(node->dim));
+    require_nonnegative(check, node->size);
+    require(check, size_plus(size_add(node->size, reach), 1), RELATION_LE, whole->dims[node->dim]);
+}
+
+static void require_matmul(Check check) {
+    const Shape *a = operand_shape(check, 0);
+    const Shape *b = operand_shape(check, 1);
+    require(check, a->dims[a->rank - 1], RELATION_EQ, b->dims[b->rank - 2]);
+    require_dims(check, b, RELATION_EQ, a, 3U << (b->rank - 2));
+}
+
+static void require_like_result(Check check, uint32_t ignored_dims) {
+    for (int i = 0; i < check.node->arg_count; i++) {
+        require_dims(check, operand_shape(check, i), RELATION_EQ, check.node->shape, ignored_dims);
+    }
+}
+
+static void require_operands_fit(Check check) {
+    const Node *node = check.node;
+    SizePool *sizes = check.graph->sizes;
+    if (node->op == OP_RESHAPE) {
+        require(check, shape_numel(sizes, node->shape), RELATION_EQ,
+                shape_numel(sizes, operand_shape(check, 0)));
+    } else if (node->op == OP_EXPAND) {
+        require_expand(check);
+    } else if (node->op == OP_SLICE) {
+        require_slice(check);
+    } else if (node->op == OP_MATMUL) {
+        require_matmul(check);
+    } else if (node->op == OP_GATHER) {
+        require_dims(check, node->shape, RELATION_LE, operand_shape(check, 0), BIT(node->dim));
+    } else if (node->op == OP_CAT) {
+        require_like_result(check, BIT(node->dim));
+    } else if (node_is(node, CLASS_ELEMENTWISE)) {
+        require_like_result(check, 0);
+    }
+}
+
+void graph_require_node(Graph *graph, NodeId id) {
+    Check check = {graph, graph_node(graph, id)};
+    const Shape *shape = check.node->shape;
+    for (int d = 0; d < shape->rank; d++) {
+        require_nonnegative(check, shape->dims[d]);
+    }
+    if (!op_is_given_shape(check.node->op)) {
+        Node inferred = *check.node;
+        inferred.shape = NULL;
+        node_infer(graph, &inferred, id);
+        require_dims(check, shape, RELATION_EQ, inferred.shape, 0);
+    }
+    require_operands_fit(check);
+}

@@ -1,0 +1,199 @@
+/* Records a finished graph into the current trace. */
+#include <tracejit/graph.h>
+
+#include <inttypes.h>
+
+#include "runtime/device.h"
+#include "tracer/ops/build.h"
+
+typedef struct {
+    const tj_graph *callee;
+    tj_tensor *const *inputs;
+    tj_tensor **outputs;
+    SizeRewriter sizes;
+    const tj_tensor *placed; /* an argument whose device the callee's work moves to, or NULL */
+    NodeId *copies;
+} Splice;
+
+static const Size *value_of_argument(tj_tensor *argument) {
+    const Node *node = graph_node(current_trace()->graph, trace_node_of(argument));
+    if (node->op == OP_SIZE || node->op == OP_CONSTANT) {
+        return node->op == OP_SIZE ? node->size : number_as_size(node->word);
+    }
+    tj_size value = tj_size_from(argument);
+    abandon_on_error(size_has_failed(value) ? tj_error_status() : TJ_OK);
+    return trace_size_of(value);
+}
+
+static const Size *swap_for_argument(SizeRewriter *rewriter, const Size *symbol) {
+    const Splice *splice = rewriter->context;
+    tj_tensor *argument = splice->inputs[symbol->symbol.index];
+    return symbol->symbol.kind == SYMBOL_DIM ? size_at(trace_node_of(argument), symbol->symbol.dim)
+                                             : value_of_argument(argument);
+}
+
+static const Size *translate(Splice *splice, const Size *size) {
+    return size_resolve(size_rewrite(&splice->sizes, size));
+}
+
+static void check_argument(Splice *splice, int index, bool is_size) {
+    const Graph *callee = splice->callee->graph;
+    const Node *input = graph_node(callee, callee->inputs.items[index]);
+    const char *name = splice->callee->input_names[index];
+    tj_tensor *argument = splice->inputs[index];
+    NodeId id = trace_node_of(argument);
+    if (dtype_of(id) != input->dtype || rank_of(id) != input->shape->rank) {
+        abandon(TJ_GUARD_FAILED, "input %s must be %s of rank %d, but is %s%s", name,
+                tj_dtype_name(input->dtype), input->shape->rank, tj_dtype_name(dtype_of(id)),
+                describe(id));
+    }
+    if (node_is_host_scalar(graph_node(current_trace()->graph, id)) || is_size) {
+        return;
+    }
+    if (splice->placed && !device_equal(splice->placed->device, argument->device)) {
+        abandon(TJ_INVALID, "needs tensors on one device, but got %s and %s",
+                device_label(splice->placed->device).text, device_label(argument->device).text);
+    }
+    splice->placed = argument;
+}
+
+static void assume_guard(Splice *splice, const Guard *guard) {
+    Trace *trace = current_trace();
+    const Size *left = translate(splice, guard->left);
+    const Size *right = translate(splice, guard->right);
+    trace->op = graph_intern_source(trace->graph, guard->source);
+    if (!assume(left, guard->relation, right)) {
+        Text text = {.arena = &trace->arena};
+        guard_print(&text, guard);
+        abandon(TJ_GUARD_FAILED, "%s needs %s, but the two sides are %" PRId64 " and %" PRId64,
+                guard->source, text_string(&text), left->example, right->example);
+    }
+}
+
+static NodeId copy_node(Splice *splice, const Node *original) {
+    Graph *graph = current_trace()->graph;
+    Shape shape = *original->shape;
+    for (int d = 0; d < shape.rank; d++) {
+        shape.dims[d] = translate(splice, shape.dims[d]);
+    }
+    if (original->op == OP_INPUT) {
+        /* The callee's expands repeat only the sizes that are written as 1. */
+        current_trace()->op = "graph_call";
+        return reshape(trace_node_of(splice->inputs[original->index]), &shape);
+    }
+    Node node = *original;
+    if (splice->placed && !node_is_host_scalar(original)) {
+        node.device = splice->placed->device;
+    }
+    if (node.op == OP_CAPTURE) {
+        tj_tensor *tensor = splice->callee->graph->captures.items[node.index];
+        return graph_add_capture_on(graph, tensor, node.device);
+    }
+    NodeId *args = NEW(graph->arena, NodeId, node.arg_count);
+    for (int i = 0; i < node.arg_count; i++) {
+        args[i] = splice->copies[node.args[i]];
+    }
+    node.args = args;
+    node.shape = &shape;
+    node.size = node.size ? translate(splice, node.size) : NULL;
+    node.source = graph_intern_source(graph, node.source);
+    node.name = NULL;
+    /* The outer trace keeps its own outputs apart, by their owners. */
+    node.index = node.op == OP_CLONE ? 0 : node.index;
+    return graph_add(graph, node);
+}
+
+static void copy_nodes(Splice *splice) {
+    const Graph *callee = splice->callee->graph;
+    Graph *graph = current_trace()->graph;
+    splice->copies = NEW(graph->arena, NodeId, callee->nodes.count);
+    for (NodeId id = 0; id < callee->nodes.count; id++) {
+        const Node *original = graph_node(callee, id);
+        splice->copies[id] = copy_node(splice, original);
+        Node *copy = &graph->nodes.items[splice->copies[id]];
+        if (original->op != OP_INPUT && !copy->name) {
+            copy->name = arena_string(graph->arena, original->name);
+        }
+    }
+}
+
+/* Outputs share storage with each other, and with the arguments, as they did in the callee. */
+static int32_t owner_of_output(const Splice *splice, NodeId output, Table *owners) {
+    const Graph *callee = splice->callee->graph;
+    NodeId id = graph_view_base(callee, output);
+    const Node *base = graph_node(callee, id);
+    if (node_is(base, CLASS_SOURCE)) {
+        const tj_tensor *argument = base->op == OP_INPUT ? splice->inputs[base->index] : NULL;
+        return argument && argument->trace ? argument->eager_owner : -1;
+    }
+    Trace *trace = current_trace();
+    TableValue *owner = table_at(&trace->arena, owners, &(int64_t){id}, 1);
+    if (!owner->is_set) {
+        *owner = (TableValue){.is_set = true, .index = trace->owner_count++};
+    }
+    return owner->index;
+}
+
+static void splice_graph(void *context) {
+    Splice *splice = context;
+    const Graph *callee = splice->callee->graph;
+    splice->sizes = (SizeRewriter){current_trace()->graph->sizes, swap_for_argument, splice, {0}};
+    const bool *is_size = graph_size_inputs(&current_trace()->arena, callee);
+    for (int i = 0; i < callee->inputs.count; i++) {
+        check_argument(splice, i, is_size[i]);
+    }
+    for (int i = 0; i < callee->guards.count; i++) {
+        assume_guard(splice, &callee->guards.items[i]);
+    }
+    copy_nodes(splice);
+
+    /* The caller may pass one array for both, so the inputs are read before any is replaced. */
+    tj_tensor **results = NEW(&current_trace()->arena, tj_tensor *, callee->outputs.count);
+    Table owners = {0};
+    for (int i = 0; i < callee->outputs.count; i++) {
+        NodeId output = callee->outputs.items[i];
+        results[i] = trace_value(splice->copies[output], owner_of_output(splice, output, &owners));
+        abandon_on_error(results[i] ? TJ_OK : tj_error_status());
+    }
+    for (int i = 0; i < callee->outputs.count; i++) {
+        splice->outputs[i] = results[i];
+    }
+}
+
+static tj_status check_call(const Splice *splice, size_t n_inputs, size_t n_outputs) {
+    const tj_graph *graph = splice->callee;
+    if (!graph || (n_inputs > 0 && !splice->inputs) || (n_outputs > 0 && !splice->outputs)) {
+        return fail_on_null("graph_call");
+    }
+    if (n_inputs != tj_graph_input_count(graph) || n_outputs != tj_graph_output_count(graph)) {
+        return fail(TJ_INVALID,
+                    "graph_call: the graph has %zu inputs and %zu outputs, not %zu and %zu",
+                    tj_graph_input_count(graph), tj_graph_output_count(graph), n_inputs, n_outputs);
+    }
+    for (size_t i = 0; i < n_inputs; i++) {
+        if (!splice->inputs[i]) {
+            return fail_on_null("graph_call");
+        }
+        if (splice->inputs[i] == TJ_NONE) {
+            return fail(TJ_INVALID, "graph_call: input %s is TJ_NONE", graph->input_names[i]);
+        }
+    }
+    if (!current_trace()) {
+        return fail(TJ_UNSUPPORTED,
+                    "graph_call: only in a trace; outside one, use tj_compile and tj_run");
+    }
+    return TJ_OK;
+}
+
+tj_status tj_graph_call(const tj_graph *graph, tj_tensor *const *inputs, size_t n_inputs,
+                        tj_tensor **outputs, size_t n_outputs) {
+    Splice splice = {graph, inputs, .outputs = outputs};
+    tj_status status = check_call(&splice, n_inputs, n_outputs);
+    if (status == TJ_OK) {
+        status = trace_attempt("graph_call", splice_graph, &splice);
+    }
+    for (size_t i = 0; status != TJ_OK && outputs && i < n_outputs; i++) {
+        outputs[i] = NULL;
+    }
+    return status;
+}
