@@ -60,10 +60,10 @@ enum {
     X(TANH,     "tanh",     ELEMENTWISE, 1, FLOAT,  24) \
     X(ERF,      "erf",      ELEMENTWISE, 1, FLOAT,  24) \
     X(EXP2,     "exp2",     ELEMENTWISE, 1, FLOAT,  100) \
-    X(EXPM1,    "expm1",    ELEMENTWISE, 1, FLOAT,  100) \
+    X(EXPM1,    "expm1",    ELEMENTWISE, 1, FLOAT,  24) \
     X(LOG2,     "log2",     ELEMENTWISE, 1, FLOAT,  100) \
     X(LOG10,    "log10",    ELEMENTWISE, 1, FLOAT,  100) \
-    X(LOG1P,    "log1p",    ELEMENTWISE, 1, FLOAT,  100) \
+    X(LOG1P,    "log1p",    ELEMENTWISE, 1, FLOAT,  40) \
     X(SIN,      "sin",      ELEMENTWISE, 1, FLOAT,  100) \
     X(COS,      "cos",      ELEMENTWISE, 1, FLOAT,  100) \
     X(TAN,      "tan",      ELEMENTWISE, 1, FLOAT,  100) \

@@ -103,6 +103,14 @@ TEST(log_is_within_2_ulp) {
     check_accuracy((function){tj_log, log, .max_ulps = 2});
 }
 
+TEST(expm1_is_within_4_ulp) {
+    check_accuracy((function){tj_expm1, expm1, .max_ulps = 4});
+}
+
+TEST(log1p_is_within_4_ulp) {
+    check_accuracy((function){tj_log1p, log1p, .max_ulps = 4});
+}
+
 TEST(tanh_is_within_4_ulp) {
     check_accuracy((function){tj_tanh, tanh, .max_ulps = 4});
 }
@@ -186,6 +194,8 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_within_2_ulp),
         cmocka_unit_test(log_is_within_2_ulp),
+        cmocka_unit_test(expm1_is_within_4_ulp),
+        cmocka_unit_test(log1p_is_within_4_ulp),
         cmocka_unit_test(tanh_is_within_4_ulp),
         cmocka_unit_test(erf_is_within_4_ulp),
         cmocka_unit_test(sigmoid_is_within_4_ulp),

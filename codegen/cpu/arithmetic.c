@@ -43,18 +43,8 @@ static Ir call_libm_for_each_lane(const Builder *b, Op op, tj_dtype dtype, Ir *a
 }
 
 static Ir emit_function(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
-    switch (dtype == TJ_F32 ? op : OP_INPUT) {
-    case OP_EXP:
-        return emit_exp(b, args[0]);
-    case OP_LOG:
-        return emit_log(b, args[0]);
-    case OP_TANH:
-        return emit_tanh(b, args[0]);
-    case OP_ERF:
-        return emit_erf(b, args[0]);
-    default:
-        return call_libm_for_each_lane(b, op, dtype, args);
-    }
+    Ir inlined = dtype == TJ_F32 ? emit_inline_function(b, op, args[0]) : NULL;
+    return inlined ? inlined : call_libm_for_each_lane(b, op, dtype, args);
 }
 
 /* A NaN in y falls through the comparison, so only x needs a test, and a reduction's chain through

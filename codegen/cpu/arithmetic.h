@@ -8,8 +8,6 @@
 Ir emit_arithmetic(const Builder *b, Op op, tj_dtype dtype, Ir *args);
 Ir emit_cast(const Builder *b, Ir value, tj_dtype from, tj_dtype to);
 
-/* Inline float32 functions. exp and log are within 2 ulp, tanh and erf within 4. */
-Ir emit_exp(const Builder *b, Ir x);
-Ir emit_log(const Builder *b, Ir x);
-Ir emit_tanh(const Builder *b, Ir x);
-Ir emit_erf(const Builder *b, Ir x);
+/* A float32 function as inline code, or NULL if there is none. exp and log are within 2 ulp, the
+ * rest within 4. */
+Ir emit_inline_function(const Builder *b, Op op, Ir x);

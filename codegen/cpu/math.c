@@ -1,5 +1,5 @@
-/* exp, log, tanh and erf for float32, without branches or tables. Each polynomial is a weighted
- * minimax fit on the interval that its comment gives, highest power first. */
+/* exp, log, tanh, erf and their relatives for float32, without branches or tables. Each polynomial
+ * is a weighted minimax fit on the interval that its comment gives, highest power first. */
 #include <math.h>
 
 #include "codegen/cpu/arithmetic.h"
@@ -62,25 +62,38 @@ static Exponential split_exponential(const Builder *b, Ir x) {
     return (Exponential){bits_of(b, rounded), rest};
 }
 
-Ir emit_exp(const Builder *b, Ir x) {
+/* 2^n in two halves, since it may be beyond the range where the result is not. */
+static Ir join_exponential(const Builder *b, Exponential e) {
+    Ir half = LLVMBuildAShr(b->at, e.n_bits, ir_int(e.n_bits, 1), "");
+    Ir first = power_of_two(b, half);
+    return ir_mul(b, ir_fma(b, e.rest, first, first), power_of_two(b, ir_sub(b, e.n_bits, half)));
+}
+
+/* For results below 2^127. */
+static Ir join_minus_one(const Builder *b, Exponential e) {
+    Ir scale = power_of_two(b, e.n_bits);
+    return ir_fma(b, e.rest, scale, ir_sub(b, scale, ir_real(scale, 1)));
+}
+
+static Ir emit_exp(const Builder *b, Ir x) {
     /* Masks make -inf common, and computing an underflow is slow on many processors. */
     Ir vanishes = ir_less(b, x, ir_real(x, -104));
     Ir bounded = ir_select(b, vanishes, ir_real(x, 0), ir_min(b, ir_real(x, 89), x));
-    Exponential e = split_exponential(b, bounded);
-    /* 2^n in two halves, since it may be beyond the range where the result is not. */
-    Ir half = LLVMBuildAShr(b->at, e.n_bits, ir_int(e.n_bits, 1), "");
-    Ir first = power_of_two(b, half);
-    Ir result =
-        ir_mul(b, ir_fma(b, e.rest, first, first), power_of_two(b, ir_sub(b, e.n_bits, half)));
-    return ir_select(b, vanishes, ir_real(x, 0), result);
+    return ir_select(b, vanishes, ir_real(x, 0),
+                     join_exponential(b, split_exponential(b, bounded)));
+}
+
+static Ir emit_expm1(const Builder *b, Ir x) {
+    Exponential e = split_exponential(b, ir_max(b, ir_real(x, -20), ir_min(b, ir_real(x, 89), x)));
+    Ir y =
+        ir_select(b, ir_less(b, x, ir_real(x, 20)), join_minus_one(b, e), join_exponential(b, e));
+    return with_sign_of(b, y, x);
 }
 
 /* tanh(x) = m / (m + 2) with m = exp(2x) - 1, which loses nothing near 0. */
-Ir emit_tanh(const Builder *b, Ir x) {
+static Ir emit_tanh(const Builder *b, Ir x) {
     Ir bounded = ir_min(b, ir_real(x, 10), absolute(b, x));
-    Exponential e = split_exponential(b, ir_add(b, bounded, bounded));
-    Ir scale = power_of_two(b, e.n_bits);
-    Ir m = ir_fma(b, e.rest, scale, ir_sub(b, scale, ir_real(x, 1)));
+    Ir m = join_minus_one(b, split_exponential(b, ir_add(b, bounded, bounded)));
     return with_sign_of(b, LLVMBuildFDiv(b->at, m, ir_add(b, m, ir_real(x, 2)), ""), x);
 }
 
@@ -104,11 +117,21 @@ static Ir log_of_positive(const Builder *b, Ir x) {
     return ir_fma(b, n, ir_real(x, LN2_HIGH), ir_fma(b, n, ir_real(x, LN2_LOW), of_mantissa));
 }
 
-Ir emit_log(const Builder *b, Ir x) {
+static Ir emit_log(const Builder *b, Ir x) {
     Ir zero = ir_real(x, 0);
     Ir of_others = ir_select(b, ir_equal(b, x, zero), ir_real(x, -INFINITY), ir_real(x, NAN));
     Ir of_finite = ir_select(b, ir_less(b, zero, x), log_of_positive(b, x), of_others);
     return ir_select(b, ir_equal(b, x, ir_real(x, INFINITY)), x, of_finite);
+}
+
+/* The logarithm of the rounded sum, plus the first-order term of what rounding lost. */
+static Ir emit_log1p(const Builder *b, Ir x) {
+    Ir sum = ir_add(b, x, ir_real(x, 1));
+    Ir lost = ir_sub(b, x, ir_sub(b, sum, ir_real(x, 1)));
+    Ir correction = LLVMBuildFDiv(b->at, lost, sum, "");
+    Ir is_finite = ir_less(b, absolute(b, correction), ir_real(x, 1));
+    Ir y = ir_add(b, emit_log(b, sum), ir_select(b, is_finite, correction, ir_real(x, 0)));
+    return with_sign_of(b, y, x);
 }
 
 /* For results that are normal numbers. */
@@ -123,7 +146,7 @@ static Ir quick_exp2(const Builder *b, Ir x) {
     return float_of(b, ir_add(b, bits_of(b, polynomial(b, f, FIT, LENGTH(FIT))), exponent));
 }
 
-Ir emit_erf(const Builder *b, Ir x) {
+static Ir emit_erf(const Builder *b, Ir x) {
     static const double SEAM = 0.875;
     /* erf(x) / x - 1, in x^2, below the seam */
     static const double NEAR[] = {-0.000601714011, 0.00499843294, -0.026770262,
@@ -137,4 +160,23 @@ Ir emit_erf(const Builder *b, Ir x) {
     Ir beyond = ir_sub(b, bounded, ir_real(x, SEAM));
     Ir far = ir_sub(b, ir_real(x, 1), quick_exp2(b, polynomial(b, beyond, FAR, LENGTH(FAR))));
     return with_sign_of(b, ir_select(b, ir_less(b, ir_real(x, SEAM), bounded), far, near), x);
+}
+
+Ir emit_inline_function(const Builder *b, Op op, Ir x) {
+    switch (op) {
+    case OP_EXP:
+        return emit_exp(b, x);
+    case OP_EXPM1:
+        return emit_expm1(b, x);
+    case OP_LOG:
+        return emit_log(b, x);
+    case OP_LOG1P:
+        return emit_log1p(b, x);
+    case OP_TANH:
+        return emit_tanh(b, x);
+    case OP_ERF:
+        return emit_erf(b, x);
+    default:
+        return NULL;
+    }
 }
