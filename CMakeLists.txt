@@ -58,6 +58,7 @@ target_link_options(tracejit PRIVATE LINKER:-z,nodelete)
 target_link_options(tracejit_objects INTERFACE LINKER:--build-id)
 
 include(cmake/install.cmake)
+add_subdirectory(cli)
 
 if(TRACEJIT_BUILD_TESTS)
   enable_testing()

@@ -105,10 +105,14 @@ tj_status tj_compile_options_pin_named_size(tj_compile_options *options, const c
     if (!options || !name) {
         return fail_on_null("compile_options_pin_named_size");
     }
-    PinnedSize pin = {.name = strdup(name), .value = value};
-    tj_status status = pin.name ? add_pin(options, pin) : out_of_memory();
-    if (status != TJ_OK) {
-        free(pin.name);
+    if (add_pin(options, (PinnedSize){.value = value}) != TJ_OK) {
+        return tj_error_status();
     }
-    return status;
+    PinnedSize *pin = &options->pins[options->pin_count - 1];
+    pin->name = strdup(name);
+    if (!pin->name) {
+        options->pin_count--;
+        return out_of_memory();
+    }
+    return TJ_OK;
 }

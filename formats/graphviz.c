@@ -103,10 +103,19 @@ static int source_group(Picture *picture, int group, NodeId id) {
     return node->stored_by;
 }
 
+/* Fusion puts a view that changes nothing before each source of a matmul or a gather. It is worth
+ * drawing only if a group makes a copy of it. */
+static NodeId skip_idle_view(const Picture *picture, NodeId id) {
+    const Node *node = graph_node(picture->graph, id);
+    bool is_idle = node->op == OP_EXPAND && picture->nodes[id].latest_group == OUTSIDE &&
+                   shape_equal(node->shape, graph_arg(picture->graph, node, 0)->shape);
+    return is_idle ? node->args[0] : id;
+}
+
 static void connect_operands(Picture *picture, int group, NodeId id) {
     const Node *node = graph_node(picture->graph, id);
     for (int i = 0; i < node->arg_count; i++) {
-        NodeId arg = node->args[i];
+        NodeId arg = skip_idle_view(picture, node->args[i]);
         if (!is_drawn_inline(graph_node(picture->graph, arg))) {
             text_add(&picture->edges, "  n%d_%d -> n%d_%d;\n", source_group(picture, group, arg),
                      arg, group, id);

@@ -34,3 +34,5 @@ add_subdirectory(aot)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/internal/CMakeLists.txt)
   add_subdirectory(internal)
 endif()
+
+add_subdirectory(cli)

@@ -2,6 +2,7 @@
  * each compile happens in a child: this program again, as `test_cache --compile TARGET`. */
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -305,7 +306,7 @@ TEST(a_bound_that_is_no_number_draws_a_warning) {
 }
 
 static void compile_without_a_chosen_folder(const char *caches, const char *setting) {
-    const char *here = listing(getcwd(NULL, 0));
+    const char *here = listing(realpath(".", NULL));
     output_of(RUN("env", "--unset=TRACEJIT_CACHE_DIR", formatted("HOME=%s/home", here),
                   formatted("XDG_CACHE_HOME=%s%s", caches[0] ? here : "", caches), setting,
                   own_path, "--compile", "native"));

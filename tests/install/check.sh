@@ -9,6 +9,7 @@ prefix=$scratch/prefix
 libdir=$prefix/$2
 
 "$CMAKE" --install "$1" --prefix "$prefix"
+"$prefix/bin/tracejit" --version
 cp -R "$(dirname "$0")/consumer" "$scratch"
 cd "$scratch/consumer"
 

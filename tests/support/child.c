@@ -4,16 +4,22 @@
 #include "testing.h"
 
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+static int nameless_file(void) {
+    int file = memfd_create("output", MFD_CLOEXEC);
+    assert_true(file >= 0);
+    return file;
+}
+
 child start_child(const char *const *words) {
-    child started = {.out = tmpfile(), .err = tmpfile()};
-    assert_true(started.out && started.err);
+    child started = {.out = nameless_file(), .err = nameless_file()};
     posix_spawn_file_actions_t redirections;
     posix_spawn_file_actions_init(&redirections);
-    posix_spawn_file_actions_adddup2(&redirections, fileno(started.out), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&redirections, fileno(started.err), STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&redirections, started.out, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&redirections, started.err, STDERR_FILENO);
     int error = posix_spawnp(&started.id, words[0], &redirections, NULL, (char **)words, environ);
     posix_spawn_file_actions_destroy(&redirections);
     if (error != 0)

@@ -1,15 +1,15 @@
 /* Running other programs. To give one an environment, run it through `env`. */
 #pragma once
 
-#include <stdio.h>
+#include <stddef.h>
 #include <sys/types.h>
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef struct {
     pid_t id;
-    FILE *out;
-    FILE *err;
+    int out;
+    int err;
 } child;
 
 typedef struct {

@@ -3,8 +3,10 @@
 #include "cleanup.h"
 #include "testing.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -35,25 +37,25 @@ void enter_scratch_folder(void) {
 }
 
 void put_file(const char *path, const char *text) {
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
+    int file = creat(path, DEFFILEMODE);
+    assert_int_equal(dprintf(file, "%s", text), strlen(text));
+    assert_int_equal(close(file), 0);
 }
 
-const char *read_and_close(FILE *file) {
-    assert_non_null(file);
-    assert_int_equal(fseek(file, 0, SEEK_END), 0);
-    size_t bytes = (size_t)ftell(file);
-    char *text = scratch_memory(bytes + 1);
-    assert_int_equal(fseek(file, 0, SEEK_SET), 0);
-    assert_int_equal(fread(text, 1, bytes, file), bytes);
-    fclose(file);
+const char *read_and_close(int file) {
+    struct stat status = {0};
+    if (file < 0 || fstat(file, &status) != 0) {
+        fail_msg("a file cannot be read");
+        return "";
+    }
+    char *text = scratch_memory((size_t)status.st_size + 1);
+    assert_int_equal(pread(file, text, (size_t)status.st_size, 0), status.st_size);
+    close(file);
     return text;
 }
 
 const char *file_text(const char *path) {
-    return read_and_close(fopen(path, "r"));
+    return read_and_close(open(path, O_RDONLY));
 }
 
 static void free_matches(void *matches) {

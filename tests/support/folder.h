@@ -1,7 +1,7 @@
 /* Files and text for tests. What these return is freed when the test ends. */
 #pragma once
 
-#include <stdio.h>
+#include <stddef.h>
 
 /* An empty folder, which is removed when the test ends. The second makes it the current one. */
 const char *scratch_folder(void);
@@ -9,7 +9,7 @@ void enter_scratch_folder(void);
 
 void put_file(const char *path, const char *text);
 const char *file_text(const char *path);
-const char *read_and_close(FILE *file);
+const char *read_and_close(int file);
 
 typedef struct {
     char **paths;

@@ -12,6 +12,8 @@ set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 link_libraries(TraceJIT::tracejit)
 
+add_custom_target(report ALL COMMAND TraceJIT::cli info)
+
 configure_file(consumer.c consumer.cpp COPYONLY)
 add_executable(consumer_c consumer.c)
 add_executable(consumer_cxx consumer.cpp)
