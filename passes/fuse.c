@@ -104,7 +104,8 @@ static void compute(Fusion *fusion, Request *request) {
     Group *group = request->group;
     PUSH(arena_of(fusion), group->requests, request);
     group->open_requests -= may_become_load(fusion, request->node);
-    group->computed += op_info(node->op)->cost > 0;
+    /* An inline function is many instructions to compile. */
+    group->computed += (int)min_i64(op_info(node->op)->cost, 8);
     if (node_is(node, CLASS_VIEW)) {
         Shape index = graph_view_index(fusion->graph, node, &request->index);
         request_operand(fusion, request, 0, &index);

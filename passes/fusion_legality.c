@@ -5,7 +5,7 @@
  */
 enum {
     MAX_OPEN_REQUESTS = 40,
-    MAX_COMPUTED = 320,
+    MAX_COMPUTED = 400,
     MAX_STORES = 12,
     MAX_INDEX_DEPTH = 32
 };

@@ -69,7 +69,8 @@ static const Size *count_tasks(Kernel *kernel, const Size *cost) {
 static int choose_lanes(const Kernel *kernel, const Profile *profile, const Target *target) {
     enum {
         CACHE_LINE_BYTES = 64,
-        LONG_CHAIN_BYTES = 128
+        LONG_CHAIN_BYTES = 128,
+        MOST_WIDENED_FUNCTIONS = 8
     };
     const Schedule *schedule = &kernel->schedule;
     int lanes = target->vector_bytes / profile->widest;
@@ -77,6 +78,8 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
     int least_vectors = 4;
     if (schedule->kind == SCHEDULE_TILES) {
         bytes = has_transposed_load(kernel) ? bytes : CACHE_LINE_BYTES;
+    } else if (profile->heavy_count > MOST_WIDENED_FUNCTIONS) {
+        return lanes; /* or it would take LLVM seconds */
     } else if (profile->heavy_count > 0) {
         bytes = (int)min_i64(LONG_CHAIN_BYTES, 4 * (int64_t)bytes);
     } else if (schedule->kind == SCHEDULE_COLUMNS) {

@@ -13,9 +13,7 @@ static Ir call_libm(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
         function = LLVMAddFunction(b->module, name, type);
         /* Or LLVM would fold and rewrite calls, and a fused result could differ from an eager one.
          */
-        unsigned kind = LLVMGetEnumAttributeKindForName("nobuiltin", strlen("nobuiltin"));
-        LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                LLVMCreateEnumAttribute(b->context, kind, 0));
+        ir_add_attribute(b, function, "nobuiltin", 0);
     }
     return LLVMBuildCall2(b->at, type, function, args, arity, "");
 }

@@ -143,6 +143,12 @@ Ir ir_splat(const Builder *b, Ir scalar, int lanes) {
     return ir_shuffle(b, first, empty, FIRST_LANE, lanes);
 }
 
+void ir_add_attribute(const Builder *b, Ir function, const char *name, uint64_t value) {
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(b->context, kind, value));
+}
+
 Ir ir_intrinsic(const Builder *b, const char *name, IrType *overloads, int overload_count, Ir *args,
                 int count) {
     unsigned id = LLVMLookupIntrinsicID(name, strlen(name));

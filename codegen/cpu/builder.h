@@ -50,6 +50,7 @@ Ir ir_bitcast(const Builder *b, Ir value, IrType element);
 
 Ir ir_splat(const Builder *b, Ir scalar, int lanes);
 Ir ir_shuffle(const Builder *b, Ir x, Ir y, const int *picks, int count);
+void ir_add_attribute(const Builder *b, Ir function, const char *name, uint64_t value);
 Ir ir_intrinsic(const Builder *b, const char *name, IrType *overloads, int overload_count, Ir *args,
                 int count);
 /* An intrinsic that is overloaded on its first operand alone. */

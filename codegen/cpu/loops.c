@@ -99,9 +99,9 @@ static Builder start_function(Arena *arena, LLVMModuleRef module, const char *na
     IrType type =
         LLVMFunctionType(LLVMVoidTypeInContext(context), parameters, LENGTH(parameters), false);
     b.function = LLVMAddFunction(module, name, type);
-    unsigned kind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
-    LLVMAddAttributeAtIndex(b.function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(context, kind, 0));
+    ir_add_attribute(&b, b.function, "nounwind", 0);
+    /* Or a spilled vector may straddle two pages, which makes its loop several times slower. */
+    ir_add_attribute(&b, b.function, "alignstack", HOST_ALIGNMENT);
     LLVMPositionBuilderAtEnd(b.at, LLVMAppendBasicBlockInContext(context, b.function, ""));
     return b;
 }
