@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -288,8 +289,16 @@ static void write_entry(int shard, CacheKey key, Code code) {
     }
 }
 
+/* A write past the process's limit on file sizes would kill it with SIGXFSZ. */
+static bool is_small_enough(Code code) {
+    struct rlimit largest_file;
+    uint64_t bytes = code.bytes + sizeof(uint64_t);
+    return bytes <= limit / SHARDS && getrlimit(RLIMIT_FSIZE, &largest_file) == 0 &&
+           bytes <= largest_file.rlim_cur;
+}
+
 void cache_write(CacheKey key, Code code) {
-    Survey survey = {.shard = code.bytes < limit / SHARDS ? open_shard(key.high, true) : -1};
+    Survey survey = {.shard = is_small_enough(code) ? open_shard(key.high, true) : -1};
     if (survey.shard < 0) {
         return;
     }

@@ -298,6 +298,14 @@ TEST(a_tiny_bound_keeps_nothing) {
     check_nothing_is_kept("TRACEJIT_CACHE_BYTES=1000");
 }
 
+TEST(a_limit_on_file_sizes_is_a_miss) {
+    enter_scratch_folder();
+    outcome result = RUN("sh", "-c", "ulimit -f 1; exec \"$@\"", "sh", "env", IN_SCRATCH, own_path,
+                         "--compile", "native");
+    assert_string_equal(output_of(result), ALL_COMPILED);
+    assert_int_equal(paths_matching("*").count, 0);
+}
+
 TEST(a_bound_that_is_no_number_draws_a_warning) {
     fill_cache();
     outcome result = finish_child(start_compile("TRACEJIT_CACHE_BYTES=1G", "native"));
@@ -342,6 +350,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_bound_evicts_the_oldest_entries_and_no_other_files),
         cmocka_unit_test(a_hit_counts_as_a_use),
         cmocka_unit_test(a_tiny_bound_keeps_nothing),
+        cmocka_unit_test(a_limit_on_file_sizes_is_a_miss),
         cmocka_unit_test(a_bound_that_is_no_number_draws_a_warning),
         cmocka_unit_test(it_lives_under_the_users_caches_unless_it_is_turned_off),
     };
