@@ -180,7 +180,7 @@ static void draw(Text *text, const Graph *graph, const GroupContents *groups, in
                        .edges = {.arena = text->arena},
                        .graph = graph,
                        .nodes = NEW(text->arena, Whereabouts, graph->nodes.count)};
-    text_add(text, "digraph model {\n  fontname=Helvetica;\n"
+    text_add(text, "digraph model {\n  fontname=Helvetica;\n  labeljust=l;\n"
                    "  node [shape=box, style=filled, fontname=Helvetica];\n");
     for (int i = 0; i < group_count; i++) {
         draw_group(&picture, i + 1, &groups[i]);
