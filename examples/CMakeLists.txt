@@ -6,4 +6,8 @@ add_executable(demo demo.c)
 target_link_libraries(demo PRIVATE example_support m)
 add_test(NAME demo COMMAND demo)
 
+add_executable(export export.c)
+target_link_libraries(export PRIVATE example_support)
+add_test(NAME export COMMAND export classifier.tj)
+
 add_subdirectory(minilm)

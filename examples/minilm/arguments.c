@@ -12,12 +12,14 @@ enum {
 };
 
 static const char USAGE[] =
-    "usage: minilm [--device DEVICE] [--batch N] [--save FILE] MODEL_DIR SENTENCE...\n"
+    "usage: minilm [--device DEVICE] [--batch N] [--save FILE] [--export FILE.tj]\n"
+    "              MODEL_DIR SENTENCE...\n"
     "Prints the cosine similarity of every pair of sentences.\n"
     "  MODEL_DIR        holds model.safetensors and vocab.txt; download.sh fetches them\n"
     "  --device DEVICE  cpu (the default), cuda or cuda:N\n"
     "  --batch N        sentences in each replay (default 32)\n"
-    "  --save FILE      also write \"embeddings\" and \"token_ids\" as safetensors\n";
+    "  --save FILE      also write ids, mask and embeddings as safetensors\n"
+    "  --export FILE.tj save the traced model; the sentences may then be left out\n";
 
 static _Noreturn void exit_with_usage(int status) {
     fputs(USAGE, status == EXIT_SUCCESS ? stdout : stderr);
@@ -46,6 +48,9 @@ static void apply_option(Arguments *arguments, int option, const char *value) {
     case 's':
         arguments->save_path = value;
         break;
+    case 'e':
+        arguments->export_path = value;
+        break;
     case 'h':
         exit_with_usage(EXIT_SUCCESS);
     default:
@@ -55,11 +60,9 @@ static void apply_option(Arguments *arguments, int option, const char *value) {
 
 Arguments arguments_parse(int argc, char **argv) {
     static const struct option options[] = {
-        {"device", required_argument, NULL, 'd'},
-        {"batch", required_argument, NULL, 'b'},
-        {"save", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"device", required_argument, NULL, 'd'}, {"batch", required_argument, NULL, 'b'},
+        {"save", required_argument, NULL, 's'},   {"export", required_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     Arguments arguments = {.device.type = TJ_CPU, .batch_size = DEFAULT_BATCH_SIZE};
     int option;
@@ -67,7 +70,7 @@ Arguments arguments_parse(int argc, char **argv) {
     while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {
         apply_option(&arguments, option, optarg);
     }
-    if (argc - optind < 2) {
+    if (argc - optind < (arguments.export_path ? 1 : 2)) {
         exit_with_usage(WRONG_USAGE);
     }
     arguments.model_folder = argv[optind];

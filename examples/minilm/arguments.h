@@ -6,7 +6,8 @@
 typedef struct {
     tj_device device;
     int batch_size;
-    const char *save_path; /* NULL if nothing is to be saved */
+    const char *save_path;   /* NULL if nothing is to be saved */
+    const char *export_path; /* likewise */
     const char *model_folder;
     char **sentences;
     int sentence_count;

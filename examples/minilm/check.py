@@ -86,7 +86,7 @@ def check(program: Path, device: str, folder: Path) -> bool:
     for case in CASES:
         found = run_minilm(program, device, folder, case)
         expected = reference.embed(case.sentences)
-        if not torch.equal(found["token_ids"], expected["token_ids"]):
+        if not torch.equal(found["ids"], expected["ids"]):
             raise SystemExit(f"{case.name}: the token ids differ from Hugging Face's")
         differences.append((found["embeddings"] - expected["embeddings"]).abs().max())
         print(f"{case.name:30} ids equal, embeddings differ by {differences[-1]:.1e}")

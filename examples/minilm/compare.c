@@ -43,7 +43,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     tj_scope scope = tj_scope_open();
-    compare(argv[1], argv[2], "token_ids", 0);
+    compare(argv[1], argv[2], "ids", 0);
     compare(argv[1], argv[2], "embeddings", 1e-4);
     tj_scope_close(scope);
     return 0;

@@ -81,7 +81,7 @@ static void traced_minilm(tj_tensor *const *inputs, tj_tensor **outputs, void *w
 }
 
 /* A trace reads no values, so the examples need none. */
-static tj_program *compile_model(Weights *weights, tj_device device) {
+static tj_graph *trace_model(Weights *weights, tj_device device) {
     tj_shape shape = TJ_SHAPE(TRACED_BATCH, TRACED_LENGTH);
     tj_tensor *examples[] = {
         tj_empty(shape, (tj_options){.device = device, .dtype = TJ_I64}),
@@ -89,10 +89,7 @@ static tj_program *compile_model(Weights *weights, tj_device device) {
     };
     tj_graph *graph = tj_trace(traced_minilm, weights, examples, 2, 1);
     require(graph != NULL);
-    tj_program *program = tj_compile(graph, NULL);
-    require(program != NULL);
-    tj_graph_free(graph);
-    return program;
+    return graph;
 }
 
 static void embed_batch(tj_program *program, Batch batch, tj_tensor *rows, tj_device device) {
@@ -121,9 +118,10 @@ static tj_tensor *embed_all(tj_program *program, const Sentences *sentences, int
 /* ---- Results. */
 
 static void save(const char *path, tj_tensor *embeddings, const Sentences *sentences) {
-    const char *names[] = {"embeddings", "token_ids"};
-    tj_tensor *tensors[] = {embeddings, make_batch(sentences, 0, sentences->count).ids};
-    require(tj_safetensors_save(path, names, tensors, 2) == TJ_OK);
+    Batch batch = make_batch(sentences, 0, sentences->count);
+    const char *names[] = {"ids", "mask", "embeddings"};
+    tj_tensor *tensors[] = {batch.ids, batch.mask, embeddings};
+    require(tj_safetensors_save(path, names, tensors, 3) == TJ_OK);
 }
 
 /* The embeddings have unit length, so their dot products are the cosines. */
@@ -138,6 +136,20 @@ static void print_similarities(tj_tensor *embeddings, char **texts, size_t count
         printf(" %s\n", texts[row]);
     }
     free(cosines);
+}
+
+static void compare_sentences(const tj_graph *graph, Vocab *vocab, const Arguments *arguments) {
+    tj_program *program = tj_compile(graph, NULL);
+    require(program != NULL);
+    Sentences sentences = tokenize_all(vocab, arguments->sentences, arguments->sentence_count);
+    tj_tensor *embeddings =
+        embed_all(program, &sentences, arguments->batch_size, arguments->device);
+    if (arguments->save_path) {
+        save(arguments->save_path, embeddings, &sentences);
+    }
+    print_similarities(embeddings, arguments->sentences, (size_t)sentences.count);
+    free(sentences.tokens);
+    tj_program_free(program);
 }
 
 static char *path_in(const char *folder, const char *name) {
@@ -156,17 +168,15 @@ int main(int argc, char **argv) {
 
     Vocab *vocab = vocab_load(vocab_path);
     Weights weights = weights_load(weights_path, vocab_size(vocab), arguments.device);
-    tj_program *program = compile_model(&weights, arguments.device);
-
-    Sentences sentences = tokenize_all(vocab, arguments.sentences, arguments.sentence_count);
-    tj_tensor *embeddings = embed_all(program, &sentences, arguments.batch_size, arguments.device);
-    if (arguments.save_path) {
-        save(arguments.save_path, embeddings, &sentences);
+    tj_graph *graph = trace_model(&weights, arguments.device);
+    if (arguments.export_path) {
+        require(tj_graph_save(graph, arguments.export_path) == TJ_OK);
     }
-    print_similarities(embeddings, arguments.sentences, (size_t)sentences.count);
+    if (arguments.sentence_count > 0) {
+        compare_sentences(graph, vocab, &arguments);
+    }
 
-    free(sentences.tokens);
-    tj_program_free(program);
+    tj_graph_free(graph);
     vocab_free(vocab);
     tj_scope_close(scope);
     free(weights_path);

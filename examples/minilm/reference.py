@@ -38,7 +38,7 @@ class Reference:
             hidden = self.model(**batch).last_hidden_state
         is_real = batch["attention_mask"].unsqueeze(-1)
         mean = (hidden * is_real).sum(1) / is_real.sum(1)
-        return {"embeddings": torch.nn.functional.normalize(mean), "token_ids": batch["input_ids"]}
+        return {"embeddings": torch.nn.functional.normalize(mean), "ids": batch["input_ids"]}
 
 
 def main() -> None:
