@@ -244,8 +244,11 @@ static NodeId add_checked(Graph *graph, Node node, bool has_dtype) {
         abandon(TJ_BAD_FILE, "%s gives %s here, not %s", op_info(node.op)->name,
                 tj_dtype_name(added->dtype), tj_dtype_name(node.dtype));
     }
-    check_input_devices(graph, added);
-    graph_require_node(graph, id);
+    /* A view that changes nothing came back as its operand. */
+    if (added->op == node.op) {
+        check_input_devices(graph, added);
+        graph_require_node(graph, id);
+    }
     return id;
 }
 

@@ -46,8 +46,19 @@ const char *graph_intern_source(Graph *graph, const char *source) {
     return entry->pointer;
 }
 
+static bool changes_nothing(const Graph *graph, const Node *node) {
+    if (node->op != OP_RESHAPE && node->op != OP_EXPAND) {
+        return false;
+    }
+    const Node *operand = graph_arg(graph, node, 0);
+    return operand->shape == node->shape && device_equal(operand->device, node->device);
+}
+
 NodeId graph_add(Graph *graph, Node node) {
     node_infer(graph, &node, graph->nodes.count);
+    if (changes_nothing(graph, &node)) {
+        return node.args[0];
+    }
     TableValue *entry = entry_for(graph, &node);
     if (entry->is_set) {
         Node *equal = &graph->nodes.items[entry->index];

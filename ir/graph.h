@@ -73,7 +73,8 @@ typedef struct {
 
 Graph *graph_new(SizePool *sizes);
 
-/* Checks the node, infers its type, and gives the id of the equal node if there is one. */
+/* Checks the node, infers its type, and gives the id of the equal node if there is one. A reshape
+ * or an expand that changes nothing is its operand. */
 NodeId graph_add(Graph *graph, Node node);
 NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word);
 /* Hands a reference to the arena. NULL abandons, with the error that caused it. */

@@ -1,10 +1,9 @@
-/* Which of two equal sizes a guard mentions, which guard comes first, and whether a view that
- * changes nothing was recorded all depend on the order in which a model's ops ran. */
+/* Which of two equal sizes a guard mentions, which guard comes first, and what number a clone has
+ * all depend on the order in which a model's ops ran. */
 #include <stdlib.h>
 
 #include "ir/graph_names.h"
 #include "ir/graph_text.h"
-#include "runtime/device.h"
 
 typedef struct {
     const Graph *graph;
@@ -76,14 +75,8 @@ static Graph *with_free_symbols(Arena *arena, const Graph *graph) {
     return graph_rebuild((Rebuild){.from = &stated, .sizes = &sizes});
 }
 
-static NodeId add_canonical(Rebuild *rebuild, Node node) {
+static NodeId add_with_clones_renumbered(Rebuild *rebuild, Node node) {
     Graph *graph = rebuild->to;
-    if (node.op == OP_RESHAPE || node.op == OP_EXPAND) {
-        const Node *operand = graph_arg(graph, &node, 0);
-        if (operand->shape == node.shape && device_equal(operand->device, node.device)) {
-            return node.args[0];
-        }
-    }
     if (node.op == OP_CLONE && node.index != 0) {
         Table *clone_numbers = rebuild->context;
         TableValue *number = table_at(graph->arena, clone_numbers, &node.index, 1);
@@ -133,7 +126,7 @@ Graph *graph_canonical(Arena *arena, const Graph *graph) {
     SizeRewriter sizes = {.pool = size_pool_new(arena), .swap = symbol_import};
     Table clone_numbers = {0};
     Graph *canonical = graph_rebuild((Rebuild){.from = with_free_symbols(arena, graph),
-                                               .visit = add_canonical,
+                                               .visit = add_with_clones_renumbered,
                                                .context = &clone_numbers,
                                                .sizes = &sizes});
     order_guards(canonical);

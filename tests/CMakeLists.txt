@@ -14,6 +14,8 @@ set(test_errors_back_ends cuda)
 set(test_pitfalls_back_ends text cuda)
 set(test_tensor_back_ends cuda)
 set(test_trace_back_ends cuda)
+set(test_text_back_ends cuda)
+set(test_text_weights_back_ends cuda)
 set(test_run_back_ends cuda)
 set(test_inspect_back_ends cuda)
 
@@ -28,6 +30,7 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${program}.${back_end} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${back_end})
   endforeach()
 endforeach()
+target_compile_definitions(test_text PRIVATE SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 
 add_subdirectory(aot)
 

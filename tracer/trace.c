@@ -84,9 +84,11 @@ tj_tensor *trace_value(NodeId id, int32_t owner) {
 }
 
 Graph *trace_finish(Trace *trace, Arena *arena, const int *owners) {
-    graph_separate_outputs(trace->graph, owners);
+    /* Resolving comes first, since it can show two outputs to be one node. */
+    Graph *resolved = graph_rebuild((Rebuild){.from = trace->graph, .resolves_sizes = true});
+    graph_separate_outputs(resolved, owners);
     SizeRewriter sizes = {.pool = size_pool_new(arena), .swap = symbol_import};
-    return graph_rebuild((Rebuild){.from = trace->graph, .sizes = &sizes, .resolves_sizes = true});
+    return graph_rebuild((Rebuild){.from = resolved, .sizes = &sizes});
 }
 
 typedef struct {
