@@ -27,3 +27,11 @@ tracejit_add_cli_test(test_cli_show)
 tracejit_add_cli_test(test_cli_run CUDA)
 tracejit_add_cli_test(test_cli_aot)
 target_link_libraries(test_cli_aot PRIVATE ${CMAKE_DL_LIBS})
+
+if(TRACEJIT_BUILD_EXAMPLES)
+  tracejit_add_cli_test(test_cli_minilm CUDA FIXTURE minilm_model LABEL download)
+  add_dependencies(test_cli_minilm minilm)
+  target_compile_definitions(test_cli_minilm PRIVATE
+    MINILM="$<TARGET_FILE:minilm>"
+    MINILM_FOLDER="${PROJECT_BINARY_DIR}/examples/minilm/model")
+endif()
