@@ -59,6 +59,7 @@ target_link_options(tracejit_objects INTERFACE LINKER:--build-id)
 
 include(cmake/install.cmake)
 add_subdirectory(cli)
+include(cmake/TraceJITAddModel.cmake)
 
 if(TRACEJIT_BUILD_TESTS)
   enable_testing()

@@ -63,6 +63,7 @@ lint: $(LINT_VENV)/installed
 	$(LINT_VENV)/bin/ruff format --check
 	$(LINT_VENV)/bin/ruff check
 	$(SOURCES) '*.py' ':!tests' | xargs $(LINT_VENV)/bin/mypy
+	cmake --build $(BUILD) --target name_colours # clang-tidy needs its generated header
 	$(SOURCES) '*.c' | xargs -n 1 -P $(JOBS) clang-tidy-19 --quiet -p $(BUILD)
 
 format: $(LINT_VENV)/installed

@@ -2,9 +2,9 @@
 
 #include "check.h"
 #include "fail.h"
+#include "timing.h"
 
 #include <math.h>
-#include <time.h>
 
 #define BATCH_COUNT 7
 #define BATCH_SECONDS 0.05
@@ -22,12 +22,6 @@ typedef struct {
     tj_tensor *examples[MAX_INPUTS];
     tj_program *program;
 } trial;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
 
 static void wait_for_device(const trial *t) {
     require(tj_synchronize(t->device) == TJ_OK, t->work->name);
@@ -107,20 +101,13 @@ static double seconds_per_call(const trial *t, int calls) {
     return (now() - start) / calls;
 }
 
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static double median_seconds_per_call(const trial *t) {
     double calls_that_fit = BATCH_SECONDS / seconds_per_call(t, 2);
     int calls = (int)fmax(1, fmin(MAX_CALLS_PER_BATCH, calls_that_fit));
     double batches[BATCH_COUNT];
     for (int i = 0; i < BATCH_COUNT; i++)
         batches[i] = seconds_per_call(t, calls);
-    qsort(batches, BATCH_COUNT, sizeof *batches, ascending);
-    return batches[BATCH_COUNT / 2];
+    return median(batches, BATCH_COUNT);
 }
 
 figures measure(const workload *work, tj_device device) {

@@ -6,9 +6,9 @@ include(GNUInstallDirs)
 install(DIRECTORY include/tracejit TYPE INCLUDE)
 install(TARGETS tracejit EXPORT TraceJIT INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-# Every dependency is private, so the exported target is the whole package configuration.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/TraceJIT)
-install(EXPORT TraceJIT NAMESPACE TraceJIT:: FILE TraceJITConfig.cmake DESTINATION ${package_dir})
+install(EXPORT TraceJIT NAMESPACE TraceJIT:: FILE TraceJITTargets.cmake DESTINATION ${package_dir})
+install(FILES cmake/TraceJITConfig.cmake cmake/TraceJITAddModel.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(TraceJITConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/TraceJITConfigVersion.cmake DESTINATION ${package_dir})
 

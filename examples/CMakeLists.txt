@@ -10,4 +10,8 @@ add_executable(export export.c)
 target_link_libraries(export PRIVATE example_support)
 add_test(NAME export COMMAND export classifier.tj)
 
+add_subdirectory(aot)
+add_test(NAME name_colours COMMAND name_colours)
+set_tests_properties(name_colours PROPERTIES PASS_REGULAR_EXPRESSION "red.*white.*blue")
+
 add_subdirectory(minilm)

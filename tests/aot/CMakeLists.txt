@@ -13,4 +13,21 @@ add_test(NAME test_aot_calls.cuda COMMAND test_aot_calls cuda)
 set_tests_properties(test_aot_calls.cuda PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
 
 # The tests compile these themselves, once there is a library to link. This gives them warnings.
-add_library(aot_test_programs OBJECT two_models.c)
+add_library(aot_test_programs OBJECT embed_tokens.c two_models.c)
+
+# A sanitized library loads only into a sanitized program, which the example's exporter is not.
+if(NOT TRACEJIT_SANITIZE)
+  add_test(NAME aot_installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(aot_installed PROPERTIES ENVIRONMENT "CMAKE=${CMAKE_COMMAND}")
+endif()
+
+if(TRACEJIT_BUILD_EXAMPLES)
+  add_executable(test_aot_minilm test_minilm.c)
+  target_link_libraries(test_aot_minilm PRIVATE aot_test_support)
+  target_compile_definitions(test_aot_minilm PRIVATE
+    TRACEJIT_COMMAND="$<TARGET_FILE:TraceJIT::cli>"
+    MINILM_COMMAND="$<TARGET_FILE:minilm>"
+    MINILM_FOLDER="${PROJECT_BINARY_DIR}/examples/minilm/model")
+  add_test(NAME test_aot_minilm COMMAND test_aot_minilm)
+  set_tests_properties(test_aot_minilm PROPERTIES FIXTURES_REQUIRED minilm_model LABELS download)
+endif()

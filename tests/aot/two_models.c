@@ -1,9 +1,8 @@
 /* A program with two models and nothing of TraceJIT. It reads the file x, and writes first.out and
  * second.out. Usage: two_models BATCH FEATURES FIRST_WIDTH SECOND_WIDTH */
-#include <err.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
+
+#include "raw_files.h"
 
 /* The promised interface. The tests include the generated headers too, which must agree. */
 typedef size_t Workspace(int64_t batch);
@@ -28,9 +27,7 @@ static void run(Model model, long batch, const float *x, long width) {
     int code = model.run(batch, x, y, workspace, bytes);
     if (code != 0)
         errx(1, "%s", model.explain(code));
-    FILE *file = fopen(model.result_file, "w");
-    if (!file || fwrite(y, sizeof *y, count, file) != count || fclose(file) != 0)
-        err(2, "cannot write %s", model.result_file);
+    write_raw(model.result_file, y, count * sizeof *y);
     free(y);
     free(workspace);
 }
@@ -39,11 +36,7 @@ int main(int argc, char **argv) {
     if (argc != 5)
         errx(2, "wrong arguments");
     long batch = atol(argv[1]);
-    size_t count = (size_t)(batch * atol(argv[2]));
-    float *x = calloc(count, sizeof *x);
-    FILE *file = fopen("x", "r");
-    if (!x || !file || fread(x, sizeof *x, count, file) != count || fclose(file) != 0)
-        err(2, "cannot read x");
+    float *x = read_raw("x", batch * atol(argv[2]) * sizeof *x);
     run((Model){first_workspace, first_run, first_error, "first.out"}, batch, x, atol(argv[3]));
     run((Model){second_workspace, second_run, second_error, "second.out"}, batch, x, atol(argv[4]));
     free(x);
