@@ -84,12 +84,10 @@ static void inherit_names(Chooser *chooser) {
     }
 }
 
-typedef LIST(WantedName) WantedNames;
-
-static void want_names(Arena *arena, WantedNames *wanted, const char *const *names, int count,
+static void want_names(Arena *arena, WantedName *wanted, const char *const *names, int count,
                        const char *role) {
     for (int i = 0; i < count; i++) {
-        PUSH(arena, *wanted, (WantedName){.given = c_identifier(arena, names[i], role)});
+        wanted[i].given = c_identifier(arena, names[i], role);
     }
 }
 
@@ -103,17 +101,18 @@ static WantedName name_for_size(Arena *arena, const SizeParameter *size, const c
 static void name_parameters(Package *package, const Graph *traced) {
     Arena *arena = package->arena;
     Signature *signature = &package->signature;
-    WantedNames wanted = {0};
-    want_names(arena, &wanted, graph_input_names(arena, traced), traced->inputs.count, "input");
-    want_names(arena, &wanted, graph_output_names(arena, traced), traced->outputs.count, "output");
-    int tensor_count = wanted.count;
+    int input_count = traced->inputs.count;
+    int tensor_count = input_count + traced->outputs.count;
+    WantedName *wanted = NEW(arena, WantedName, tensor_count + signature->sizes.count);
+    want_names(arena, wanted, graph_input_names(arena, traced), input_count, "input");
+    want_names(arena, wanted + input_count, graph_output_names(arena, traced),
+               traced->outputs.count, "output");
     for (int i = 0; i < signature->sizes.count; i++) {
         const SizeParameter *size = &signature->sizes.items[i];
-        WantedName name = name_for_size(arena, size, wanted.items[size->symbol.index].given);
-        PUSH(arena, wanted, name);
+        wanted[tensor_count + i] = name_for_size(arena, size, wanted[size->symbol.index].given);
     }
 
-    const char **names = names_make_unique(arena, wanted.items, wanted.count);
+    const char **names = names_make_unique(arena, wanted, tensor_count + signature->sizes.count);
     for (int i = 0; i < tensor_count; i++) {
         PUSH(arena, signature->tensors, (Tensor){.name = names[i]});
     }

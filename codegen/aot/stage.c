@@ -124,7 +124,7 @@ static const char *anchored(const Stage *stage, const char *program) {
     if (program[0] == '/' || !strchr(program, '/')) {
         return program;
     }
-    char *here = getcwd(NULL, 0);
+    char *here = get_current_dir_name();
     if (!here) {
         abandon_file("find", program, errno);
     }
