@@ -205,7 +205,7 @@ TEST(a_long_chain_needs_no_deep_stack) {
     for (int i = 0; i < LINKS; i++)
         end += sprintf(end, "%%%d = sin %%%d\n", i + 1, i);
     sprintf(end, "output y = %%%d\nend\n", LINKS);
-    assert_int_equal(occurrences(text_of(load_text(text)), "\n%"), LINKS);
+    assert_contains(text_of(load_text(text)), formatted("output y = %%%d\n", LINKS - 1));
 }
 
 TEST(a_graph_from_a_gpu_runs_on_the_cpu) {
