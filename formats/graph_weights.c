@@ -68,11 +68,12 @@ static Region **find_regions(const Graph *graph) {
             continue;
         }
         TableValue *entry = table_at_pointer(arena, &by_storage, t->storage);
-        if (!entry->is_set) {
-            Region *region = COPY(arena, &((Region){t->device, .begin = UINTPTR_MAX}), 1);
-            *entry = (TableValue){.is_set = true, .index = PUSH(arena, distinct, region)};
+        regions[i] = (Region *)entry->pointer;
+        if (!regions[i]) {
+            regions[i] = COPY(arena, &((Region){t->device, .begin = UINTPTR_MAX}), 1);
+            entry->pointer = regions[i];
+            PUSH(arena, distinct, regions[i]);
         }
-        regions[i] = distinct.items[entry->index];
         cover(regions[i], (uintptr_t)t->data, end_of(t));
     }
     merge_overlapping(distinct.items, distinct.count);
