@@ -18,7 +18,7 @@ enum {
 static const double ROUND_SECONDS = 0.1;
 /* Each side has its own thread pool, which spins a little while after its last job. */
 static const struct timespec PAUSE = {.tv_nsec = 2000000};
-static const int SIZES[][2] = {{1, 16}, {8, 64}, {32, 128}};
+static const int SIZES[][2] = {{1, 16}, {8, 64}, {16, 128}};
 
 typedef struct {
     size_t (*workspace)(int64_t batch, int64_t length);

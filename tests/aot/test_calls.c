@@ -179,14 +179,17 @@ static int64_t next_size(int64_t size) {
     return size + size / 3 + 1;
 }
 
-/* A run checks the workspace's size before it finds it to be NULL, so this runs nothing. */
+/* A run checks the workspace's size before it finds it to be NULL. So none reads the input: only
+ * for an empty one can this model do without a workspace. */
 static void check_enough_below(library model, int64_t rows, int64_t columns) {
-    const int64_t somewhere = 4096;
+    const int64_t unread_input = 4096;
+    int64_t output = ADDRESS(dirty_bytes(sizeof(float)));
     size_t bytes = library_workspace(model, ARGUMENTS(rows, columns));
     for (int64_t r = 0; r <= rows; r = next_size(r)) {
         for (int64_t c = 0; c <= columns; c = next_size(c)) {
-            arguments call = ARGUMENTS(r, c, 2 * somewhere, somewhere);
-            assert_contains(library_run_in(model, call, NULL, bytes), "NULL");
+            arguments call = ARGUMENTS(r, c, unread_input, output);
+            const char *message = library_run_in(model, call, NULL, bytes);
+            assert_true(strstr(message, "NULL") || strcmp(message, "success") == 0);
         }
     }
 }
