@@ -135,6 +135,9 @@ const Size *symbol_import(SizeRewriter *rewriter, const Size *symbol);
 /* Clones what it must, so that output i shares storage with output j only if owners[i] ==
  * owners[j], and with an input or a capture only if owners[i] is negative. */
 void graph_separate_outputs(Graph *graph, const int *owners);
+/* Where outputs share a computed base, puts a numbered clone in its place, which passes leave
+ * alone. The storage then has that base's layout, whatever the base turns out to be a view of. */
+void graph_fix_shared_storage(Graph *graph);
 
 void graph_print(Text *text, const Graph *graph);
 void guard_print(Text *text, const Guard *guard);

@@ -140,3 +140,16 @@ void graph_separate_outputs(Graph *graph, const int *owners) {
         }
     }
 }
+
+void graph_fix_shared_storage(Graph *graph) {
+    int *users = NEW(graph->arena, int, graph->nodes.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        users[graph_view_base(graph, graph->outputs.items[i])]++;
+    }
+    for (int i = 0; i < graph->outputs.count; i++) {
+        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
+        if (users[base] > 1 && !node_is(graph_node(graph, base), CLASS_SOURCE)) {
+            graph->outputs.items[i] = view_of_clone(graph, graph->outputs.items[i], base);
+        }
+    }
+}

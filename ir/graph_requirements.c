@@ -54,7 +54,13 @@ static void require_slice(Check check) {
     const Size *reach = size_times(size_plus(node->shape->dims[node->dim], -1), node->step);
     require_dims(check, node->shape, RELATION_EQ, whole, BIT(node->dim));
     require_nonnegative(check, node->size);
-    require(check, size_plus(size_add(node->size, reach), 1), RELATION_LE, whole->dims[node->dim]);
+    /* An empty slice may start anywhere. */
+    const Size *end = size_plus(size_add(node->size, reach), 1);
+    const Size *limit = whole->dims[node->dim];
+    if (!size_proves_le(end, limit)) {
+        require(check, size_mul(end, size_at_most(node->shape->dims[node->dim], 1)), RELATION_LE,
+                limit);
+    }
 }
 
 static void require_matmul(Check check) {

@@ -134,6 +134,33 @@ Shape shape_reshape_index(SizePool *pool, const Shape *index, const Shape *from,
     return result;
 }
 
+/* Such terms would cancel in the end, but may overflow first. Factors are in order. */
+static bool has_cube(const Size *size) {
+    for (int i = 0; i < size->term_count; i++) {
+        const Size *monomial = size->terms[i].monomial;
+        for (int j = 2; j < monomial->factor_count; j++) {
+            if (monomial->factors[j] == monomial->factors[j - 2]) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool index_is_unwieldy(const Shape *index) {
+    enum {
+        MAX_VARYING_PARTS = 96
+    };
+    int parts = 0;
+    for (int d = 0; d < index->rank; d++) {
+        if (has_cube(index->dims[d])) {
+            return true;
+        }
+        parts += index->dims[d]->varying_parts;
+    }
+    return parts > MAX_VARYING_PARTS;
+}
+
 Placement placement_row_major(SizePool *pool, const Shape *shape) {
     Placement placement = {.strides.rank = shape->rank, .offset = size_constant(pool, 0)};
     const Size *stride = size_constant(pool, 1);

@@ -31,5 +31,8 @@ Shape shape_identity_index(const Shape *shape);
 /* The index in shape `to` of the element that has `index` in shape `from`, both row-major. */
 Shape shape_reshape_index(SizePool *pool, const Shape *index, const Shape *from, const Shape *to);
 
+/* Each reshape multiplies an index's parts, so a chain of them has to be cut somewhere. */
+bool index_is_unwieldy(const Shape *index);
+
 Placement placement_row_major(SizePool *pool, const Shape *shape);
 const Size *placement_address(const Placement *placement, const Shape *index);

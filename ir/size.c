@@ -73,6 +73,8 @@ static void depend_on(Size *size, const Size *part, int64_t weight) {
     uint64_t mixed[] = {size->order, part->order, (uint64_t)weight};
     size->order = XXH3_64bits(mixed, sizeof mixed) | UINT64_C(1) << 63;
     size->axes |= part->axes;
+    int parts = part->axes ? part->varying_parts + 1 : 0;
+    size->varying_parts = (int)min_i64(size->varying_parts + parts, INT16_MAX);
     size->depth = (int)max_i64(size->depth, part->depth + 1);
     if (size->depth > MAX_SIZE_DEPTH) {
         abandon(TJ_UNSUPPORTED, "a size expression is more than %d levels deep", MAX_SIZE_DEPTH);

@@ -77,7 +77,8 @@ struct Size {
     int64_t high;
     uint32_t axes; /* a bit for each axis that it depends on */
     int depth;
-    uint64_t order; /* follows from the structure alone, so that listings are reproducible */
+    int varying_parts; /* those that depend on an axis, counted as often as they occur */
+    uint64_t order;    /* follows from the structure alone, so that listings are reproducible */
 
     const Size *replacement; /* what a guard made it equal to */
     const Size *resolved;

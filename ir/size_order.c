@@ -116,11 +116,40 @@ const Size *size_min(const Size *a, const Size *b) {
     return size_proves_le(b, a) ? b : size_atom(SIZE_MINIMUM, a, b);
 }
 
+/* max(max(p, q) + rest, b) is max(p + rest, b) if q + rest cannot win. Gives NULL if nothing drops
+ * out. */
+static const Size *drop_inner_maximum(const Size *a, const Size *b) {
+    for (int i = 0; i < a->term_count; i++) {
+        const Size *inner = a->terms[i].monomial;
+        if (inner->kind != SIZE_MAXIMUM || a->terms[i].coefficient != 1) {
+            continue;
+        }
+        const Size *with_left = size_add(size_sub(a, inner), inner->left);
+        const Size *with_right = size_add(size_sub(a, inner), inner->right);
+        if (size_proves_le(with_left, b)) {
+            return with_right;
+        }
+        if (size_proves_le(with_right, b)) {
+            return with_left;
+        }
+    }
+    return NULL;
+}
+
 const Size *size_max(const Size *a, const Size *b) {
     if (size_proves_le(a, b)) {
         return b;
     }
-    return size_proves_le(b, a) ? a : size_atom(SIZE_MAXIMUM, a, b);
+    if (size_proves_le(b, a)) {
+        return a;
+    }
+    /* The operands' order must not matter, or a size would not survive being printed and read. */
+    const Size *simpler = drop_inner_maximum(a, b);
+    if (simpler) {
+        return size_max(simpler, b);
+    }
+    simpler = drop_inner_maximum(b, a);
+    return simpler ? size_max(a, simpler) : size_atom(SIZE_MAXIMUM, a, b);
 }
 
 const Size *size_less(const Size *a, const Size *b) {

@@ -13,22 +13,35 @@ static ValueId chain(Kernel *kernel, Op op, ValueId so_far, ValueId next) {
     return so_far == NO_VALUE ? next : binary(kernel, op, so_far, next);
 }
 
-/* Indices are never negative, so division may truncate. Their divisors are zero only where a loop
- * is empty, but the division may have been hoisted out of it. */
+/* Divisors are zero only where a loop is empty, but the division may have been hoisted out of it. A
+ * dividend can be negative, since whole multiples have been taken out of it. */
+static ValueId bind_division(Kernel *kernel, const Size *atom) {
+    ValueId dividend = bind_size(kernel, atom->left);
+    ValueId divisor = bind_size(kernel, size_at_least(atom->right, 1));
+    ValueId quotient = binary(kernel, OP_DIV, dividend, divisor);
+    if (!size_proves_nonnegative(atom->left)) {
+        ValueId rounded_up =
+            binary(kernel, OP_LT, dividend, binary(kernel, OP_MUL, quotient, divisor));
+        quotient = binary(kernel, OP_SUB, quotient, kernel_cast(kernel, rounded_up, TJ_I64));
+    }
+    if (atom->kind == SIZE_DIV) {
+        return quotient;
+    }
+    return binary(kernel, OP_SUB, dividend, binary(kernel, OP_MUL, quotient, divisor));
+}
+
 static ValueId bind_atom(Kernel *kernel, const Size *atom) {
+    static const Op OPS[] = {[SIZE_MINIMUM] = OP_MIN, [SIZE_MAXIMUM] = OP_MAX, [SIZE_LESS] = OP_LT};
     if (atom->kind == SIZE_SYMBOL) {
         Value axis = value_of(OP_AXIS, TJ_I64);
         axis.word = atom->symbol.index;
         return kernel_add(kernel, axis);
     }
-    static const Op OPS[] = {[SIZE_DIV] = OP_DIV,
-                             [SIZE_MOD] = OP_FMOD,
-                             [SIZE_MINIMUM] = OP_MIN,
-                             [SIZE_MAXIMUM] = OP_MAX,
-                             [SIZE_LESS] = OP_LT};
-    bool divides = atom->kind == SIZE_DIV || atom->kind == SIZE_MOD;
+    if (atom->kind == SIZE_DIV || atom->kind == SIZE_MOD) {
+        return bind_division(kernel, atom);
+    }
     ValueId left = bind_size(kernel, atom->left);
-    ValueId right = bind_size(kernel, divides ? size_at_least(atom->right, 1) : atom->right);
+    ValueId right = bind_size(kernel, atom->right);
     return kernel_cast(kernel, binary(kernel, OPS[atom->kind], left, right), TJ_I64);
 }
 

@@ -20,25 +20,13 @@ bool is_passed_by_value(const Fusion *fusion, NodeId id) {
            fusion->target.device.type != TJ_CPU;
 }
 
-static bool is_too_deep(const Shape *index) {
-    enum {
-        MAX_INDEX_DEPTH = 32
-    };
-    for (int d = 0; d < index->rank; d++) {
-        if (index->dims[d]->depth > MAX_INDEX_DEPTH) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
     const Graph *graph = fusion->graph;
     const Shape *shape = graph_node(graph, id)->shape;
     Shape index = shape_identity_index(shape);
     for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
         index = graph_view_index(graph, graph_node(graph, id), &index);
-        if (is_too_deep(&index)) {
+        if (index_is_unwieldy(&index)) {
             return false;
         }
     }

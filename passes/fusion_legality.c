@@ -6,8 +6,7 @@
 enum {
     MAX_OPEN_REQUESTS = 40,
     MAX_COMPUTED = 400,
-    MAX_STORES = 12,
-    MAX_INDEX_DEPTH = 32
+    MAX_STORES = 12
 };
 
 /* Whether each dimension runs, whole, along an axis of its own. */
@@ -58,12 +57,7 @@ const char *why_not_grow(const Request *request) {
         group->stores.count >= MAX_STORES) {
         return "the kernel is full";
     }
-    for (int d = 0; d < request->index.rank; d++) {
-        if (request->index.dims[d]->depth > MAX_INDEX_DEPTH) {
-            return "its index has grown too involved";
-        }
-    }
-    return NULL;
+    return index_is_unwieldy(&request->index) ? "its index has grown too involved" : NULL;
 }
 
 static bool range_matches(const Group *group, uint32_t range, const Shape *operand,

@@ -57,7 +57,7 @@ typedef struct {
 Graph *erase_detach(const Graph *graph);
 /* Folds constants, drops identities, joins views, and shares and drops nodes. It changes no bit of
  * any result, nor which outputs share storage. */
-Graph *simplify(const Graph *graph);
+Graph *simplify(Graph *graph);
 
 /* `inputs` says how each input lies in memory. */
 Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target);

@@ -86,7 +86,7 @@ static NodeId unchanged_operand(const Graph *graph, const Node *node) {
     const Node *first = graph_arg(graph, node, 0);
     switch (node->op) {
     case OP_CLONE:
-        return args[0];
+        return node->index == 0 ? args[0] : NO_NODE;
     case OP_CAST: {
         bool undoes_widening = first->op == OP_CAST && dtype_is_float(node->dtype) &&
                                graph_arg(graph, first, 0)->dtype == node->dtype &&
@@ -169,7 +169,8 @@ static NodeId visit(Rebuild *rebuild, Node node) {
     return simplify_node(rebuild->to, node);
 }
 
-Graph *simplify(const Graph *graph) {
+Graph *simplify(Graph *graph) {
+    graph_fix_shared_storage(graph);
     int *owners = NEW(graph->arena, int, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         NodeId base = graph_view_base(graph, graph->outputs.items[i]);

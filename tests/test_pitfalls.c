@@ -151,8 +151,60 @@ TEST(constants_keep_their_bits_in_any_locale) {
                              ARRAY("f64[4]", AWKWARD_CONSTANTS));
 }
 
+MODEL(scaled) {
+    out[0] = tj_mul(in[0], in[1]);
+}
+
+TEST(a_zero_dim_scale_is_not_rounded_to_float16) {
+    check_eager_and_replayed(scaled, INPUTS(TENSOR("f16[1]", 0x1p-10), TENSOR("f32[]", 0x1p17)),
+                             ARRAY("f16[1]", 128));
+}
+
+MODEL(clamped_beyond_uint8) {
+    out[0] = tj_clamp(in[0], -5, 300);
+}
+
+TEST(a_bound_beyond_the_dtype_does_not_wrap) {
+    check_eager_and_replayed(clamped_beyond_uint8, INPUTS(TENSOR("u8[2]", 100, 255)),
+                             ARRAY("u8[2]", 100, 255));
+}
+
+MODEL(appended) {
+    out[0] = tj_cat(in, 2, 1);
+}
+
+TEST(an_empty_vector_joins_any_rank) {
+    check_eager_and_replayed(appended, INPUTS(sample_tensor("f32[0]"), TENSOR("f32[1,2]", 3, 4)),
+                             ARRAY("f32[1,2]", 3, 4));
+}
+
+MODEL(positions) {
+    out[0] = tj_arange(0.0, tj_dim(in[0], 0), 2.0, tj_options_of(in[0]));
+}
+
+TEST(whole_float_bounds_leave_a_size_free) {
+    tj_program *program = build(positions, INPUTS(sample_tensor("f32[8]")));
+    assert_equals(replay(program, INPUTS(sample_tensor("f32[5]"))), ARRAY("f32[3]", 0, 2, 4));
+}
+
+MODEL(sum_around_the_middle) {
+    out[0] = tj_sum_dims(in[0], TJ_DIMS(0, 2), false);
+}
+
+TEST(a_long_sum_over_separate_axes_keeps_counting) {
+    tj_program *program = build(sum_around_the_middle, INPUTS(sample_tensor("f32[2,40,3]")));
+    tj_tensor *pair = tj_ones(TJ_SHAPE(1, 1, 2), device_options(TJ_F32));
+    assert_equals(replay(program, INPUTS(tj_expand(pair, TJ_SHAPE(20000000, 1, 2)))),
+                  ARRAY("f32[1]", 4e7));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_zero_dim_scale_is_not_rounded_to_float16),
+        cmocka_unit_test(a_bound_beyond_the_dtype_does_not_wrap),
+        cmocka_unit_test(an_empty_vector_joins_any_rank),
+        cmocka_unit_test(whole_float_bounds_leave_a_size_free),
+        cmocka_unit_test(a_long_sum_over_separate_axes_keeps_counting),
         cmocka_unit_test(a_sequence_length_is_not_baked_in),
         cmocka_unit_test(a_batch_of_1_is_not_baked_in),
         cmocka_unit_test(the_traced_device_is_not_baked_in),

@@ -151,7 +151,7 @@ static tj_tensor *reversed(tj_tensor *x, int dim) {
 
 static value rearrange(generator *g, value x, int dim) {
     int label = x.labels[dim];
-    int kind = pick(g, 6);
+    int kind = pick(g, 7);
     if (kind == 0 && dim + 1 < x.rank) {
         value flat = without_dim(x, dim, tj_flatten(x.tensor, dim, dim + 1));
         return relabelled(x, flat, dim, derived_label(g, 0, label, x.labels[dim + 1]));
@@ -174,6 +174,10 @@ static value rearrange(generator *g, value x, int dim) {
         return with_tensor(x, reversed(x.tensor, dim));
     }
     tj_tensor *shuffled = tj_transpose(x.tensor, 0, dim);
+    if (kind == 5) {
+        tj_tensor *tail = tj_slice(tj_flatten(shuffled, 0, -1), 0, -3, TJ_END, 1);
+        return with_tensor(x, tj_add(x.tensor, tj_sum_all(tail)));
+    }
     return with_tensor(x, tj_reshape(shuffled, tj_shape_of(x.tensor)));
 }
 

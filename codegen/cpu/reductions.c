@@ -29,8 +29,16 @@ static Ir combine(const Builder *b, const Value *reduction, Ir next, Ir so_far) 
     return emit_arithmetic(b, op_combiner(reduction->op), reduction->dtype, (Ir[]){next, so_far});
 }
 
-static Ir new_accumulator(const Scope *scope, const Value *reduction) {
-    Ir identity = identity_of(scope, reduction);
+/* Over several axes there can be a block for every few elements, so their total needs more bits. */
+static tj_dtype total_dtype(const Kernel *kernel, const Value *reduction) {
+    bool has_several_axes = kernel->axis_count > kernel->outer_count + 1;
+    return has_several_axes && reduction->op == OP_SUM && reduction->dtype == TJ_F32
+               ? TJ_F64
+               : reduction->dtype;
+}
+
+static Ir new_accumulator(const Scope *scope, const Value *reduction, tj_dtype dtype) {
+    Ir identity = emit_cast(scope->b, identity_of(scope, reduction), reduction->dtype, dtype);
     Ir variable = ir_variable(scope->b, LLVMTypeOf(identity));
     LLVMBuildStore(scope->b->at, identity, variable);
     return variable;
@@ -43,8 +51,8 @@ static Pass start_pass(const Scope *scope, int number) {
         const Value *value = kernel_value(kernel, id);
         if (value_is_reduction(value) && kernel_runs_in_pass(kernel, value, number)) {
             bool is_blocked = dtype_is_float(value->dtype) && op_combiner(value->op) == OP_ADD;
-            Ir total = new_accumulator(scope, value);
-            Ir running = is_blocked ? new_accumulator(scope, value) : total;
+            Ir total = new_accumulator(scope, value, total_dtype(kernel, value));
+            Ir running = is_blocked ? new_accumulator(scope, value, value->dtype) : total;
             PUSH(scope->b->arena, pass.accumulators, (Accumulator){value, id, total, running});
             pass.is_blocked |= is_blocked;
         }
@@ -154,7 +162,10 @@ static void emit_blocks(const Scope *scope, Pass *pass, int axis, Range range) {
     for (int i = 0; i < pass->accumulators.count; i++) {
         const Accumulator *accumulator = &pass->accumulators.items[i];
         if (accumulator->running != accumulator->total) {
-            Ir sum = ir_add(b, ir_get(b, accumulator->total), ir_get(b, accumulator->running));
+            const Value *reduction = accumulator->value;
+            Ir of_block = emit_cast(b, ir_get(b, accumulator->running), reduction->dtype,
+                                    total_dtype(scope->emitter->kernel, reduction));
+            Ir sum = ir_add(b, ir_get(b, accumulator->total), of_block);
             LLVMBuildStore(b->at, sum, accumulator->total);
             LLVMBuildStore(b->at, identity_of(scope, accumulator->value), accumulator->running);
         }
@@ -198,7 +209,9 @@ static Ir combine_lanes(const Builder *b, const Value *reduction, Ir vector) {
 static void finish_pass(Scope *scope, const Pass *pass) {
     for (int i = 0; i < pass->accumulators.count; i++) {
         const Accumulator *accumulator = &pass->accumulators.items[i];
-        Ir total = ir_get(scope->b, accumulator->total);
+        Ir total = emit_cast(scope->b, ir_get(scope->b, accumulator->total),
+                             total_dtype(scope->emitter->kernel, accumulator->value),
+                             accumulator->value->dtype);
         if (scope->emitter->schedule->kind == SCHEDULE_ROWS) {
             scope->scalars[accumulator->id] = combine_lanes(scope->b, accumulator->value, total);
         } else {

@@ -7,6 +7,8 @@ typedef enum {
     ARITHMETIC,  /* in the promoted dtype; a number beside a narrow float keeps float32's precision
                   */
     MAKES_FLOAT, /* likewise, but integers and bools become float32 */
+    SCALES,      /* like ARITHMETIC, and a 0-d second operand keeps that precision too */
+    DIVIDES,     /* like SCALES and MAKES_FLOAT */
     EXACT,       /* a number is first rounded to the promoted dtype */
     LOGICAL      /* on each operand's truth */
 } Promotion;
@@ -28,9 +30,13 @@ static NodeId convert(Operand operand, tj_dtype dtype, Promotion promotion) {
 static NodeId binary_body(const Arguments *in) {
     const BinaryOp *op = in->call->is.description;
     tj_dtype dtype = op->promotion == LOGICAL ? TJ_BOOL : promote(in->operands, 2);
-    dtype = op->promotion == MAKES_FLOAT && !dtype_is_float(dtype) ? TJ_F32 : dtype;
+    bool makes_float = op->promotion == MAKES_FLOAT || op->promotion == DIVIDES;
+    dtype = makes_float && !dtype_is_float(dtype) ? TJ_F32 : dtype;
+    Operand second = in->operands[1];
+    second.is_number |=
+        (op->promotion == SCALES || op->promotion == DIVIDES) && rank_of(second.node) == 0;
     NodeId a = convert(in->operands[0], dtype, op->promotion);
-    NodeId b = convert(in->operands[1], dtype, op->promotion);
+    NodeId b = convert(second, dtype, op->promotion);
     NodeId y = op->formula ? op->formula(a, b) : binary(op->op, a, b);
     return dtype_of(y) == dtype_of(a) ? cast(y, dtype) : y;
 }
@@ -55,7 +61,7 @@ static tj_tensor *apply(const BinaryOp *op, tj_tensor *a, tj_tensor *b) {
     static NodeId function##_of(NodeId a, NodeId b)
 
 PRIMITIVE(sub, ARITHMETIC, OP_SUB)
-PRIMITIVE(div, MAKES_FLOAT, OP_DIV)
+PRIMITIVE(div, DIVIDES, OP_DIV)
 PRIMITIVE(fmod, EXACT, OP_FMOD)
 PRIMITIVE(atan2, MAKES_FLOAT, OP_ATAN2)
 PRIMITIVE(maximum, EXACT, OP_MAX)
@@ -75,7 +81,7 @@ FORMULA(add, ARITHMETIC) {
     return binary(dtype_of(a) == TJ_BOOL ? OP_OR : OP_ADD, a, b);
 }
 
-FORMULA(mul, ARITHMETIC) {
+FORMULA(mul, SCALES) {
     return binary(dtype_of(a) == TJ_BOOL ? OP_AND : OP_MUL, a, b);
 }
 
@@ -182,6 +188,15 @@ tj_tensor *tj_where(tj_tensor *condition, tj_tensor *a, tj_tensor *b) {
     return dispatch(&(Call){"where", where_body, TENSORS(condition, a, b)});
 }
 
+/* An integer bound that the dtype cannot hold must not wrap. */
+static NodeId convert_bound(Operand bound, tj_dtype dtype) {
+    if (bound.is_number && dtype_kind(dtype) == KIND_INTEGER && dtype_of(bound.node) == TJ_I64) {
+        NodeId not_too_low = binary(OP_MAX, bound.node, integer(TJ_I64, dtype_lowest(dtype)));
+        bound.node = binary(OP_MIN, not_too_low, integer(TJ_I64, dtype_highest(dtype)));
+    }
+    return convert(bound, dtype, EXACT);
+}
+
 static NodeId clamp_body(const Arguments *in) {
     Operand low = in->operands[1];
     Operand high = in->operands[2];
@@ -190,8 +205,8 @@ static NodeId clamp_body(const Arguments *in) {
     }
     tj_dtype dtype = promote(in->operands, 3);
     NodeId x = convert(in->operands[0], dtype, EXACT);
-    x = low.node == NO_NODE ? x : binary(OP_MAX, convert(low, dtype, EXACT), x);
-    x = high.node == NO_NODE ? x : binary(OP_MIN, convert(high, dtype, EXACT), x);
+    x = low.node == NO_NODE ? x : binary(OP_MAX, convert_bound(low, dtype), x);
+    x = high.node == NO_NODE ? x : binary(OP_MIN, convert_bound(high, dtype), x);
     return cast(x, dtype);
 }
 

@@ -2,9 +2,18 @@
  * equal, even at 1; only a 1 against another number is taken to stay 1. */
 #include "tracer/ops/build.h"
 
+/* A size that cannot exceed 1, as that of x[0:1], broadcasts even if the other is 1 in the example.
+ */
+static bool is_surely_one(const Size *size, const Size *other) {
+    return size->high <= 1 && (other->high > 1 || size_is(size, 1)) && assume_constant(size, 1);
+}
+
 static const Size *broadcast_sizes(const Size *a, const Size *b) {
-    if (size_is(a, 1) || size_is(b, 1)) {
-        return size_is(a, 1) ? b : a;
+    if (is_surely_one(a, b)) {
+        return b;
+    }
+    if (is_surely_one(b, a)) {
+        return a;
     }
     if (assume(a, RELATION_EQ, b) || assume_constant(b, 1)) {
         return a;
@@ -40,7 +49,7 @@ NodeId expand(NodeId x, const Shape *shape) {
     bool changes = own.rank < shape->rank;
     for (int d = 0; d < own.rank && fits; d++) {
         const Size *wanted = size_resolve(shape->dims[d + shape->rank - own.rank]);
-        if (size_is(own.dims[d], 1) || !assume(own.dims[d], RELATION_EQ, wanted)) {
+        if (is_surely_one(own.dims[d], wanted) || !assume(own.dims[d], RELATION_EQ, wanted)) {
             fits = assume_constant(own.dims[d], 1);
             own.dims[d] = number_as_size(1);
             changes |= !size_is(wanted, 1);

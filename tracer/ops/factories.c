@@ -22,8 +22,9 @@ static NodeId full_body(const Arguments *in) {
                 device_label(device_of(in->x)).text);
     }
     NodeId value = cast(in->x, in->call->is.dtype);
-    return emit((Node){
+    NodeId repeated = emit((Node){
         .op = OP_EXPAND, .args = &value, .arg_count = 1, .shape = &in->shape, .device = device});
+    return emit((Node){.op = OP_CLONE, .args = &repeated, .arg_count = 1}); /* it is no view */
 }
 
 static tj_tensor *full(const char *name, tj_shape shape, tj_tensor *value, tj_options options) {
@@ -81,9 +82,17 @@ static NodeId arange_body(const Arguments *in) {
     return cast(binary(OP_ADD, offsets, cast(start, exact)), in->call->is.dtype);
 }
 
+static bool is_whole(const tj_tensor *number) {
+    double real = double_of_bits(number->number);
+    return number->dtype != TJ_F64 || (fabs(real) < 0x1p53 && real == trunc(real));
+}
+
 static tj_size size_of_number(const tj_tensor *number) {
-    return number->trace ? number->as_size
-                         : tj_size_of(dtype_load_word(number->dtype, number->data));
+    if (number->trace) {
+        return number->as_size;
+    }
+    return tj_size_of(
+        dtype_convert_word(dtype_load_word(number->dtype, number->data), number->dtype, TJ_I64));
 }
 
 static double real_of_number(const tj_tensor *number) {
@@ -98,7 +107,7 @@ static tj_size refuse_step(void) {
 }
 
 static tj_size count_steps(const tj_tensor *start, const tj_tensor *end, const tj_tensor *step) {
-    if (start->dtype == TJ_F64 || end->dtype == TJ_F64 || step->dtype == TJ_F64) {
+    if (!is_whole(start) || !is_whole(end) || !is_whole(step)) {
         double count = (real_of_number(end) - real_of_number(start)) / real_of_number(step);
         return count >= 0 && count < 0x1p62 ? tj_size_of((int64_t)ceil(count)) : refuse_step();
     }

@@ -1,32 +1,43 @@
 /* Joining tensors, and picking from them by index. */
 #include "tracer/ops/build.h"
 
+/* PyTorch lets a tensor of shape [0] join tensors of any rank, as a cache's start. */
+static bool is_placeholder(NodeId piece, NodeId model) {
+    return rank_of(piece) == 1 && rank_of(model) > 1 && assume_constant(size_at(piece, 0), 0);
+}
+
+static void require_joinable(NodeId model, NodeId piece, int dim, bool stacks) {
+    Shape first = shape_of(model);
+    Shape other = shape_of(piece);
+    first = shape_without(&first, stacks ? 0 : BIT(dim));
+    other = shape_without(&other, stacks ? 0 : BIT(dim));
+    if (rank_of(piece) != rank_of(model) || !assume_same_shape(&first, &other)) {
+        abandon(TJ_INVALID, "shapes %s and %s do not join along dimension %d", describe(model),
+                describe(piece), dim);
+    }
+}
+
 static NodeId join(const Arguments *in, bool stacks) {
-    int count = (int)in->call->tensor_count;
-    int rank = rank_of(in->x);
-    if (rank == 0 && !stacks) {
+    NodeId model = in->x;
+    tj_dtype dtype = dtype_of(model);
+    for (size_t i = 1; i < in->call->tensor_count; i++) {
+        model = rank_of(in->operands[i].node) > rank_of(model) ? in->operands[i].node : model;
+        dtype = dtype_promote(dtype, dtype_of(in->operands[i].node));
+    }
+    if (rank_of(model) == 0 && !stacks) {
         abandon(TJ_INVALID, "cannot join tensors of shape []");
     }
-    int dim = wrap_dim(in->call->is.ints[0], rank + stacks);
-    tj_dtype dtype = dtype_of(in->x);
-    for (int i = 1; i < count; i++) {
+    int dim = wrap_dim(in->call->is.ints[0], rank_of(model) + stacks);
+    LIST(NodeId) pieces = {0};
+    for (size_t i = 0; i < in->call->tensor_count; i++) {
         NodeId piece = in->operands[i].node;
-        Shape first = shape_of(in->x);
-        Shape other = shape_of(piece);
-        first = shape_without(&first, stacks ? 0 : BIT(dim));
-        other = shape_without(&other, stacks ? 0 : BIT(dim));
-        if (rank_of(piece) != rank || !assume_same_shape(&first, &other)) {
-            abandon(TJ_INVALID, "shapes %s and %s do not join along dimension %d", describe(in->x),
-                    describe(piece), dim);
+        if (stacks || !is_placeholder(piece, model)) {
+            require_joinable(model, piece, dim, stacks);
+            PUSH(&current_trace()->arena, pieces,
+                 cast(stacks ? unsqueeze(piece, dim) : piece, dtype));
         }
-        dtype = dtype_promote(dtype, dtype_of(piece));
     }
-    NodeId *pieces = NEW(&current_trace()->arena, NodeId, count);
-    for (int i = 0; i < count; i++) {
-        pieces[i] =
-            cast(stacks ? unsqueeze(in->operands[i].node, dim) : in->operands[i].node, dtype);
-    }
-    return emit((Node){.op = OP_CAT, .args = pieces, .arg_count = count, .dim = dim});
+    return emit((Node){.op = OP_CAT, .args = pieces.items, .arg_count = pieces.count, .dim = dim});
 }
 
 static NodeId cat_body(const Arguments *in) {
@@ -114,12 +125,13 @@ NodeId index_select(NodeId x, int dim, NodeId index) {
 static NodeId index_select_body(const Arguments *in) {
     NodeId index = in->operands[1].node;
     int dim = wrap_dim(in->call->is.ints[0], rank_of(in->x));
-    if (rank_of(index) > 1 || rank_of(in->x) == 0) {
-        abandon(TJ_INVALID,
-                "needs a tensor with dimensions and a vector of indices, but got shapes %s and %s",
-                describe(in->x), describe(index));
+    index = at_least_vector(index);
+    if (rank_of(index) > 1 || (rank_of(in->x) == 0 && !assume_constant(size_at(index, 0), 1))) {
+        abandon(TJ_INVALID, "indices of shape %s do not fit shape %s", describe(index),
+                describe(in->x));
     }
-    return index_select(in->x, dim, at_least_vector(index));
+    NodeId picked = index_select(at_least_vector(in->x), dim, index);
+    return rank_of(in->x) == 0 ? drop_dims(picked, BIT(0)) : picked;
 }
 
 tj_tensor *tj_index_select(tj_tensor *x, int dim, tj_tensor *index) {

@@ -27,27 +27,33 @@ static const Size *from_start(const Size *position, const Size *size) {
     return size_add(position, size_mul(size, size_less(position, number_as_size(0))));
 }
 
-static const Size *clamp_position(const Size *position, const Size *size) {
-    if (size_is(position, FARTHEST)) {
-        return size;
-    }
-    if (position->low >= 0) {
-        return size_min(position, size);
-    }
-    const Size *bounded = size_max(size_min(position, size), size_times(size, -1));
-    return size_add(bounded, size_mul(size, size_less(position, number_as_size(0))));
+/* Clamps nest from slice to slice. Past some depth they become guards, where the example allows. */
+static bool assume_unclamped(const Size *start, const Size *end, const Size *size) {
+    enum {
+        MOST_CLAMPED_DEPTH = 8
+    };
+    bool is_inside =
+        0 <= start->example && start->example <= end->example && end->example <= size->example;
+    return size->depth > MOST_CLAMPED_DEPTH && is_inside && assume_at_least(start, 0) &&
+           assume(start, RELATION_LE, end) && assume(end, RELATION_LE, size);
 }
 
 static NodeId slice_body(const Arguments *in) {
     int dim = sliced_dim(in);
-    int64_t step = in->call->is.ints[1];
+    int64_t step = min_i64(in->call->is.ints[1], FARTHEST);
     if (step <= 0) {
         abandon(TJ_INVALID, "the step must be positive, but is %" PRId64, step);
     }
     const Size *size = size_at(in->x, dim);
-    const Size *start = clamp_position(in->sizes[0], size);
-    const Size *span = size_at_least(size_sub(clamp_position(in->sizes[1], size), start), 0);
-    step = min_i64(step, FARTHEST);
+    const Size *start = from_start(in->sizes[0], size);
+    const Size *end = size_is(in->sizes[1], FARTHEST) ? size : from_start(in->sizes[1], size);
+    const Size *span = size_sub(end, start);
+    if (!assume_unclamped(start, end, size)) {
+        /* A start past the end, or an end before 0, only matters to an empty slice. Leaving them be
+         * gives x[1:] and x[:-1] one length. */
+        start = size_at_least(start, 0);
+        span = size_at_least(size_sub(size_min(end, size), start), 0);
+    }
     return slice(in->x, dim, start, size_chunks(span, step), step);
 }
 

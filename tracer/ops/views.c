@@ -67,7 +67,8 @@ static Shape infer_free_size(NodeId x, const Shape *wanted) {
 }
 
 /* An eager call's shape is unrelated to its tensor's until guards tie together the runs of
- * dimensions that match. Only then can strides be seen to express the result. */
+ * dimensions that match. Only then can strides be seen to express the result. Every choice is
+ * guarded, so that a call with finer runs does not settle for this one's copy. */
 static void tie_matching_runs(const Shape *from, const Shape *to) {
     const Size *one = number_as_size(1);
     const Size *products[] = {one, one};
@@ -75,12 +76,12 @@ static void tie_matching_runs(const Shape *from, const Shape *to) {
     int next[] = {0, 0};
     while (next[0] < from->rank || next[1] < to->rank) {
         int side = next[0] == from->rank ||
-                   (next[1] < to->rank && products[1]->example < products[0]->example);
+                   (next[1] < to->rank && !decide(products[0], RELATION_LE, products[1]));
         const Size *size = shapes[side]->dims[next[side]++];
-        if (!assume_constant(size, 1)) {
+        if (!decide(size, RELATION_EQ, one)) {
             products[side] = size_mul(products[side], size);
         }
-        if (assume(products[0], RELATION_EQ, products[1])) {
+        if (decide(products[0], RELATION_EQ, products[1])) {
             products[0] = products[1] = one;
         }
     }
@@ -92,7 +93,7 @@ static NodeId reshape_body(const Arguments *in) {
     if (numel(&own)->example != numel(&shape)->example) {
         refuse_reshape(in->x, &in->shape, "the numbers of elements differ");
     }
-    if (current_trace()->is_eager && numel(&own)->example > 0) {
+    if (current_trace()->is_eager && decide(numel(&own), RELATION_NE, number_as_size(0))) {
         tie_matching_runs(&own, &shape);
     }
     assume(numel(&own), RELATION_EQ, numel(&shape));
