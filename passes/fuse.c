@@ -327,14 +327,15 @@ Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) {
 }
 
 /* A source cannot be put in memory another way, but a view of it can. So an op that reads straight
- * from memory gets its sources through views that change nothing. */
+ * from memory gets its sources through slices of the whole. */
 static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
     NodeId args[2];
     if (node.op == OP_MATMUL || node.op == OP_GATHER) {
         for (int i = 0; i < 2; i++) {
             const Node *operand = graph_arg(rebuild->to, &node, i);
-            Node view = {
-                .op = OP_EXPAND, .args = &node.args[i], .arg_count = 1, .shape = operand->shape};
+            Node view = {.op = OP_SLICE, .args = &node.args[i], .arg_count = 1, .step = 1};
+            view.shape = operand->shape;
+            view.size = size_constant(rebuild->to->sizes, 0);
             args[i] = node_is(operand, CLASS_SOURCE) ? graph_add(rebuild->to, view) : node.args[i];
         }
         node.args = args;

@@ -55,6 +55,9 @@ static Access access_whole(Fusion *fusion, NodeId id) {
     const Graph *graph = fusion->graph;
     Access access = {id, placement_row_major(graph->sizes, graph_node(graph, id)->shape)};
     const Node *node = graph_node(graph, id);
+    if (node_is(node, CLASS_SOURCE)) {
+        abandon(TJ_INVALID, "malformed graph: a source would have to be laid out anew");
+    }
     while (node->op == OP_RESHAPE && !node_is(graph_arg(graph, node, 0), CLASS_SOURCE)) {
         access.memory = node->args[0];
         node = graph_node(graph, access.memory);

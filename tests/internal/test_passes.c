@@ -6,6 +6,7 @@
 #include <tracejit/tracejit.h>
 
 #include "codegen/program.h"
+#include "tracer/trace.h"
 
 static const tj_options ON_HOST;
 
@@ -137,6 +138,33 @@ static void dead_buffers_are_reused(void **state) {
     tj_program_free(program);
 }
 
+MODEL(product) {
+    out[0] = tj_matmul(in[0], in[1]);
+}
+
+static size_t kernels_on_a_gpu(tj_tensor *weight) {
+    tj_tensor *inputs[2];
+    inputs[0] = tj_empty(TJ_SHAPE(3, 4), ON_HOST);
+    inputs[1] = weight;
+    tj_graph *graph = tj_trace(product, NULL, inputs, 2, 1);
+    tj_compile_options *options = tj_compile_options_new();
+    tj_compile_options_set_device(options, (tj_device){TJ_CUDA, 0});
+    tj_compile_options_set_dry_run(options, true);
+    tj_program *program = program_new(graph->graph, options, inputs);
+    size_t count = tj_program_kernel_count(program);
+    tj_program_free(program);
+    tj_compile_options_free(options);
+    tj_graph_free(graph);
+    return count;
+}
+
+static void the_library_gets_a_copy_of_what_it_cannot_stride_through(void **state) {
+    (void)state;
+    tj_tensor *wide = tj_ones(TJ_SHAPE(4, 10), ON_HOST);
+    assert_int_equal(kernels_on_a_gpu(wide), 1);
+    assert_int_equal(kernels_on_a_gpu(tj_slice(wide, 1, 0, TJ_END, 2)), 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(simplify_folds_shares_and_drops),
@@ -144,6 +172,7 @@ int main(void) {
         cmocka_unit_test(schedules_follow_the_accesses),
         cmocka_unit_test(equal_kernels_compile_once),
         cmocka_unit_test(dead_buffers_are_reused),
+        cmocka_unit_test(the_library_gets_a_copy_of_what_it_cannot_stride_through),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
