@@ -34,9 +34,8 @@ StridePattern stride_pattern_of(const Layout *layout) {
         if (layout->sizes[d] == 0) {
             return 0;
         }
-        if (stride != packed) {
-            pattern |= classify(layout, stride) << BITS_PER_DIM * d;
-        }
+        pattern =
+            pattern << BITS_PER_DIM | (stride == packed ? STRIDE_PACKED : classify(layout, stride));
         packed = stride * layout->sizes[d];
     }
     return pattern;

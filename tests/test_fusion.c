@@ -20,7 +20,7 @@ TEST(six_hundred_inputs_add_up) {
     tensor_list all = {inputs, MANY_INPUTS};
     tj_program *program = build(sum_of_many, all);
     if (!current_back_end()->only_compiles)
-        assert_equals(replay(program, all), ARRAY("f32[3]", 600, 599 * 600 / 2, -1200));
+        assert_equals(replay(program, all), ARRAY("f32[3]", 600, 599.0 * 600 / 2, -1200));
 }
 
 MODEL(sum_over_dims) {

@@ -170,8 +170,8 @@ static void check_reshape_at_random_point(const Shape *from, const Shape *to, co
     }
     for (int d = to->rank - 1; d >= 0; d--) {
         int64_t size = evaluate(to->dims[d], &point);
-        assert_int_equal(evaluate(mapped->dims[d], &point), position % size);
-        position /= size;
+        assert_int_equal(evaluate(mapped->dims[d], &point), apply(SIZE_MOD, position, size));
+        position = apply(SIZE_DIV, position, size);
     }
 }
 

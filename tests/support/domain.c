@@ -128,7 +128,8 @@ static void fill_wide(array *values, uint64_t state) {
 static void fill(array *values, double (*value)(draw d), uint64_t state, size_t position,
                  int64_t limit) {
     draw d = {.is_integer = values->integer != NULL, .limit = limit};
-    d.pace = (size_t)pow(COUNT_OF(special_values), (double)position);
+    size_t special_count = COUNT_OF(special_values);
+    d.pace = (size_t)pow((double)special_count, (double)position);
     for (int64_t i = 0; i < values->count; i++) {
         d.index = (size_t)i;
         d.uniform = (double)next_32_bits(&state) / 0x1p32;

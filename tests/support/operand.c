@@ -3,6 +3,7 @@
 #include "domain.h"
 #include "naive.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +37,7 @@ static size_t find_word(word w, const char *const *names, size_t count) {
 bool next_size_point(const char **list, size_point *point) {
     word w = next_word(list);
     *point = (size_point){.sizes = {0}};
-    strcpy(point->text, w.text);
+    snprintf(point->text, sizeof point->text, "%s", w.text);
     char *rest = w.text;
     for (size_t i = 0; i < COUNT_OF(point->sizes) && *rest; i++)
         point->sizes[i] = strtoll(rest + (i > 0), &rest, 10);
@@ -103,7 +104,7 @@ static operand read_tensor(const char **cursor, tj_dtype dtype, const size_point
 static operand other_operand(word w, const operand_list *earlier) {
     if (is_word(w, "none"))
         return (operand){.kind = OPERAND_NONE};
-    if (is_word(w, "numel"))
+    if (is_word(w, "numel") && earlier->items[0].values)
         return (operand){OPERAND_NUMEL, .values = naive_int(earlier->items[0].values->count)};
     if (is_word(w, "true") || is_word(w, "false"))
         return (operand){OPERAND_NUMBER, .values = naive_bool(is_word(w, "true"))};
