@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,15 @@ enum {
 bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
+}
+
+void refuse_to_replace_model(const char *path) {
+    const char *slash = strrchr(path, '/');
+    bool is_weights =
+        fnmatch("weights-????????????????.safetensors", slash ? slash + 1 : path, 0) == 0;
+    if (is_weights || has_extension(path, ".tj")) {
+        die("%s: this is the name of a model or its weights; choose another for the output", path);
+    }
 }
 
 void refuse_onnx(const char *path) {

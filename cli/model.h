@@ -5,6 +5,8 @@
 #include "arguments.h"
 
 bool has_extension(const char *path, const char *extension);
+/* For an output of another kind, so that a slip cannot destroy a model. */
+void refuse_to_replace_model(const char *path);
 void refuse_onnx(const char *path);
 tj_graph *load_graph(const char *path);
 tj_compile_options *options_from(const Arguments *arguments);

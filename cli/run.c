@@ -14,6 +14,7 @@ static void save_outputs(const Model *model, const char *path) {
 }
 
 static void run(const Arguments *arguments) {
+    refuse_to_replace_model(arguments->output);
     Model model = model_open(arguments);
     model_run(&model);
     model_wait(&model);

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "model.h"
 #include "report.h"
 
 typedef struct {
@@ -90,6 +91,7 @@ static void replace_file(const char *path, FILE *contents) {
 }
 
 void write_svg(const char *dot_source, const char *path) {
+    refuse_to_replace_model(path);
     Streams streams = {tmpfile(), tmpfile(), tmpfile()};
     if (!streams.source || !streams.picture || !streams.complaints ||
         fputs(dot_source, streams.source) == EOF || fflush(streams.source) != 0 ||

@@ -53,6 +53,29 @@ static const Size *pinned_size(const Graph *graph, PinnedSize pin) {
     return size_resolve(shape->dims[pin.dim < 0 ? pin.dim + shape->rank : pin.dim]);
 }
 
+static bool is_free_dim(const Graph *graph, const Size *size) {
+    Symbol symbol = size->symbol;
+    return size->kind == SIZE_SYMBOL && symbol.kind == SYMBOL_DIM &&
+           graph_node(graph, graph->inputs.items[symbol.index])->shape->dims[symbol.dim] == size;
+}
+
+/* A trace has applied its equalities already; a graph that was written by hand has not. */
+static Graph *tie_equal_dims(Graph *graph) {
+    for (int i = 0; i < graph->guards.count; i++) {
+        const Guard *guard = &graph->guards.items[i];
+        const Size *left = size_resolve(guard->left);
+        const Size *right = size_resolve(guard->right);
+        int free_dims = is_free_dim(graph, left) + is_free_dim(graph, right);
+        int constants = (left->kind == SIZE_CONSTANT) + (right->kind == SIZE_CONSTANT);
+        if (guard->relation == RELATION_EQ && left != right && free_dims > 0 &&
+            free_dims + constants == 2 && left->low >= 0 && right->low >= 0) {
+            size_assume_equal(left, right);
+        }
+    }
+    return graph->sizes->epoch ? graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true})
+                               : graph;
+}
+
 static Graph *pin_sizes(Graph *graph, const tj_compile_options *options) {
     for (size_t i = 0; i < options->pin_count; i++) {
         const Size *size = pinned_size(graph, options->pins[i]);
@@ -175,6 +198,7 @@ static void prepare(void *context) {
     Graph *graph = graph_import(&work->scratch, work->traced);
     graph_verify(graph);
     show(DEBUG_GRAPH, "as traced", graph);
+    graph = tie_equal_dims(graph);
     if (work->options->pin_count > 0) {
         graph = pin_sizes(graph, work->options);
     }

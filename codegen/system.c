@@ -73,7 +73,7 @@ static void describe_nvrtc(void *text) {
 }
 
 static void describe_cublaslt(void *text) {
-    abandon_on_error(gemm_load());
+    abandon_on_error(gemm_prepare());
     text_add(text, "available");
 }
 

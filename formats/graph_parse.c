@@ -109,12 +109,18 @@ static void parse_guard(Parser *parser) {
     graph_require(parser->graph, guard);
 }
 
+static bool is_followed_by(const Lexer *lexer, const char *text) {
+    Lexer ahead = *lexer;
+    take(&ahead);
+    return is_at(&ahead, text);
+}
+
 static void parse_output(Parser *parser) {
     Lexer *lexer = &parser->lexer;
     Graph *graph = parser->graph;
     const char *start = lexer->token.start;
     const char *name = lexer->token.name;
-    if (is_at_name(lexer)) {
+    if (is_at_name(lexer) && !is_followed_by(lexer, "(")) {
         name = take_name(lexer);
         expect(lexer, "=");
     }

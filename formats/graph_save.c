@@ -88,7 +88,10 @@ static const char *save_weights(Saving *saving, const StoredWeights *weights) {
     const char *name = weights_name(arena, checksum);
     const char *path = path_beside(arena, saving->path, name);
     bool is_new = access(path, F_OK) != 0;
-    file_rename(file, path);
+    /* Other models may share an existing file, so it keeps its permissions unless it is damaged. */
+    if (is_new || strcmp(file_checksum(arena, path), checksum) != 0) {
+        file_rename(file, path);
+    }
     saving->added_weights = is_new ? path : NULL;
     return arena_format(arena, "\"%s\" checksum=\"%s\"", name, checksum);
 }

@@ -177,7 +177,12 @@ static void inherit_from_operands(const Graph *graph, Node *node, NodeId id) {
     for (int i = 0; i < node->arg_count; i++) {
         expect(node, node->args[i] >= 0 && node->args[i] < id, "operands that come before it");
         const Node *arg = graph_arg(graph, node, i);
-        expect(node, op_accepts(node->op, arg->dtype), "operands of another dtype");
+        if (!op_accepts(node->op, arg->dtype)) {
+            const char *advice = dtype_is_narrow_float(arg->dtype) ? ", such as float32" : "";
+            expect(node, false,
+                   arena_format(graph->arena, "operands of another dtype than %s%s",
+                                tj_dtype_name(arg->dtype), advice));
+        }
         if (node->device.type == TJ_CPU) {
             node->device = arg->device;
         }

@@ -343,7 +343,25 @@ static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
     return graph_add(rebuild->to, node);
 }
 
+static bool may_need_copy(const Graph *graph, const Node *source, const Placement *inputs) {
+    if (source->device.type == TJ_CPU) {
+        return source->shape->rank > 0;
+    }
+    if (source->op == OP_CAPTURE) {
+        return !layout_is_row_major(&graph->captures.items[source->index]->layout);
+    }
+    Placement row_major = placement_row_major(graph->sizes, source->shape);
+    return !shape_equal(&inputs[source->index].strides, &row_major.strides);
+}
+
 Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target) {
-    graph = graph_rebuild((Rebuild){.from = graph, .visit = view_direct_operands});
+    bool needs_views = false;
+    for (NodeId id = 0; target.device.type == TJ_CUDA && id < graph->nodes.count; id++) {
+        const Node *node = graph_node(graph, id);
+        needs_views |= node_is(node, CLASS_SOURCE) && may_need_copy(graph, node, inputs);
+    }
+    if (needs_views) {
+        graph = graph_rebuild((Rebuild){.from = graph, .visit = view_direct_operands});
+    }
     return lower(fuse(graph, inputs, target));
 }

@@ -266,8 +266,30 @@ TEST(a_call_that_does_not_fit_is_refused) {
     assert_status(tj_graph_call(callee, too_long, 2, &output, 1), TJ_UNSUPPORTED, "tj_compile");
 }
 
+TEST(an_output_may_be_a_typed_number) {
+    tj_program *program = compile_here(load_text("tracejit 1\noutput int32(7)\nend\n"));
+    assert_equals(replay(program, (tensor_list){NULL, 0}), ARRAY("i32[]", 7));
+}
+
+MODEL(calls_with_a_size) {
+    tj_tensor *arguments[] = {in[0], tj_number_size(tj_size_sub(tj_dim(in[0], 0), 1))};
+    tj_graph_call(user, arguments, 2, out, 1);
+}
+
+TEST(a_size_suits_a_size_input_of_any_integer_dtype) {
+    tj_graph *callee = load_text("tracejit 1\ninput %x: float32[n]\ninput %p: int8[1] value=p\n"
+                                 "%y: [p] = slice %x dim=0 start=0\noutput %y\nend\n");
+    tj_program *program =
+        build_program(calls_with_a_size, callee, INPUTS(sample_tensor("f32[5]")), 1);
+    assert_equals(replay(program, INPUTS(TENSOR("f32[3]", 4, 5, 6))), ARRAY("f32[2]", 4, 5));
+    assert_status(replay_status(program, INPUTS(sample_tensor("f32[200]"))), TJ_GUARD_FAILED,
+                  "127");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_output_may_be_a_typed_number),
+        cmocka_unit_test(a_size_suits_a_size_input_of_any_integer_dtype),
         cmocka_unit_test(a_file_of_version_1_opens),
         cmocka_unit_test(what_can_be_inferred_may_be_left_out),
         cmocka_unit_test(names_are_kept_and_made_unique),

@@ -28,6 +28,9 @@ static const Size *value_of_argument(tj_tensor *argument) {
 static const Size *swap_for_argument(SizeRewriter *rewriter, const Size *symbol) {
     const Splice *splice = rewriter->context;
     tj_tensor *argument = splice->inputs[symbol->symbol.index];
+    if (symbol->symbol.kind == SYMBOL_DIM && argument->is_number) {
+        return number_as_size(1);
+    }
     return symbol->symbol.kind == SYMBOL_DIM ? size_at(trace_node_of(argument), symbol->symbol.dim)
                                              : value_of_argument(argument);
 }
@@ -36,12 +39,24 @@ static const Size *translate(Splice *splice, const Size *size) {
     return size_resolve(size_rewrite(&splice->sizes, size));
 }
 
+static void require_representable(const Size *value, tj_dtype dtype, const char *name) {
+    if (dtype != TJ_I64 && !(assume_at_least(value, dtype_lowest(dtype)) &&
+                             assume(value, RELATION_LE, number_as_size(dtype_highest(dtype))))) {
+        abandon(TJ_GUARD_FAILED, "input %s is %s, which cannot hold %" PRId64, name,
+                tj_dtype_name(dtype), value->example);
+    }
+}
+
 static void check_argument(Splice *splice, int index, bool is_size) {
     const Graph *callee = splice->callee->graph;
     const Node *input = graph_node(callee, callee->inputs.items[index]);
     const char *name = splice->callee->input_names[index];
     tj_tensor *argument = splice->inputs[index];
     NodeId id = trace_node_of(argument);
+    if (is_size && argument->is_number && argument->dtype == TJ_I64) {
+        require_representable(value_of_argument(argument), input->dtype, name);
+        return;
+    }
     if (dtype_of(id) != input->dtype || rank_of(id) != input->shape->rank) {
         abandon(TJ_GUARD_FAILED, "input %s must be %s of rank %d, but is %s%s", name,
                 tj_dtype_name(input->dtype), input->shape->rank, tj_dtype_name(dtype_of(id)),
@@ -79,7 +94,8 @@ static NodeId copy_node(Splice *splice, const Node *original) {
     if (original->op == OP_INPUT) {
         /* The callee's expands repeat only the sizes that are written as 1. */
         current_trace()->op = "graph_call";
-        return reshape(trace_node_of(splice->inputs[original->index]), &shape);
+        return reshape(cast(trace_node_of(splice->inputs[original->index]), original->dtype),
+                       &shape);
     }
     Node node = *original;
     if (splice->placed && !node_is_host_scalar(original)) {

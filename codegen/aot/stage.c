@@ -1,11 +1,14 @@
 #include "codegen/aot/stage.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,12 +53,35 @@ static void remove_tree(void *folder) {
     nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+/* Every stage holds a shared lock on its folder. So whoever gets it alone knows that any stages
+ * there were left by a process that was killed. */
+static void lock_and_sweep(Arena *arena, const char *destination) {
+    DIR *folder = opendir(destination);
+    int descriptor = folder ? dirfd(folder) : -1;
+    if (descriptor < 0) {
+        return;
+    }
+    arena_own(arena, close_folder, folder);
+    bool is_alone = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    for (const struct dirent *entry = readdir(folder); is_alone && entry; entry = readdir(folder)) {
+        if (fnmatch(".tracejit-??????", entry->d_name, 0) == 0) {
+            remove_tree((char *)arena_format(arena, "%s/%s", destination, entry->d_name));
+        }
+    }
+    flock(descriptor, LOCK_SH);
+}
+
 Stage stage_open(Arena *arena, const char *destination) {
     if (!*destination) {
         abandon(TJ_INVALID, "compile_library: the name of the folder is empty");
     }
     char *path = (char *)arena_format(arena, "%s/.tracejit-XXXXXX", destination);
     make_parent_folders(arena, path);
+    lock_and_sweep(arena, destination);
     if (!mkdtemp(path)) {
         abandon_file("write in", destination, errno);
     }

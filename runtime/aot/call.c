@@ -92,6 +92,12 @@ int check_call(const Model *model, const Call *call, int64_t *values) {
     if (need > call->workspace_bytes) {
         return CODE_SMALL_WORKSPACE;
     }
+    Range workspace = {(uintptr_t)call->workspace, need};
+    for (int i = 0; i < plan->input_count + plan->output_count; i++) {
+        if (call->workspace && ranges_meet(workspace, range_of(model, call, values, i))) {
+            return CODE_OVERLAP;
+        }
+    }
     return need > 0 && !call->workspace ? CODE_NULL_POINTER : CODE_SUCCESS;
 }
 
@@ -142,7 +148,7 @@ static const char *const MESSAGES[CODE_FIRST_GUARD] = {
     [CODE_SMALL_WORKSPACE] = "the workspace is too small for these sizes",
     [CODE_NULL_POINTER] = "an input, an output or the workspace is NULL",
     [CODE_MISALIGNED] = "an input or an output is not aligned as the header asks",
-    [CODE_OVERLAP] = "an output overlaps an input or another output",
+    [CODE_OVERLAP] = "an output or the workspace overlaps another tensor",
     [CODE_NOT_LOADED] = "the model is not loaded on a GPU",
 };
 

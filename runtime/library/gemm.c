@@ -105,7 +105,7 @@ static tj_status check(int status) {
     return fail(TJ_DEVICE_ERROR, "matmul: cuBLASLt failed: %s", lt.status_string(status));
 }
 
-tj_status gemm_load(void) {
+tj_status gemm_prepare(void) {
     return library_open(&library);
 }
 

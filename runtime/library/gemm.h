@@ -31,6 +31,6 @@ typedef struct {
 } Gemm;
 
 /* Loads cuBLASLt now, which a launch would do when it needs it. */
-tj_status gemm_load(void);
+tj_status gemm_prepare(void);
 /* Call it inside the device's context. No size may be 0. */
 tj_status gemm_launch(int device_index, const Gemm *gemm);

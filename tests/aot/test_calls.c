@@ -62,6 +62,7 @@ TEST(bad_calls_get_codes) {
         assert_contains(library_run_in(model, cases[i].call, workspace, bytes), cases[i].message);
     assert_contains(library_run_in(model, ARGUMENTS(4, x, y), workspace, 100), "too small");
     assert_contains(library_run_in(model, ARGUMENTS(4, x, y), NULL, bytes), "NULL");
+    assert_contains(library_run_in(model, ARGUMENTS(4, x, y), (void *)x, bytes), "overlaps");
 
     const char *(*explain)(int) = library_function(model, "model_error");
     assert_contains(explain(INT32_MIN), "no such");

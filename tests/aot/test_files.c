@@ -63,6 +63,13 @@ TEST(two_models_make_a_small_program_that_needs_only_libc) {
     assert_shell("nm -uj libsecond.a >imports && ! grep -E 'alloc|mmap|pthread|tls' imports");
 }
 
+TEST(what_a_killed_compile_left_is_swept_away) {
+    enter_new_folder();
+    assert_shell("mkdir .tracejit-abc123 .tracejit-mine && touch .tracejit-abc123/weights");
+    write_for(trace_classifier(), "first", "native", 0);
+    assert_shell("test ! -e .tracejit-abc123 && test -d .tracejit-mine");
+}
+
 TEST(a_cross_compiled_model_runs_on_aarch64) {
     if (shell("command -v aarch64-linux-gnu-gcc >/dev/null && command -v qemu-aarch64 >/dev/null"))
         skip();
@@ -186,6 +193,7 @@ TEST(a_failing_tool_leaves_old_files_whole) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_models_make_a_small_program_that_needs_only_libc),
+        cmocka_unit_test(what_a_killed_compile_left_is_swept_away),
         cmocka_unit_test(a_cross_compiled_model_runs_on_aarch64),
         cmocka_unit_test(a_cpu_that_lacks_the_target_gets_an_error_code),
         cmocka_unit_test(a_cuda_library_is_made_and_linked_without_a_gpu),

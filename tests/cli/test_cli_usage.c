@@ -42,6 +42,14 @@ TEST(wrong_usage_exits_with_2) {
     assert_int_equal(files_here(), 0);
 }
 
+TEST(an_output_never_replaces_a_model) {
+    start_with_layer_input();
+    assert_fails(COMMAND("run", LAYER, "-i", "in.safetensors", "-o", "mine.tj"), 1, "mine.tj",
+                 "a model");
+    assert_fails(COMMAND("show", LAYER, "--svg", "weights-0123456789abcdef.safetensors"), 1,
+                 "its weights");
+}
+
 TEST(a_bad_model_is_named_once_with_the_cause) {
     start_with_layer_input();
     put_file("bad.tj", "tracejit 1\ninput %x: float32[n]\n%y = fly %x\nend\n");
@@ -117,6 +125,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_command_has_help),
         cmocka_unit_test(wrong_usage_exits_with_2),
+        cmocka_unit_test(an_output_never_replaces_a_model),
         cmocka_unit_test(a_bad_model_is_named_once_with_the_cause),
         cmocka_unit_test(other_formats_are_refused_by_name),
         cmocka_unit_test(a_failed_write_to_stdout_is_a_failure),
