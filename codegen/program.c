@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/cpu.h"
 #include "codegen/cuda/cuda.h"
+#include "runtime/cuda.h"
 #include "runtime/debug.h"
 
 typedef struct {
@@ -14,12 +15,22 @@ typedef struct {
     Arena scratch;
 } Compilation;
 
+/* A cubin runs on its own architecture and on later minor ones. */
+static bool gpu_suits(int index, const char *target) {
+    if (index >= tj_cuda_device_count() || strncmp(target, "sm_", 3) != 0) {
+        return false;
+    }
+    abandon_on_error(cuda_start(index));
+    long wanted = strtol(target + 3, NULL, 10);
+    return wanted / 10 == cuda_architecture(index) / 10 && wanted <= cuda_architecture(index);
+}
+
 bool program_can_run(const tj_program *program) {
     if (program->is_dry_run) {
         return false;
     }
     return program->device.type == TJ_CPU || !program->target ||
-           program->device.index < tj_cuda_device_count();
+           gpu_suits(program->device.index, program->target);
 }
 
 static Target target_of(const tj_program *program) {
@@ -74,7 +85,7 @@ static void *const *make_code(const tj_program *program, const Blueprint *bluepr
     const char *architecture =
         program->target ? program->target : cuda_architecture_name(scratch, index);
     CudaCode code = cuda_compile(architecture, kernels, count, scratch);
-    return program_can_run(program) ? cuda_load(index, code.cubin, count, lasting) : NULL;
+    return program->is_loaded ? cuda_load(index, code.cubin, count, lasting) : NULL;
 }
 
 static void compile(void *context) {
@@ -161,6 +172,7 @@ static void create(void *context) {
     work->program->target = arena_string(&work->program->arena, work->options->target);
     work->program->is_dry_run = work->options->is_dry_run;
     program_prepare(work->program, work->graph, work->options);
+    work->program->is_loaded = program_can_run(work->program);
 }
 
 tj_program *program_new(const Graph *graph, const tj_compile_options *options,

@@ -42,6 +42,7 @@ struct tj_program {
     tj_device device;
     const char *target;
     bool is_dry_run;
+    bool is_loaded;    /* what program_can_run said when it was made */
     Variant *variants; /* new ones go after the first, under the lock */
     pthread_mutex_t compile_lock;
 };
@@ -52,7 +53,8 @@ tj_program *program_new(const Graph *graph, const tj_compile_options *options,
                         tj_tensor *const *examples);
 /* The plan for inputs that have passed plan_check_input. It is compiled now if it has to be. */
 const Variant *program_variant(tj_program *program, tj_tensor *const *inputs);
-/* False after a dry run, or if it was compiled for a GPU that this machine does not have. */
+/* False after a dry run, or if it was compiled for a GPU that this machine does not have. Abandons
+ * on failure. */
 bool program_can_run(const tj_program *program);
 
 /* The scheduled procedure for row-major inputs, made afresh in `arena`. build_plan turns it into a

@@ -213,6 +213,24 @@ TEST(an_unknown_target_is_refused) {
     assert_non_null(strstr(tj_error_message(), "abacus"));
 }
 
+TEST(a_program_for_another_gpu_compiles_but_does_not_run) {
+    if (!runs_on_cuda())
+        skip();
+    tj_graph *graph = trace_model(twice_plus_one, NULL, INPUTS(matrix()), 1);
+    /* No GPU is both of these. */
+    const char *targets[] = {"sm_80", "sm_90"};
+    int refusals = 0;
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        tj_compile_options *options = back_end_options();
+        assert_ok(tj_compile_options_set_target(options, targets[i]));
+        if (replay_status(compile_graph(graph, options), INPUTS(matrix())) != TJ_OK) {
+            assert_error(TJ_DEVICE_ERROR, targets[i], "cuda:0");
+            refusals++;
+        }
+    }
+    assert_in_range(refusals, 1, 2);
+}
+
 TEST(cuda_without_a_gpu_is_a_clear_error) {
     if (tj_cuda_device_count() > 0)
         skip();
@@ -326,6 +344,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_run_checks_how_many_tensors_it_is_given),
         cmocka_unit_test(run_into_refuses_a_wrong_output_and_leaves_it_alone),
         cmocka_unit_test(an_unknown_target_is_refused),
+        cmocka_unit_test(a_program_for_another_gpu_compiles_but_does_not_run),
         cmocka_unit_test(cuda_without_a_gpu_is_a_clear_error),
         cmocka_unit_test(a_bad_index_is_out_of_range),
         cmocka_unit_test(any_index_into_an_empty_tensor_is_out_of_range),

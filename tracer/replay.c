@@ -22,6 +22,11 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
     if (program->is_dry_run) {
         return fail(TJ_INVALID, "run: the program comes from a dry run, and has no machine code");
     }
+    if (!program->is_loaded) {
+        return fail(TJ_DEVICE_ERROR,
+                    "run: the program is compiled for %s, but %s is no such CUDA GPU here",
+                    program->target, device_label(program->device).text);
+    }
     const Plan *plan = &program->variants->plan;
     if (n_inputs != (size_t)plan->input_count || n_outputs != (size_t)plan->output_count) {
         return fail(TJ_INVALID,
