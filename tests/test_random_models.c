@@ -55,8 +55,8 @@ static int derived_label(generator *g, int kind, int first, int second) {
 }
 
 static int find_label(const value *x, int label) {
-    for (int d = 0; d < x->rank; d++) {
-        if (x->labels[d] == label) {
+    for (int d = 0; d < TJ_MAX_RANK; d++) {
+        if (d < x->rank && x->labels[d] == label) {
             return d;
         }
     }
