@@ -45,7 +45,9 @@ test:
 	$(CTEST) --test-dir $(BUILD)
 
 # A refused allocation must come back as NULL, and the CUDA driver maps memory in the shadow gap.
-sanitize: export ASAN_OPTIONS := allocator_may_return_null=1:protect_shadow_gap=0
+# GCC 12's leak check misjudges the thread-local storage of opened libraries, and then may crash.
+sanitize: export ASAN_OPTIONS := \
+    allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 sanitize:
 	$(CONFIGURE) -B $(BUILD)/sanitize -DTRACEJIT_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
