@@ -117,6 +117,10 @@ ValueId kernel_apply(Kernel *kernel, Op op, ValueId a, ValueId b, ValueId c) {
         (Value){.op = op, .dtype = op_is_comparison(op) ? TJ_BOOL : dtype, .args = {a, b, c}});
 }
 
+ValueId kernel_binary(Kernel *kernel, Op op, ValueId a, ValueId b) {
+    return kernel_apply(kernel, op, a, b, NO_VALUE);
+}
+
 ValueId kernel_cast(Kernel *kernel, ValueId value, tj_dtype dtype) {
     tj_dtype from = kernel_value(kernel, value)->dtype;
     if (from == dtype) {

@@ -108,6 +108,7 @@ ValueId kernel_add(Kernel *kernel, Value value);
 ValueId kernel_import(Kernel *kernel, const Kernel *from, Value value, const ValueId *imported);
 /* Pass NO_VALUE for operands that the op lacks. The dtype follows from the operands. */
 ValueId kernel_apply(Kernel *kernel, Op op, ValueId a, ValueId b, ValueId c);
+ValueId kernel_binary(Kernel *kernel, Op op, ValueId a, ValueId b);
 ValueId kernel_cast(Kernel *kernel, ValueId value, tj_dtype dtype);
 ValueId kernel_constant(Kernel *kernel, tj_dtype dtype, int64_t word);
 ValueId kernel_size(Kernel *kernel, const Size *size);

@@ -4,13 +4,9 @@
 
 static ValueId bind_size(Kernel *kernel, const Size *size);
 
-static ValueId binary(Kernel *kernel, Op op, ValueId a, ValueId b) {
-    return kernel_apply(kernel, op, a, b, NO_VALUE);
-}
-
 /* Joins two operands, of which the first may be missing. */
 static ValueId chain(Kernel *kernel, Op op, ValueId so_far, ValueId next) {
-    return so_far == NO_VALUE ? next : binary(kernel, op, so_far, next);
+    return so_far == NO_VALUE ? next : kernel_binary(kernel, op, so_far, next);
 }
 
 /* Divisors are zero only where a loop is empty, but the division may have been hoisted out of it. A
@@ -18,16 +14,17 @@ static ValueId chain(Kernel *kernel, Op op, ValueId so_far, ValueId next) {
 static ValueId bind_division(Kernel *kernel, const Size *atom) {
     ValueId dividend = bind_size(kernel, atom->left);
     ValueId divisor = bind_size(kernel, size_at_least(atom->right, 1));
-    ValueId quotient = binary(kernel, OP_DIV, dividend, divisor);
+    ValueId quotient = kernel_binary(kernel, OP_DIV, dividend, divisor);
     if (!size_proves_nonnegative(atom->left)) {
-        ValueId rounded_up =
-            binary(kernel, OP_LT, dividend, binary(kernel, OP_MUL, quotient, divisor));
-        quotient = binary(kernel, OP_SUB, quotient, kernel_cast(kernel, rounded_up, TJ_I64));
+        ValueId rounded_up = kernel_binary(kernel, OP_LT, dividend,
+                                           kernel_binary(kernel, OP_MUL, quotient, divisor));
+        quotient = kernel_binary(kernel, OP_SUB, quotient, kernel_cast(kernel, rounded_up, TJ_I64));
     }
     if (atom->kind == SIZE_DIV) {
         return quotient;
     }
-    return binary(kernel, OP_SUB, dividend, binary(kernel, OP_MUL, quotient, divisor));
+    return kernel_binary(kernel, OP_SUB, dividend,
+                         kernel_binary(kernel, OP_MUL, quotient, divisor));
 }
 
 static ValueId bind_atom(Kernel *kernel, const Size *atom) {
@@ -42,7 +39,7 @@ static ValueId bind_atom(Kernel *kernel, const Size *atom) {
     }
     ValueId left = bind_size(kernel, atom->left);
     ValueId right = bind_size(kernel, atom->right);
-    return kernel_cast(kernel, binary(kernel, OPS[atom->kind], left, right), TJ_I64);
+    return kernel_cast(kernel, kernel_binary(kernel, OPS[atom->kind], left, right), TJ_I64);
 }
 
 /* A term as the product of what varies and what does not. */
@@ -67,8 +64,9 @@ static ValueId bind_part(Kernel *kernel, Part part) {
     for (int i = 0; i < part.varying->factor_count; i++) {
         product = chain(kernel, OP_MUL, product, bind_atom(kernel, part.varying->factors[i]));
     }
-    return size_is(part.fixed, 1) ? product
-                                  : binary(kernel, OP_MUL, product, bind_size(kernel, part.fixed));
+    return size_is(part.fixed, 1)
+               ? product
+               : kernel_binary(kernel, OP_MUL, product, bind_size(kernel, part.fixed));
 }
 
 /* Adds the parts outermost first, so that each partial sum can be hoisted. */

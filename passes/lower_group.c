@@ -65,25 +65,21 @@ static void add_check(Builder *builder, ValueId holds, const Node *node, const c
 
 static ValueId lower_once(Builder *builder, Request *request);
 
-static ValueId binary(Kernel *kernel, Op op, ValueId a, ValueId b) {
-    return kernel_apply(kernel, op, a, b, NO_VALUE);
-}
-
 static ValueId lower_gather(Builder *builder, const Request *request, const Node *node) {
     Kernel *kernel = builder->kernel;
     Access source = builder->fusion->nodes[request->node].operands[0];
     const Size *limit = graph_arg(builder->fusion->graph, node, 0)->shape->dims[node->dim];
     ValueId picked = lower_once(builder, request->operands[1]);
-    ValueId not_negative = binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), picked);
-    ValueId below_limit = binary(kernel, OP_LT, picked, kernel_size(kernel, limit));
-    ValueId is_valid = binary(kernel, OP_AND, not_negative, below_limit);
+    ValueId not_negative = kernel_binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), picked);
+    ValueId below_limit = kernel_binary(kernel, OP_LT, picked, kernel_size(kernel, limit));
+    ValueId is_valid = kernel_binary(kernel, OP_AND, not_negative, below_limit);
     add_check(builder, is_valid, node, "an index is out of range");
 
     Shape index = request->index;
     index.dims[node->dim] = size_constant(kernel->sizes, 0);
     Value load = load_at(builder, source, &index);
     ValueId stride = kernel_size(kernel, source.placement.strides.dims[node->dim]);
-    load.args[1] = binary(kernel, OP_MUL, picked, stride);
+    load.args[1] = kernel_binary(kernel, OP_MUL, picked, stride);
     load.args[2] = is_valid;
     return kernel_add(kernel, load);
 }
@@ -92,16 +88,16 @@ static ValueId lower_gather(Builder *builder, const Request *request, const Node
 static ValueId lower_integer_division(Builder *builder, const Node *node, ValueId a, ValueId b) {
     Kernel *kernel = builder->kernel;
     ValueId one = kernel_constant(kernel, node->dtype, 1);
-    ValueId is_nonzero = binary(kernel, OP_NE, b, kernel_constant(kernel, node->dtype, 0));
+    ValueId is_nonzero = kernel_binary(kernel, OP_NE, b, kernel_constant(kernel, node->dtype, 0));
     add_check(builder, is_nonzero, node, "integer division by zero");
     ValueId divisor = kernel_apply(kernel, OP_WHERE, is_nonzero, b, one);
     if (dtype_is_signed(node->dtype)) {
-        ValueId negates = binary(kernel, OP_EQ, b, kernel_constant(kernel, node->dtype, -1));
+        ValueId negates = kernel_binary(kernel, OP_EQ, b, kernel_constant(kernel, node->dtype, -1));
         ValueId negated = kernel_apply(kernel, OP_NEG, a, NO_VALUE, NO_VALUE);
         a = kernel_apply(kernel, OP_WHERE, negates, negated, a);
         divisor = kernel_apply(kernel, OP_WHERE, negates, one, divisor);
     }
-    return binary(kernel, node->op, a, divisor);
+    return kernel_binary(kernel, node->op, a, divisor);
 }
 
 static ValueId lower_matmul(Builder *builder, const Request *request, const Node *node) {
@@ -118,7 +114,7 @@ static ValueId lower_matmul(Builder *builder, const Request *request, const Node
     ValueId b = kernel_add(kernel, load_at(builder, operands[1], &right));
     a = kernel_cast(kernel, a, wide);
     b = kernel_cast(kernel, b, wide);
-    return kernel_cast(kernel, binary(kernel, OP_DOT, a, b), node->dtype);
+    return kernel_cast(kernel, kernel_binary(kernel, OP_DOT, a, b), node->dtype);
 }
 
 static ValueId lower_arithmetic(Builder *builder, const Request *request, const Node *node) {
