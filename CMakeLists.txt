@@ -38,6 +38,7 @@ target_include_directories(tracejit_objects PUBLIC . include)
 target_link_libraries(tracejit_objects PUBLIC
   tracejit_llvm PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/aot_runtime.cmake)
+include(cmake/onnx.cmake)
 
 set_source_files_properties(codegen/system.c PROPERTIES
   COMPILE_DEFINITIONS TRACEJIT_VERSION="${PROJECT_VERSION}")

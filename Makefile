@@ -14,7 +14,8 @@ JOBS ?= $(shell nproc)
 PYTHON ?= $(PEERS_VENV)/bin/python
 
 PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libjansson-dev \
-            libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config
+            libonnx-dev libprotobuf-c-dev libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config \
+            protobuf-c-compiler
 test sanitize: PACKAGES += graphviz
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
 test sanitize: PACKAGES += gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -65,7 +66,7 @@ lint: $(LINT_VENV)/installed
 	$(LINT_VENV)/bin/ruff format --check
 	$(LINT_VENV)/bin/ruff check
 	$(SOURCES) '*.py' ':!tests' | xargs $(LINT_VENV)/bin/mypy
-	cmake --build $(BUILD) --target name_colours # clang-tidy needs its generated header
+	cmake --build $(BUILD) --target name_colours # clang-tidy needs its generated header, and ONNX's
 	$(SOURCES) '*.c' | xargs -n 1 -P $(JOBS) clang-tidy-19 --quiet -p $(BUILD)
 
 format: $(LINT_VENV)/installed
