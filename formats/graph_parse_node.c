@@ -156,6 +156,16 @@ static void parse_dims(Lexer *lexer, Node *node, int rank) {
     }
 }
 
+static Combine parse_combine(Lexer *lexer) {
+    expect_key(lexer, "combine");
+    for (Combine combine = 0; combine < COMBINE_KINDS; combine++) {
+        if (take_if(lexer, combine_name(combine))) {
+            return combine;
+        }
+    }
+    refuse_token(lexer, "replace, add, mul, max or min");
+}
+
 static void parse_attributes(Parser *parser, Node *node) {
     Lexer *lexer = &parser->lexer;
     int rank = node->arg_count > 0 ? graph_arg(parser->graph, node, 0)->shape->rank : 0;
@@ -164,6 +174,13 @@ static void parse_attributes(Parser *parser, Node *node) {
     } else if (node->op == OP_GATHER || node->op == OP_CAT || node->op == OP_SLICE) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
+    } else if (node->op == OP_SCATTER) {
+        expect_key(lexer, "dim");
+        node->dim = parse_dim(lexer, rank);
+        node->combine = parse_combine(lexer);
+    } else if (node->op == OP_EXPECT) {
+        expect_key(lexer, "equals");
+        node->word = parse_number(lexer, graph_arg(parser->graph, node, 0)->dtype);
     } else if (node->op == OP_CONSTANT) {
         node->word = parse_number(lexer, node->dtype);
     } else if (node->op == OP_SIZE) {
@@ -258,6 +275,17 @@ static Definition parse_capture(Parser *parser, const Node *node) {
     return (Definition){graph_add_capture_on(parser->graph, tensor, device), NO_OWNER};
 }
 
+static void add_write(Parser *parser, NodeId write) {
+    Graph *graph = parser->graph;
+    int64_t target = graph_node(graph, write)->args[0];
+    TableValue *earlier = table_at(parser->arena, &parser->written, &target, 1);
+    if (earlier->is_set) {
+        abandon(TJ_BAD_FILE, "an earlier line writes to this tensor already");
+    }
+    earlier->is_set = true;
+    PUSH(graph->arena, graph->writes, write);
+}
+
 static Definition parse_computation(Parser *parser, Node node, bool has_dtype) {
     Lexer *lexer = &parser->lexer;
     const char *op_start = lexer->blamed;
@@ -267,6 +295,13 @@ static Definition parse_computation(Parser *parser, Node node, bool has_dtype) {
     node.source = parse_source(lexer, op_info(node.op)->name);
     lexer->blamed = op_start;
     NodeId id = add_checked(parser->graph, node, has_dtype);
+    if (node.op == OP_WRITE) {
+        add_write(parser, id);
+        return (Definition){id, NO_OWNER};
+    }
+    if (node.op == OP_EXPECT) {
+        PUSH(parser->graph->arena, parser->graph->expectations, id);
+    }
     return (Definition){id, node_is(&node, CLASS_VIEW) ? first_owner : parser->owner_count++};
 }
 

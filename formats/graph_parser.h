@@ -24,6 +24,7 @@ typedef struct {
     Table sizes;  /* by name */
     Table values; /* by label, to their Definition */
     Table output_names;
+    Table written; /* by the node of the input or capture */
     LIST(int) output_owners;
     int owner_count;
     int nesting; /* of the size that is being read */

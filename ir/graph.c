@@ -13,12 +13,13 @@ Graph *graph_new(SizePool *sizes) {
 
 static TableValue *entry_for(Graph *graph, const Node *node) {
     enum {
-        FIELDS = 8,
+        FIELDS = 9,
         FEW_ARGS = 3
     };
-    int64_t fields[FIELDS + FEW_ARGS] = {node->op,           node->dtype,         node->device.type,
-                                         node->device.index, key_of(node->shape), node->attribute,
-                                         key_of(node->size), node->step};
+    int64_t fields[FIELDS + FEW_ARGS] = {
+        node->op,           node->dtype,         node->device.type,
+        node->device.index, key_of(node->shape), node->attribute,
+        key_of(node->size), node->step,          node->arg_count ? graph->generation : 0};
     int length = FIELDS + node->arg_count;
     int64_t *key = fields;
     if (node->arg_count > FEW_ARGS) {
@@ -54,6 +55,14 @@ static bool changes_nothing(const Graph *graph, const Node *node) {
     return operand->shape == node->shape && device_equal(operand->device, node->device);
 }
 
+static NodeId append_node(Graph *graph, Node node) {
+    if (graph->nodes.count == MAX_NODES) {
+        abandon(TJ_UNSUPPORTED, "a graph has at most %d nodes", MAX_NODES);
+    }
+    node.args = COPY(graph->arena, node.args, node.arg_count);
+    return PUSH(graph->arena, graph->nodes, node);
+}
+
 NodeId graph_add(Graph *graph, Node node) {
     node_infer(graph, &node, graph->nodes.count);
     if (changes_nothing(graph, &node)) {
@@ -65,13 +74,17 @@ NodeId graph_add(Graph *graph, Node node) {
         equal->source = either_source(equal->source, node.source);
         return entry->index;
     }
-    if (graph->nodes.count == MAX_NODES) {
-        abandon(TJ_UNSUPPORTED, "a graph has at most %d nodes", MAX_NODES);
-    }
-    node.args = COPY(graph->arena, node.args, node.arg_count);
-    NodeId id = PUSH(graph->arena, graph->nodes, node);
+    NodeId id = append_node(graph, node);
     *entry = (TableValue){.is_set = true, .index = id};
     return id;
+}
+
+NodeId graph_add_twin(Graph *graph, NodeId id) {
+    const Node *original = graph_node(graph, id);
+    Node twin = {.op = OP_RESHAPE, .args = &id, .arg_count = 1, .shape = original->shape};
+    twin.source = original->source;
+    node_infer(graph, &twin, graph->nodes.count);
+    return append_node(graph, twin);
 }
 
 NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word) {
@@ -180,6 +193,24 @@ NodeId graph_view_base(const Graph *graph, NodeId id) {
         id = graph_node(graph, id)->args[0];
     }
     return id;
+}
+
+bool node_is_callers_memory(const Node *node) {
+    return node_is(node, CLASS_SOURCE) || node->op == OP_WRITE;
+}
+
+NodeId graph_repeat_views(Graph *graph, NodeId view, NodeId base, NodeId onto) {
+    LIST(NodeId) views = {0};
+    for (; view != base; view = graph_node(graph, view)->args[0]) {
+        PUSH(graph->arena, views, view);
+    }
+    while (views.count > 0) {
+        Node repeated = *graph_node(graph, views.items[--views.count]);
+        repeated.args = &onto;
+        repeated.name = NULL;
+        onto = graph_add(graph, repeated);
+    }
+    return onto;
 }
 
 Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index) {

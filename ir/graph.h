@@ -1,6 +1,10 @@
 /* A graph is pure tensor SSA in an append-only array: a node's operands come before it, so a pass
  * is a loop, never a recursion. A pass reads one graph and builds another.
  *
+ * Even a write is a value. `assign` gives its base with one region replaced; the region is a chain
+ * of views over iota(numel(base)), and so holds row-major positions. `write` says what an input or
+ * a capture holds after the run, and an output that views it shares that tensor's storage.
+ *
  * A node has one result. Several results fit as nodes that pick from one producer, a size that data
  * decides as one more kind of symbol, and a subgraph as a node's attribute. */
 #pragma once
@@ -31,13 +35,16 @@ typedef struct {
     union {
         int64_t attribute;          /* all of the below, for comparing */
         int64_t index;              /* input, capture; what keeps two clones apart */
-        int64_t word;               /* constant */
-        int64_t dim;                /* slice, gather, cat */
+        int64_t word;               /* constant, expect */
+        int64_t dim;                /* slice, gather, scatter, cat */
         int64_t reduced;            /* reductions: a bit for each dimension */
         uint8_t order[TJ_MAX_RANK]; /* permute */
     };
     const Size *size; /* size: the value; slice: the start */
-    int64_t step;     /* slice */
+    union {
+        int64_t step;    /* slice */
+        int64_t combine; /* scatter */
+    };
 
     const char *source; /* the user's op, for messages and profiles; one pointer for each name */
     const char *name;
@@ -67,6 +74,11 @@ typedef struct {
     LIST(const char *) output_names; /* as the user gave them: NULL, or missing, for none */
     LIST(tj_tensor *) captures;
     LIST(Guard) guards;
+    LIST(NodeId) expectations; /* in the order that the model read them */
+    LIST(NodeId) writes;       /* at most one for each source */
+    /* While tracing: the number of the user's op. Nodes of different ops are not shared, since a
+     * gradient may be asked of one and not of the other. */
+    int32_t generation;
     Table interned;
     Table sources;
 } Graph;
@@ -76,6 +88,8 @@ Graph *graph_new(SizePool *sizes);
 /* Checks the node, infers its type, and gives the id of the equal node if there is one. A reshape
  * or an expand that changes nothing is its operand. */
 NodeId graph_add(Graph *graph, Node node);
+/* A node of its own with the same value, which copying the graph drops again. */
+NodeId graph_add_twin(Graph *graph, NodeId id);
 NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word);
 /* Hands a reference to the arena. NULL abandons, with the error that caused it. */
 tj_tensor *arena_adopt(Arena *arena, tj_tensor *tensor);
@@ -112,6 +126,10 @@ bool *graph_size_inputs(Arena *arena, const Graph *graph);
 bool node_is_host_scalar(const Node *node);
 /* The first node under `id` that is no view. */
 NodeId graph_view_base(const Graph *graph, NodeId id);
+/* Whether the node is an input or a capture, as it is before the run or after it. */
+bool node_is_callers_memory(const Node *node);
+/* The views that lead from `base` to `view`, applied to `onto` instead. */
+NodeId graph_repeat_views(Graph *graph, NodeId view, NodeId base, NodeId onto);
 /* The index into a view's operand of the element that has `index` in the view. */
 Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index);
 /* 1 where the guard holds, and 0 elsewhere. */

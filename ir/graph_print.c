@@ -210,6 +210,12 @@ static void print_attributes(Printer *printer, const Node *node) {
         size_print(text, node->size);
     } else if (node->op == OP_GATHER || node->op == OP_CAT) {
         text_add(text, " dim=%" PRId64, node->dim);
+    } else if (node->op == OP_SCATTER) {
+        text_add(text, " dim=%" PRId64 " combine=%s", node->dim,
+                 combine_name((Combine)node->combine));
+    } else if (node->op == OP_EXPECT) {
+        text_add(text, " equals=");
+        word_print(text, node->dtype, node->word);
     } else if (node->op == OP_SLICE) {
         text_add(text, " dim=%" PRId64 " start=", node->dim);
         size_print(text, node->size);

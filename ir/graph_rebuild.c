@@ -97,9 +97,21 @@ Graph *graph_rebuild(Rebuild rebuild) {
         NodeId input = copy_with_operands(&rebuild, &walk, from->inputs.items[i]);
         PUSH(to->arena, to->inputs, input);
     }
+    /* These come first, since the model's later work may be valid only if they hold. */
+    for (int i = 0; i < from->expectations.count; i++) {
+        NodeId first_new = to->nodes.count;
+        NodeId expectation = copy_with_operands(&rebuild, &walk, from->expectations.items[i]);
+        if (expectation >= first_new && graph_node(to, expectation)->op == OP_EXPECT) {
+            PUSH(to->arena, to->expectations, expectation);
+        }
+    }
     for (int i = 0; i < from->outputs.count; i++) {
         NodeId output = copy_with_operands(&rebuild, &walk, from->outputs.items[i]);
         PUSH(to->arena, to->outputs, output);
+    }
+    for (int i = 0; i < from->writes.count; i++) {
+        NodeId write = copy_with_operands(&rebuild, &walk, from->writes.items[i]);
+        PUSH(to->arena, to->writes, write);
     }
     for (int i = 0; i < from->output_names.count; i++) {
         PUSH(to->arena, to->output_names, arena_string(to->arena, from->output_names.items[i]));
@@ -109,19 +121,10 @@ Graph *graph_rebuild(Rebuild rebuild) {
 
 /* The same views as those of `id`, on a clone of their base. */
 static NodeId view_of_clone(Graph *graph, NodeId id, int owner) {
-    LIST(NodeId) views = {0};
-    for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
-        PUSH(graph->arena, views, id);
-    }
-    Node clone = {.op = OP_CLONE, .args = &id, .arg_count = 1, .index = owner + 1};
+    NodeId base = graph_view_base(graph, id);
+    Node clone = {.op = OP_CLONE, .args = &base, .arg_count = 1, .index = owner + 1};
     clone.source = "clone";
-    id = graph_add(graph, clone);
-    while (views.count > 0) {
-        Node view = *graph_node(graph, views.items[--views.count]);
-        view.args = &id;
-        id = graph_add(graph, view);
-    }
-    return id;
+    return graph_repeat_views(graph, id, base, graph_add(graph, clone));
 }
 
 void graph_separate_outputs(Graph *graph, const int *owners) {
@@ -132,7 +135,7 @@ void graph_separate_outputs(Graph *graph, const int *owners) {
         }
         NodeId base = graph_view_base(graph, graph->outputs.items[i]);
         TableValue *claim = table_at(graph->arena, &claims, &(int64_t){base}, 1);
-        if (!claim->is_set && !node_is(graph_node(graph, base), CLASS_SOURCE)) {
+        if (!claim->is_set && !node_is_callers_memory(graph_node(graph, base))) {
             *claim = (TableValue){.is_set = true, .index = i};
         }
         if (!claim->is_set || owners[claim->index] != owners[i]) {
@@ -148,7 +151,7 @@ void graph_fix_shared_storage(Graph *graph) {
     }
     for (int i = 0; i < graph->outputs.count; i++) {
         NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        if (users[base] > 1 && !node_is(graph_node(graph, base), CLASS_SOURCE)) {
+        if (users[base] > 1 && !node_is_callers_memory(graph_node(graph, base))) {
             graph->outputs.items[i] = view_of_clone(graph, graph->outputs.items[i], base);
         }
     }

@@ -70,6 +70,20 @@ static void require_matmul(Check check) {
     require_dims(check, b, RELATION_EQ, a, 3U << (b->rank - 2));
 }
 
+static void require_scatter(Check check) {
+    const Shape *index = operand_shape(check, 1);
+    require_dims(check, index, RELATION_LE, check.node->shape, BIT(check.node->dim));
+    require_dims(check, index, RELATION_EQ, operand_shape(check, 2), 0);
+}
+
+static void require_assign(Check check) {
+    const Graph *graph = check.graph;
+    const Node *positions = graph_node(graph, graph_view_base(graph, check.node->args[1]));
+    require(check, positions->shape->dims[0], RELATION_EQ,
+            shape_numel(graph->sizes, check.node->shape));
+    require_dims(check, operand_shape(check, 1), RELATION_EQ, operand_shape(check, 2), 0);
+}
+
 static void require_like_result(Check check, uint32_t ignored_dims) {
     for (int i = 0; i < check.node->arg_count; i++) {
         require_dims(check, operand_shape(check, i), RELATION_EQ, check.node->shape, ignored_dims);
@@ -92,7 +106,12 @@ static void require_operands_fit(Check check) {
         require_dims(check, node->shape, RELATION_LE, operand_shape(check, 0), BIT(node->dim));
     } else if (node->op == OP_CAT) {
         require_like_result(check, BIT(node->dim));
-    } else if (node_is(node, CLASS_ELEMENTWISE)) {
+    } else if (node->op == OP_SCATTER) {
+        require_scatter(check);
+    } else if (node->op == OP_ASSIGN) {
+        require_assign(check);
+    } else if (node_is(node, CLASS_ELEMENTWISE) || node->op == OP_SURROGATE ||
+               node->op == OP_WRITE) {
         require_like_result(check, 0);
     }
 }

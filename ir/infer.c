@@ -150,6 +150,41 @@ static Shape infer_cat(const Graph *graph, const Node *node) {
     return shape;
 }
 
+static Shape infer_scatter(const Graph *graph, const Node *node) {
+    const Shape *base = graph_arg(graph, node, 0)->shape;
+    const Node *index = graph_arg(graph, node, 1);
+    const Node *source = graph_arg(graph, node, 2);
+    expect_dim(node, base);
+    expect(node, index->dtype == TJ_I64 && index->shape->rank == base->rank,
+           "an int64 index of its base's rank");
+    expect(node, source->dtype == node->dtype && may_match(source->shape, index->shape, 0),
+           "a source of its base's dtype and its index's shape");
+    expect(node, node->combine == COMBINE_REPLACE || !dtype_is_narrow_float(node->dtype),
+           "float32 in order to combine elements");
+    return *base;
+}
+
+static Shape infer_assign(const Graph *graph, const Node *node) {
+    const Node *value = graph_arg(graph, node, 2);
+    expect(node, graph_node(graph, graph_view_base(graph, node->args[1]))->op == OP_IOTA,
+           "a region that is a view of an iota");
+    expect(node,
+           value->dtype == node->dtype &&
+               may_match(value->shape, graph_arg(graph, node, 1)->shape, 0),
+           "a value of its base's dtype and its region's shape");
+    return *graph_arg(graph, node, 0)->shape;
+}
+
+static Shape infer_pair(const Graph *graph, const Node *node) {
+    const Node *first = graph_arg(graph, node, 0);
+    const Node *second = graph_arg(graph, node, 1);
+    expect(node, first->dtype == second->dtype && may_match(first->shape, second->shape, 0),
+           "operands of one dtype and shape");
+    expect(node, node->op != OP_WRITE || node_is(first, CLASS_SOURCE),
+           "an input or a capture to write to");
+    return *first->shape;
+}
+
 static Shape infer_shape(const Graph *graph, Node *node) {
     switch (op_info(node->op)->class) {
     case CLASS_SOURCE:
@@ -166,6 +201,16 @@ static Shape infer_shape(const Graph *graph, Node *node) {
         return infer_reduction(graph, node);
     default:
         break;
+    }
+    if (node->op == OP_SCATTER || node->op == OP_ASSIGN) {
+        return node->op == OP_SCATTER ? infer_scatter(graph, node) : infer_assign(graph, node);
+    }
+    if (node->op == OP_SURROGATE || node->op == OP_WRITE) {
+        return infer_pair(graph, node);
+    }
+    if (node->op == OP_EXPECT) {
+        expect(node, graph_arg(graph, node, 0)->shape->rank == 0, "a 0-d operand");
+        return (Shape){0};
     }
     if (node->op == OP_MATMUL) {
         return infer_matmul(graph, node);

@@ -29,6 +29,25 @@ bool op_is_commutative(Op op) {
            op == OP_EQ || op == OP_NE;
 }
 
+const char *combine_name(Combine combine) {
+    static const char *const NAMES[] = {[COMBINE_REPLACE] = "replace",
+                                        [COMBINE_ADD] = "add",
+                                        [COMBINE_MUL] = "mul",
+                                        [COMBINE_MAX] = "max",
+                                        [COMBINE_MIN] = "min"};
+    return NAMES[combine];
+}
+
+Op combine_op(Combine combine, tj_dtype dtype) {
+    if (combine == COMBINE_ADD) {
+        return dtype == TJ_BOOL ? OP_OR : OP_ADD;
+    }
+    if (combine == COMBINE_MUL) {
+        return dtype == TJ_BOOL ? OP_AND : OP_MUL;
+    }
+    return combine == COMBINE_MAX ? OP_MAX : OP_MIN;
+}
+
 Op op_combiner(Op reduction) {
     switch (reduction) {
     case OP_PROD:

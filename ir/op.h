@@ -98,11 +98,17 @@ enum {
     X(MATMUL,   "matmul",   OTHER,       2, ANY,    1) \
     X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
     X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \
+    X(SCATTER,  "scatter",  OTHER,       3, ANY,    8)   /* base, index, source */ \
+    X(ASSIGN,   "assign",   OTHER,       3, ANY,    0)   /* base, region, value */ \
+    X(SURROGATE, "surrogate", OTHER,     2, ANY,    0)   /* a value, and what gets its gradient */ \
+    X(WRITE,    "write",    OTHER,       2, ANY,    0)   /* a source, and its value after the run */ \
+    X(EXPECT,   "expect",   OTHER,       1, ANY,    0)   /* a guard on one element */ \
     X(AXIS,     "axis",     KERNEL,      0, ANY,    0) \
     X(ARGUMENT, "argument", KERNEL,      0, ANY,    0) \
     X(BITCAST,  "bitcast",  KERNEL,      1, ANY,    0) \
     X(LOAD,     "load",     KERNEL,      3, ANY,    1) \
     X(STORE,    "store",    KERNEL,      2, ANY,    1) \
+    X(PUT,      "put",      KERNEL,      3, ANY,    8) \
     X(CHECK,    "check",    KERNEL,      2, ANY,    1) \
     X(DOT,      "dot",      KERNEL,      2, ANY,    1)
 // clang-format on
@@ -125,6 +131,20 @@ const OpInfo *op_info(Op op);
 bool op_accepts(Op op, tj_dtype dtype);
 bool op_is_comparison(Op op);
 bool op_is_commutative(Op op);
+
+/* How a scatter joins a new element with the one that is there. */
+typedef enum {
+    COMBINE_REPLACE,
+    COMBINE_ADD,
+    COMBINE_MUL,
+    COMBINE_MAX,
+    COMBINE_MIN,
+    COMBINE_KINDS
+} Combine;
+
+const char *combine_name(Combine combine);
+/* For any but COMBINE_REPLACE. */
+Op combine_op(Combine combine, tj_dtype dtype);
 
 /* How a reduction, or a kernel's dot, joins two partial results, and what it starts from. */
 Op op_combiner(Op reduction);

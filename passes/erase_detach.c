@@ -2,6 +2,10 @@
 #include "passes/passes.h"
 
 static NodeId skip_detach(Rebuild *rebuild, Node node) {
+    if (node.op == OP_SURROGATE) {
+        node.op = OP_CLONE; /* it is no view */
+        node.arg_count = 1;
+    }
     return node.op == OP_DETACH ? node.args[0] : graph_add(rebuild->to, node);
 }
 

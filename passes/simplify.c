@@ -143,6 +143,16 @@ static NodeId simplify_reduction(Graph *graph, Node node) {
     return node.reduced ? graph_add(graph, node) : node.args[0];
 }
 
+static bool covers_in_order(const Graph *graph, NodeId region) {
+    const Node *node = graph_node(graph, region);
+    return (node->op == OP_RESHAPE ? graph_arg(graph, node, 0) : node)->op == OP_IOTA;
+}
+
+static bool is_sure_to_hold(const Graph *graph, const Node *expectation) {
+    const Node *constant = filling(graph, expectation->args[0]);
+    return constant && constant->word == expectation->word;
+}
+
 static NodeId simplify_node(Graph *graph, Node node) {
     if (node.op == OP_SIZE && node.size->kind == SIZE_CONSTANT) {
         return add_filled(graph, node.size->constant, &node);
@@ -151,6 +161,12 @@ static NodeId simplify_node(Graph *graph, Node node) {
         return add_filled(graph, 0, &node);
     }
     if (node.op == OP_CAT && node.arg_count == 1) {
+        return node.args[0];
+    }
+    if (node.op == OP_ASSIGN && covers_in_order(graph, node.args[1])) {
+        return add_view(graph, OP_RESHAPE, node.args[2], &node);
+    }
+    if (node.op == OP_EXPECT && is_sure_to_hold(graph, &node)) {
         return node.args[0];
     }
     switch (op_info(node.op)->class) {
@@ -174,7 +190,7 @@ Graph *simplify(Graph *graph) {
     int *owners = NEW(graph->arena, int, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        owners[i] = node_is(graph_node(graph, base), CLASS_SOURCE) ? -1 : base;
+        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
     }
     Graph *simplified = graph_rebuild((Rebuild){.from = graph, .visit = visit});
     graph_separate_outputs(simplified, owners);

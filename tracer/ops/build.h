@@ -66,6 +66,21 @@ NodeId drop_dims(NodeId x, uint32_t dims);
 /* A vector along one dimension of a tensor of that rank. */
 NodeId along(NodeId vector, int dim, int rank);
 
+/* ---- regions.c: parts of a tensor, as views of its row-major positions. */
+
+/* The region that is all of x. */
+NodeId positions_of(NodeId x);
+/* The views that lead from `base` to `view`, applied to `onto` instead. */
+NodeId repeat_views(NodeId view, NodeId base, NodeId onto);
+NodeId read_region(NodeId x, NodeId region);
+NodeId assign(NodeId base, NodeId region, NodeId value);
+/* `base` as it is once `view`, a chain of views of it, has been given `value`. */
+NodeId assign_view(NodeId base, NodeId view, NodeId value);
+/* The index and the source have one shape. */
+NodeId scatter(NodeId base, int dim, NodeId index, NodeId source, Combine combine);
+/* It is `value`, but its gradient goes to `carrier`. */
+NodeId surrogate(NodeId value, NodeId carrier);
+
 /* ---- indexing.c, reductions.c and matmul.c */
 
 NodeId gather(NodeId x, int dim, NodeId index);
