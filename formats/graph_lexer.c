@@ -1,5 +1,6 @@
 #include "formats/graph_lexer.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -251,16 +252,26 @@ const char *take_name(Lexer *lexer) {
     return take(lexer).text;
 }
 
-int64_t take_digits(Lexer *lexer, bool is_negative) {
+static uint64_t take_magnitude(Lexer *lexer, uint64_t highest) {
     const char *digits = lexer->token.text;
     if (lexer->token.kind != TOKEN_NUMBER || digits[strspn(digits, "0123456789")] != '\0') {
         refuse_token(lexer, "an integer");
     }
     take(lexer);
+    errno = 0;
     uint64_t magnitude = strtoull(digits, NULL, 10);
-    if (magnitude > (uint64_t)INT64_MAX + is_negative) {
+    if (errno == ERANGE || magnitude > highest) {
         abandon(TJ_BAD_FILE, "%.80s does not fit 64 bits", digits);
     }
+    return magnitude;
+}
+
+uint64_t take_unsigned(Lexer *lexer) {
+    return take_magnitude(lexer, UINT64_MAX);
+}
+
+int64_t take_digits(Lexer *lexer, bool is_negative) {
+    uint64_t magnitude = take_magnitude(lexer, (uint64_t)INT64_MAX + is_negative);
     return (int64_t)(is_negative ? -magnitude : magnitude);
 }
 

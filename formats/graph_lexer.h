@@ -55,6 +55,7 @@ bool is_at_name(const Lexer *lexer);
 const char *take_name(Lexer *lexer);
 /* Digits, whose sign the caller has taken. */
 int64_t take_digits(Lexer *lexer, bool is_negative);
+uint64_t take_unsigned(Lexer *lexer);
 int64_t take_integer(Lexer *lexer, int64_t lowest, int64_t highest);
 /* Takes `key=` if it is next. */
 bool take_key(Lexer *lexer, const char *key);

@@ -37,9 +37,9 @@ static void check_holds_a_size(const Node *input) {
     for (int d = 0; d < input->shape->rank; d++) {
         has_one_element &= size_is(input->shape->dims[d], 1);
     }
-    if (!has_one_element || dtype_kind(input->dtype) != KIND_INTEGER ||
-        input->device.type != TJ_CPU) {
-        abandon(TJ_BAD_FILE, "only one integer on the cpu can be the value of a size");
+    if (!has_one_element || !dtype_fits_size(input->dtype) || input->device.type != TJ_CPU) {
+        abandon(TJ_BAD_FILE,
+                "only one integer on the cpu, and no uint64, can be the value of a size");
     }
 }
 

@@ -37,6 +37,9 @@ int64_t parse_number(Lexer *lexer, tj_dtype dtype) {
         int64_t sign = take_if(lexer, "-") ? INT64_MIN : 0;
         return sign | parse_magnitude(lexer, dtype);
     }
+    if (dtype == TJ_U64) {
+        return (int64_t)take_unsigned(lexer);
+    }
     if (dtype != TJ_BOOL) {
         return take_integer(lexer, dtype_lowest(dtype), dtype_highest(dtype));
     }

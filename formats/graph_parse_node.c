@@ -5,7 +5,7 @@
 #include "runtime/device.h"
 
 static bool take_dtype(Lexer *lexer, tj_dtype *dtype) {
-    for (tj_dtype known = TJ_F32; known <= TJ_C128; known++) {
+    for (tj_dtype known = TJ_F32; tj_dtype_size(known) > 0; known++) {
         if (take_if(lexer, tj_dtype_name(known))) {
             abandon_on_error(dtype_check("dtype", known));
             *dtype = known;

@@ -114,6 +114,8 @@ static void print_real(Text *text, tj_dtype dtype, int64_t word) {
 void word_print(Text *text, tj_dtype dtype, int64_t word) {
     if (dtype == TJ_BOOL) {
         text_add(text, "%s", word ? "true" : "false");
+    } else if (dtype == TJ_U64) {
+        text_add(text, "%" PRIu64, (uint64_t)word);
     } else if (!dtype_is_float(dtype)) {
         text_add(text, "%" PRId64, word);
     } else if (isnan(double_of_bits(word))) {

@@ -63,7 +63,8 @@ static bool fold_integer(Op op, uint64_t a, uint64_t b, uint64_t *result) {
 
 static bool fold_comparison(Op op, tj_dtype dtype, int64_t a, int64_t b) {
     bool is_float = dtype_is_float(dtype);
-    bool less = is_float ? double_of_bits(a) < double_of_bits(b) : a < b;
+    bool less_as_integers = dtype == TJ_U64 ? (uint64_t)a < (uint64_t)b : a < b;
+    bool less = is_float ? double_of_bits(a) < double_of_bits(b) : less_as_integers;
     bool equal = is_float ? double_of_bits(a) == double_of_bits(b) : a == b;
     if (op == OP_EQ || op == OP_NE) {
         return equal == (op == OP_EQ);

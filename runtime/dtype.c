@@ -25,6 +25,9 @@ static const DtypeInfo DTYPES[] = {
     [TJ_BOOL] = {"bool", 1, KIND_BOOL, false},
     [TJ_C64] = {"complex64", 8, KIND_COMPLEX, true},
     [TJ_C128] = {"complex128", 16, KIND_COMPLEX, true},
+    [TJ_U16] = {"uint16", 2, KIND_INTEGER, false},
+    [TJ_U32] = {"uint32", 4, KIND_INTEGER, false},
+    [TJ_U64] = {"uint64", 8, KIND_INTEGER, false},
 };
 
 typedef struct {
@@ -68,6 +71,15 @@ tj_dtype dtype_for_arithmetic(tj_dtype dtype) {
     return dtype_is_narrow_float(dtype) ? TJ_F32 : dtype;
 }
 
+static bool is_wide_unsigned(tj_dtype dtype) {
+    return !dtype_is_signed(dtype) && DTYPES[dtype].size > 1;
+}
+
+bool dtypes_mix(tj_dtype a, tj_dtype b) {
+    return a == b || dtype_is_float(a) || dtype_is_float(b) ||
+           !(is_wide_unsigned(a) || is_wide_unsigned(b));
+}
+
 tj_dtype dtype_promote(tj_dtype a, tj_dtype b) {
     if (dtype_kind(a) != dtype_kind(b)) {
         return dtype_kind(a) > dtype_kind(b) ? a : b;
@@ -87,6 +99,14 @@ tj_status dtype_check(const char *function, tj_dtype dtype) {
         return fail(TJ_UNSUPPORTED, "%s: %s is not supported", function, tj_dtype_name(dtype));
     }
     return TJ_OK;
+}
+
+tj_dtype dtype_for_truncation(tj_dtype dtype) {
+    return DTYPES[dtype].size == 8 || dtype == TJ_U32 ? TJ_I64 : TJ_I32;
+}
+
+bool dtype_fits_size(tj_dtype dtype) {
+    return dtype_kind(dtype) == KIND_INTEGER && dtype != TJ_U64;
 }
 
 int64_t dtype_highest(tj_dtype dtype) {
@@ -167,7 +187,10 @@ static int64_t wrap_integer(int64_t value, tj_dtype dtype) {
 
 /* C leaves a float beyond the integer's range undefined; here it saturates, and NaN gives 0. */
 static int64_t truncate_float(double value, tj_dtype dtype) {
-    tj_dtype through = dtype == TJ_I64 ? TJ_I64 : TJ_I32;
+    tj_dtype through = dtype_for_truncation(dtype);
+    if (dtype == TJ_U64 && value >= 0x1p63) {
+        return value >= 0x1p64 ? dtype_highest(dtype) : (int64_t)(uint64_t)value;
+    }
     if (isnan(value)) {
         return 0;
     }
@@ -177,9 +200,15 @@ static int64_t truncate_float(double value, tj_dtype dtype) {
     return value >= (double)dtype_highest(through) ? dtype_highest(through) : (int64_t)value;
 }
 
+/* The way through a double would round twice. */
+static float round_integer(int64_t word, tj_dtype dtype) {
+    return dtype == TJ_U64 ? (float)(uint64_t)word : (float)word;
+}
+
 int64_t dtype_convert_word(int64_t word, tj_dtype from, tj_dtype to) {
     bool from_float = dtype_is_float(from);
-    double real = from_float ? double_of_bits(word) : (double)word;
+    double whole = from == TJ_U64 ? (double)(uint64_t)word : (double)word;
+    double real = from_float ? double_of_bits(word) : whole;
     if (to == TJ_BOOL) {
         return real != 0;
     }
@@ -189,7 +218,7 @@ int64_t dtype_convert_word(int64_t word, tj_dtype from, tj_dtype to) {
     if (to == TJ_F64) {
         return bits_of_double(real);
     }
-    float single = from_float ? (float)real : (float)word;
+    float single = from_float ? (float)real : round_integer(word, from);
     if (to == TJ_F32) {
         return bits_of_double(single);
     }

@@ -188,7 +188,8 @@ static void reads_and_saves_every_dtype(void **state) {
     } dtypes[] = {
         {"F64", TJ_F64, 8}, {"F32", TJ_F32, 4},   {"F16", TJ_F16, 2}, {"BF16", TJ_BF16, 2},
         {"I64", TJ_I64, 8}, {"I32", TJ_I32, 4},   {"I16", TJ_I16, 2}, {"I8", TJ_I8, 1},
-        {"U8", TJ_U8, 1},   {"BOOL", TJ_BOOL, 1},
+        {"U8", TJ_U8, 1},   {"BOOL", TJ_BOOL, 1}, {"U16", TJ_U16, 2}, {"U32", TJ_U32, 4},
+        {"U64", TJ_U64, 8},
     };
     static const uint8_t data[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     for (size_t i = 0; i < COUNT(dtypes); i++) {

@@ -23,6 +23,10 @@ tj_tensor *tj_number_int(int64_t value) {
     return new_number(TJ_I64, &value);
 }
 
+tj_tensor *tj_number_uint(uint64_t value) {
+    return new_number(value > INT64_MAX ? TJ_U64 : TJ_I64, &value);
+}
+
 tj_tensor *tj_number_bool(bool value) {
     return new_number(TJ_BOOL, &value);
 }

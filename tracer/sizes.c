@@ -145,8 +145,10 @@ tj_size tj_size_from(const tj_tensor *host_integer) {
     if (tj_rank(t) < 0) {
         return fail_size(fail_on_null("size_from"));
     }
-    if (dtype_kind(t->dtype) != KIND_INTEGER || t->device.type != TJ_CPU ||
-        layout_numel(&t->layout) != 1) {
+    if (t->dtype == TJ_U64) {
+        return fail_size(fail(TJ_INVALID, "size_from: a uint64 may not fit a size: pass an int64"));
+    }
+    if (!dtype_fits_size(t->dtype) || t->device.type != TJ_CPU || layout_numel(&t->layout) != 1) {
         return fail_size(fail(
             TJ_INVALID, "size_from: needs one integer on the cpu, but got %s%s on %s",
             tj_dtype_name(t->dtype), layout_label(&t->layout).text, device_label(t->device).text));

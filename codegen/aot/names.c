@@ -74,9 +74,10 @@ const char *c_identifier(Arena *arena, const char *name, const char *role) {
 
 const char *c_type_name(tj_dtype dtype) {
     static const char *const NAMES[] = {
-        [TJ_F32] = "float",  [TJ_F64] = "double",  [TJ_F16] = "uint16_t", [TJ_BF16] = "uint16_t",
-        [TJ_I8] = "int8_t",  [TJ_I16] = "int16_t", [TJ_I32] = "int32_t",  [TJ_I64] = "int64_t",
-        [TJ_U8] = "uint8_t", [TJ_BOOL] = "bool",   [TJ_C64] = "float",    [TJ_C128] = "double"};
+        [TJ_F32] = "float",    [TJ_F64] = "double",   [TJ_F16] = "uint16_t", [TJ_BF16] = "uint16_t",
+        [TJ_I8] = "int8_t",    [TJ_I16] = "int16_t",  [TJ_I32] = "int32_t",  [TJ_I64] = "int64_t",
+        [TJ_U8] = "uint8_t",   [TJ_BOOL] = "bool",    [TJ_C64] = "float",    [TJ_C128] = "double",
+        [TJ_U16] = "uint16_t", [TJ_U32] = "uint32_t", [TJ_U64] = "uint64_t"};
     return NAMES[dtype];
 }
 

@@ -69,7 +69,7 @@ static Ir narrow_to_half(const Builder *b, Ir x) {
 
 /* Beyond the integer's range the result saturates, and NaN gives 0. */
 static Ir truncate_float(const Builder *b, Ir x, tj_dtype to) {
-    tj_dtype through = to == TJ_I64 ? TJ_I64 : TJ_I32;
+    tj_dtype through = dtype_for_truncation(to);
     double limit = -(double)dtype_lowest(through);
     Ir whole = LLVMBuildFPToSI(b->at, x, ir_type_like(ir_register_type(b, through), x), "");
     Ir extreme = ir_select(b, ir_less(b, x, ir_real(x, 0)), ir_int(whole, dtype_lowest(through)),
@@ -78,6 +78,14 @@ static Ir truncate_float(const Builder *b, Ir x, tj_dtype to) {
         ir_select(b, ir_less(b, ir_real(x, 0), x), ir_int(whole, dtype_highest(through)), extreme);
     Ir fits = ir_less(b, ir_call(b, "llvm.fabs", &x, 1), ir_real(x, limit));
     return resize(b, ir_select(b, fits, whole, extreme), to, true);
+}
+
+static Ir truncate_to_uint64(const Builder *b, Ir x) {
+    Ir limit = ir_real(x, 0x1p63);
+    Ir is_high = LLVMBuildFCmp(b->at, LLVMRealOGE, x, limit, "");
+    Ir excess = LLVMBuildFSub(b->at, x, limit, "");
+    Ir whole = truncate_float(b, ir_select(b, is_high, excess, x), TJ_I64);
+    return ir_select(b, is_high, with_constant(b, LLVMOr, whole, INT64_MIN), whole);
 }
 
 static Ir from_float(const Builder *b, Ir x, tj_dtype to) {
@@ -91,6 +99,8 @@ static Ir from_float(const Builder *b, Ir x, tj_dtype to) {
         return LLVMBuildFPCast(b->at, x, ir_type_like(ir_register_type(b, to), x), "");
     case TJ_BOOL:
         return LLVMBuildFCmp(b->at, LLVMRealUNE, x, ir_real(x, 0), "");
+    case TJ_U64:
+        return truncate_to_uint64(b, x);
     default:
         return truncate_float(b, x, to);
     }

@@ -8,7 +8,8 @@ const char *type_name(tj_dtype dtype) {
     static const char *const NAMES[] = {
         [TJ_F32] = "float", [TJ_F64] = "double", [TJ_F16] = "u16", [TJ_BF16] = "u16",
         [TJ_I8] = "i8",     [TJ_I16] = "i16",    [TJ_I32] = "i32", [TJ_I64] = "i64",
-        [TJ_U8] = "u8",     [TJ_BOOL] = "bool"};
+        [TJ_U8] = "u8",     [TJ_BOOL] = "bool",  [TJ_U16] = "u16", [TJ_U32] = "u32",
+        [TJ_U64] = "u64"};
     return NAMES[dtype];
 }
 
@@ -27,7 +28,7 @@ const char *literal(Arena *arena, tj_dtype dtype, int64_t word) {
         word = dtype_narrow_bits(dtype, double_of_bits(word));
     }
     if (word == INT64_MIN) {
-        return "(i64)0x8000000000000000ULL";
+        return arena_format(arena, "(%s)0x8000000000000000ULL", type_name(dtype));
     }
     return arena_format(arena, "(%s)%" PRId64, type_name(dtype), word);
 }
@@ -97,6 +98,9 @@ const char *operation(Arena *arena, Op op, tj_dtype dtype, const char *const *ar
     if (op == OP_NEG) {
         return arena_format(arena, "-%s%s", is_float ? "" : "(u64)", x);
     }
+    if (op == OP_ABS && !dtype_is_signed(dtype)) {
+        return x;
+    }
     if (op == OP_ABS && !is_float) {
         return arena_format(arena, "%s < 0 ? -(u64)%s : (u64)%s", x, x, x);
     }
@@ -110,10 +114,14 @@ const char *conversion(Arena *arena, const char *value, tj_dtype from, tj_dtype 
     if (dtype_is_narrow_float(to)) {
         return arena_format(arena, "to_%s(%s)", tj_dtype_name(to), value);
     }
+    /* These intrinsics saturate, where a C++ cast is undefined. */
+    if (dtype_is_float(from) && to == TJ_U64) {
+        return arena_format(arena, "%s > 0 ? __%s2ull_rz(%s) : (u64)(%s)", value, type_name(from),
+                            value, conversion(arena, value, from, TJ_I64));
+    }
     if (dtype_is_float(from) && dtype_kind(to) == KIND_INTEGER) {
-        /* These saturate, where a C++ cast is undefined. */
         return arena_format(arena, "%s != %s ? 0 : __%s2%s_rz(%s)", value, value, type_name(from),
-                            to == TJ_I64 ? "ll" : "int", value);
+                            dtype_for_truncation(to) == TJ_I64 ? "ll" : "int", value);
     }
     return arena_format(arena, "(%s)%s", type_name(to), value);
 }

@@ -5,7 +5,8 @@
 // clang-format off
 const char CUDA_PRELUDE[] =
     "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;\n"
-    "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned long long u64;\n"
+    "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;\n"
+    "typedef unsigned long long u64;\n"
     "#define HELPER static __device__ __forceinline__\n"
     "template <class T, int N> struct alignas(sizeof(T) * N) Pack { T lane[N]; };\n"
     "\n"

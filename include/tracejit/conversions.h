@@ -28,6 +28,8 @@ template <typename T> inline tj_tensor *tj_as_operand_(T value) {
         return tj_number_bool(value);
     } else if constexpr (std::is_floating_point_v<T>) {
         return tj_number_float(static_cast<double>(value));
+    } else if constexpr (std::is_unsigned_v<T>) {
+        return tj_number_uint(value);
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
         return tj_number_int(static_cast<int64_t>(value));
     } else {
@@ -66,6 +68,8 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
         float: tj_number_float,                                                                    \
         double: tj_number_float,                                                                   \
         long double: tj_number_float,                                                              \
+        unsigned long: tj_number_uint,                                                             \
+        unsigned long long: tj_number_uint,                                                        \
         default: tj_number_int)(x)
 
 /* _Generic names its argument twice, which doubles the text at each level of nested calls. */

@@ -12,6 +12,7 @@ TJ_BEGIN_API
 /* ---- Numbers as operands. C and C++ callers need not call these: see conversions.h. */
 tj_tensor *tj_number_float(double value);
 tj_tensor *tj_number_int(int64_t value);
+tj_tensor *tj_number_uint(uint64_t value); /* differs only above INT64_MAX */
 tj_tensor *tj_number_bool(bool value);
 tj_tensor *tj_number_size(tj_size value);
 

@@ -23,7 +23,10 @@ typedef enum {
     TJ_U8,
     TJ_BOOL,
     TJ_C64,
-    TJ_C128
+    TJ_C128,
+    TJ_U16,
+    TJ_U32,
+    TJ_U64
 } tj_dtype;
 
 /* Zeroed options mean float32 on the CPU. */

@@ -93,6 +93,26 @@ const op_case binary_cases[] = {
     BINARY(bitwise_xor, "bool[n]; bool[n]", VECTORS),
     BINARY(logical_and, "bool[n]; i32[n] ties", VECTORS),
 
+    /* Unsigned dtypes, with values that would be negative in a signed one. */
+    BINARY(add, "u16[n] wide; u16[n] wide", VECTORS),
+    BINARY(sub, "u32[n] wide; u32[n] wide", VECTORS),
+    BINARY(mul, "u64[n] wide; u64[n] wide", VECTORS),
+    BINARY(lt, "u16[n] wide; u16[n] wide", VECTORS),
+    BINARY(ge, "u32[n] wide; u32[n] wide", VECTORS),
+    BINARY(le, "u64[n] wide; u64[n] wide", VECTORS),
+    BINARY(maximum, "u64[n] wide; u64[n] wide", VECTORS),
+    BINARY(minimum, "u32[n] wide; u32[n] wide", VECTORS),
+    BINARY(div, "u64[n] wide; u64[n] wide", VECTORS),
+    BINARY(floor_divide, "u16[n] wide; u16[n] nonzero", VECTORS),
+    BINARY(floor_divide, "u64[n] wide; u64[n] nonzero", VECTORS),
+    BINARY(remainder, "u32[n] wide; u32[n] nonzero", VECTORS),
+    BINARY(remainder, "u64[n] wide; u64[n] wide", VECTORS),
+    BINARY(pow, "u64[n] wide; u64[n] positive", VECTORS),
+    BINARY(add, "u32[n] wide; f64[n]", VECTORS),
+    BINARY(add, "u16[n] wide; i64[]", VECTORS),
+    BINARY(mul, "u32[n] wide; -1", VECTORS),
+    BINARY(lt, "u64[n] wide; -9223372036854775808", VECTORS),
+
     /* Promotion between tensors. A 0-d one counts only if it is of a higher kind. */
     BINARY(add, "f32[n]; f64[n]", VECTORS),
     BINARY(add, "f16[n]; bf16[n]", VECTORS),

@@ -112,6 +112,7 @@ const op_case layer_cases[] = {
     CASE(matmul, "bf16[b,n,k]; bf16[b,k,m]", PRODUCTS, CLOSE),
     CASE(matmul, "i32[n,k] wide; i32[k,m] wide", PRODUCTS),
     CASE(matmul, "i64[n,k] wide; i64[k,m] wide", PRODUCTS),
+    CASE(matmul, "u32[n,k] wide; u32[k,m] wide", PRODUCTS),
 
     CASE(linear, "f32[n,k]; f32[m,k]; f32[m]", PRODUCTS LARGE_PRODUCTS, CLOSE),
     CASE(linear, "f32[b,n,k]; f32[m,k]; none", PRODUCTS, CLOSE),

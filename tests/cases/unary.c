@@ -159,6 +159,11 @@ const op_case unary_cases[] = {
     COPY(contiguous, "f64[n,m,k] transposed", BOXES),
     COPY(detach, "f32[n]", VECTORS),
 
+    UNARY(abs, "u64[n] wide", VECTORS),
+    UNARY(sign, "u64[n] wide", VECTORS),
+    UNARY(relu, "u32[n] wide", VECTORS),
+    UNARY(bitwise_not, "u16[n] wide", VECTORS),
+
     /* Casts. A float outside an integer dtype's range has no defined result. */
     CASE(cast, "f32[n] mixed", VECTORS, .dtype = TJ_F64),
     CASE(cast, "f32[n] mixed", VECTORS, .dtype = TJ_F16),
@@ -168,6 +173,12 @@ const op_case unary_cases[] = {
     CASE(cast, "f32[n]", VECTORS, .dtype = TJ_I8),
     CASE(cast, "f32[n] offset", VECTORS, .dtype = TJ_I32),
     CASE(cast, "f32[n] positive", VECTORS, .dtype = TJ_U8),
+    CASE(cast, "f32[n] offset", VECTORS, .dtype = TJ_U16),
+    CASE(cast, "i8[n] wide", VECTORS, .dtype = TJ_U64),
+    CASE(cast, "u16[n] wide", VECTORS, .dtype = TJ_BF16),
+    CASE(cast, "u32[n] wide", VECTORS, .dtype = TJ_I64),
+    CASE(cast, "u32[n] wide", VECTORS, .dtype = TJ_F32),
+    CASE(cast, "u64[n] wide", VECTORS, .dtype = TJ_F64),
     CASE(cast, "f64[n] mixed", VECTORS, .dtype = TJ_F32),
     CASE(cast, "f64[n]", VECTORS, .dtype = TJ_F16),
     CASE(cast, "f64[n] offset", VECTORS, .dtype = TJ_I64),

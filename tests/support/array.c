@@ -18,6 +18,8 @@ array *array_new(tj_dtype dtype, extents shape) {
 void array_set_real(array *a, int64_t index, double value) {
     if (is_floating(a->dtype))
         a->real[index] = round_to_dtype(value, a->dtype);
+    else if (a->dtype == TJ_U64 && value > 0)
+        array_set_integer(a, index, (int64_t)(uint64_t)value);
     else
         array_set_integer(a, index, a->dtype == TJ_BOOL ? value != 0 : (int64_t)value);
 }
@@ -29,14 +31,22 @@ void array_set_integer(array *a, int64_t index, int64_t value) {
         return;
     }
     a->integer[index] = wrap_to_dtype(value, a->dtype);
-    a->real[index] = (double)a->integer[index];
+    a->real[index] = a->dtype == TJ_U64 ? (double)(uint64_t)value : (double)a->integer[index];
 }
 
 void array_copy_element(array *to, int64_t to_index, const array *from, int64_t from_index) {
-    if (from->integer)
+    if (from->dtype == TJ_U64 && is_floating(to->dtype))
+        array_set_real(to, to_index,
+                       to->dtype == TJ_F64 ? from->real[from_index]
+                                           : (float)(uint64_t)from->integer[from_index]);
+    else if (from->integer)
         array_set_integer(to, to_index, from->integer[from_index]);
     else
         array_set_real(to, to_index, from->real[from_index]);
+}
+
+bool integer_is_less(tj_dtype dtype, int64_t a, int64_t b) {
+    return dtype == TJ_U64 ? (uint64_t)a < (uint64_t)b : a < b;
 }
 
 int array_axis(const array *a, int dim) {

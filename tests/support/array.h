@@ -18,9 +18,10 @@ typedef struct {
     tj_dtype dtype;
     extents shape;
     int64_t count;
-    bool is_number;   /* a C number, which promotes by its kind alone */
-    double *real;     /* every element, though wide integers are rounded */
-    int64_t *integer; /* the exact elements; NULL for a floating dtype */
+    bool is_number; /* a C number, which promotes by its kind alone */
+    double *real;   /* every element, though wide integers are rounded */
+    int64_t
+        *integer; /* the exact elements, or the bits of uint64 ones; NULL for a floating dtype */
 } array;
 
 /* Starts as zeros. */
@@ -30,6 +31,9 @@ array *array_new(tj_dtype dtype, extents shape);
 void array_set_real(array *a, int64_t index, double value);
 void array_set_integer(array *a, int64_t index, int64_t value);
 void array_copy_element(array *to, int64_t to_index, const array *from, int64_t from_index);
+
+/* Whether one integer element is less than another. */
+bool integer_is_less(tj_dtype dtype, int64_t a, int64_t b);
 
 /* Turns a dimension that counts from the end into one that counts from the start. */
 int array_axis(const array *a, int dim);

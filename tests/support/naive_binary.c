@@ -99,6 +99,22 @@ static int64_t integer_pow(int64_t base, int64_t exponent) {
     return power;
 }
 
+static uint64_t unsigned_divide(uint64_t a, uint64_t b) {
+    return a / b;
+}
+
+static uint64_t unsigned_remainder(uint64_t a, uint64_t b) {
+    return a % b;
+}
+
+static uint64_t unsigned_maximum(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static uint64_t unsigned_minimum(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
 /* The ways in which two values can compare. */
 enum {
     LESS = 1,
@@ -112,19 +128,22 @@ typedef struct {
     const char *name;
     double (*real)(double a, double b);
     int64_t (*integer)(int64_t a, int64_t b);
-    int true_when;   /* for a comparison */
-    bool is_logical; /* the operands are first cast to bool */
+    uint64_t (*uint64)(uint64_t a, uint64_t b); /* where the sign matters */
+    int true_when;                              /* for a comparison */
+    bool is_logical;                            /* the operands are first cast to bool */
 } binary_rule;
 
 static const binary_rule rules[] = {
     {"add", .real = real_add, .integer = integer_add},
     {"sub", .real = real_sub, .integer = integer_sub},
     {"mul", .real = real_mul, .integer = integer_mul},
-    {"floor_divide", .real = real_floor_divide, .integer = integer_floor_divide},
-    {"remainder", .real = real_remainder, .integer = integer_remainder},
-    {"maximum", .real = real_maximum, .integer = integer_maximum},
-    {"minimum", .real = real_minimum, .integer = integer_minimum},
-    {"fmod", .real = fmod, .integer = integer_fmod},
+    {"floor_divide", .real = real_floor_divide, .integer = integer_floor_divide,
+     .uint64 = unsigned_divide},
+    {"remainder", .real = real_remainder, .integer = integer_remainder,
+     .uint64 = unsigned_remainder},
+    {"maximum", .real = real_maximum, .integer = integer_maximum, .uint64 = unsigned_maximum},
+    {"minimum", .real = real_minimum, .integer = integer_minimum, .uint64 = unsigned_minimum},
+    {"fmod", .real = fmod, .integer = integer_fmod, .uint64 = unsigned_remainder},
     {"pow", .real = pow, .integer = integer_pow},
     {"div", .real = real_div},
     {"atan2", .real = atan2},
@@ -145,7 +164,8 @@ static const binary_rule rules[] = {
 static int compare(const array *a, const array *b, int64_t i) {
     if (a->integer ? a->integer[i] == b->integer[i] : a->real[i] == b->real[i])
         return EQUAL;
-    if (a->integer ? a->integer[i] < b->integer[i] : a->real[i] < b->real[i])
+    if (a->integer ? integer_is_less(a->dtype, a->integer[i], b->integer[i])
+                   : a->real[i] < b->real[i])
         return LESS;
     return isnan(a->real[i]) || isnan(b->real[i]) ? UNORDERED : GREATER;
 }
@@ -169,6 +189,9 @@ static array *apply(const binary_rule *rule, array *a, array *b) {
             array_set_integer(result, i, compare(a, b, i) & rule->true_when);
         else if (is_floating(dtype))
             array_set_real(result, i, rule->real(a->real[i], b->real[i]));
+        else if (dtype == TJ_U64 && rule->uint64)
+            array_set_integer(
+                result, i, (int64_t)rule->uint64((uint64_t)a->integer[i], (uint64_t)b->integer[i]));
         else
             array_set_integer(result, i, rule->integer(a->integer[i], b->integer[i]));
     }

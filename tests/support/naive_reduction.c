@@ -8,6 +8,7 @@ typedef struct {
     const double *real;
     const int64_t *integer; /* NULL for a floating dtype */
     int64_t length;
+    tj_dtype dtype;
 } row;
 
 static double real_sum(row r) {
@@ -44,7 +45,7 @@ static double real_mean(row r) {
 }
 
 static bool is_greater(row r, int64_t i, int64_t j) {
-    return r.integer ? r.integer[i] > r.integer[j] : r.real[i] > r.real[j];
+    return r.integer ? integer_is_less(r.dtype, r.integer[j], r.integer[i]) : r.real[i] > r.real[j];
 }
 
 static int64_t first_extreme(row r, bool largest) {
@@ -193,8 +194,8 @@ static array *apply(const reduction_rule *rule, const array *x, tj_dims dims, bo
     int64_t length = row_length(x, dims);
     array *result = array_new(rule->result_type(x->dtype), reduced_shape(x, dims, keepdim));
     for (int64_t i = 0; i < result->count; i++) {
-        row r = {rows->real + i * length, rows->integer ? rows->integer + i * length : NULL,
-                 length};
+        row r = {rows->real + i * length, rows->integer ? rows->integer + i * length : NULL, length,
+                 x->dtype};
         if (is_floating(result->dtype))
             array_set_real(result, i, rule->real(r));
         else

@@ -90,6 +90,10 @@ static int64_t integer_sign(int64_t x) {
     return (x > 0) - (x < 0);
 }
 
+static int64_t integer_is_nonzero(int64_t x) {
+    return x != 0;
+}
+
 static int64_t integer_square(int64_t x) {
     return (int64_t)((uint64_t)x * (uint64_t)x);
 }
@@ -111,15 +115,16 @@ typedef struct {
     const char *name;
     double (*real)(double x);
     int64_t (*integer)(int64_t x);
+    int64_t (*uint64)(int64_t bits); /* where the sign matters */
     bool gives_bool;
 } unary_rule;
 
 static const unary_rule rules[] = {
     {"neg", .real = real_neg, .integer = integer_neg},
-    {"abs", .real = fabs, .integer = integer_abs},
-    {"sign", .real = real_sign, .integer = integer_sign},
+    {"abs", .real = fabs, .integer = integer_abs, .uint64 = integer_unchanged},
+    {"sign", .real = real_sign, .integer = integer_sign, .uint64 = integer_is_nonzero},
     {"square", .real = real_square, .integer = integer_square},
-    {"relu", .real = real_relu, .integer = integer_relu},
+    {"relu", .real = real_relu, .integer = integer_relu, .uint64 = integer_unchanged},
     {"floor", .real = floor, .integer = integer_unchanged},
     {"ceil", .real = ceil, .integer = integer_unchanged},
     {"round", .real = nearbyint, .integer = integer_unchanged},
@@ -165,7 +170,9 @@ static array *apply(const unary_rule *rule, const array *x) {
     tj_dtype dtype = stays_integer ? x->dtype : naive_floating_type(x->dtype);
     array *result = array_new(rule->gives_bool ? TJ_BOOL : dtype, x->shape);
     for (int64_t i = 0; i < x->count; i++) {
-        if (stays_integer)
+        if (stays_integer && dtype == TJ_U64 && rule->uint64)
+            array_set_integer(result, i, rule->uint64(x->integer[i]));
+        else if (stays_integer)
             array_set_integer(result, i, rule->integer(x->integer[i]));
         else
             array_set_real(result, i, rule->real(x->real[i]));

@@ -15,6 +15,7 @@ size_t bytes_per_element(tj_dtype dtype) {
     static const size_t bytes[] = {
         [TJ_F32] = 4, [TJ_F64] = 8, [TJ_F16] = 2, [TJ_BF16] = 2, [TJ_I8] = 1,
         [TJ_I16] = 2, [TJ_I32] = 4, [TJ_I64] = 8, [TJ_U8] = 1,   [TJ_BOOL] = 1,
+        [TJ_U16] = 2, [TJ_U32] = 4, [TJ_U64] = 8,
     };
     return bytes[dtype];
 }
@@ -57,6 +58,10 @@ int64_t wrap_to_dtype(int64_t value, tj_dtype dtype) {
         return value != 0;
     case TJ_U8:
         return (uint8_t)value;
+    case TJ_U16:
+        return (uint16_t)value;
+    case TJ_U32:
+        return (uint32_t)value;
     case TJ_I8:
         return (int8_t)value;
     case TJ_I16:

@@ -73,7 +73,8 @@ static tj_dtype dtype_from_word(word w) {
     static const char *const names[] = {
         [TJ_F32] = "f32", [TJ_F64] = "f64",   [TJ_F16] = "f16", [TJ_BF16] = "bf16",
         [TJ_I8] = "i8",   [TJ_I16] = "i16",   [TJ_I32] = "i32", [TJ_I64] = "i64",
-        [TJ_U8] = "u8",   [TJ_BOOL] = "bool",
+        [TJ_U8] = "u8",   [TJ_BOOL] = "bool", [TJ_C64] = "c64", [TJ_C128] = "c128",
+        [TJ_U16] = "u16", [TJ_U32] = "u32",   [TJ_U64] = "u64",
     };
     size_t dtype = find_word(w, names, COUNT_OF(names));
     assert_true(dtype < COUNT_OF(names));

@@ -25,12 +25,15 @@ static void store(void *memory, int64_t offset, const array *values, int64_t ind
         ((uint16_t *)memory)[offset] = half_to_bits(values->real[index], values->dtype);
         break;
     case TJ_I64:
+    case TJ_U64:
         ((int64_t *)memory)[offset] = values->integer[index];
         break;
     case TJ_I32:
+    case TJ_U32:
         ((int32_t *)memory)[offset] = (int32_t)values->integer[index];
         break;
     case TJ_I16:
+    case TJ_U16:
         ((int16_t *)memory)[offset] = (int16_t)values->integer[index];
         break;
     default:
@@ -47,11 +50,11 @@ static double load_real(const void *memory, int64_t offset, tj_dtype dtype) {
 }
 
 static int64_t load_integer(const void *memory, int64_t offset, tj_dtype dtype) {
-    if (dtype == TJ_I64)
+    if (bytes_per_element(dtype) == 8)
         return ((const int64_t *)memory)[offset];
-    if (dtype == TJ_I32)
+    if (bytes_per_element(dtype) == 4)
         return ((const int32_t *)memory)[offset];
-    if (dtype == TJ_I16)
+    if (bytes_per_element(dtype) == 2)
         return ((const int16_t *)memory)[offset];
     uint8_t byte = ((const uint8_t *)memory)[offset];
     assert_true(dtype != TJ_BOOL || byte <= 1);

@@ -128,8 +128,8 @@ static NodeId integer_power(NodeId base, NodeId exponent) {
     tj_dtype dtype = dtype_of(base);
     NodeId power = integer(dtype, 1);
     NodeId square = base;
-    for (int64_t rest = dtype_highest(dtype), bit = 0; rest > 0; rest >>= 1, bit++) {
-        NodeId is_set = cast(binary(OP_AND, exponent, integer(dtype, INT64_C(1) << bit)), TJ_BOOL);
+    for (uint64_t bit = 1; bit & (uint64_t)dtype_highest(dtype); bit <<= 1) {
+        NodeId is_set = cast(binary(OP_AND, exponent, integer(dtype, (int64_t)bit)), TJ_BOOL);
         power = binary(OP_MUL, power, where(is_set, square, integer(dtype, 1)));
         square = binary(OP_MUL, square, square);
     }
@@ -190,9 +190,15 @@ tj_tensor *tj_where(tj_tensor *condition, tj_tensor *a, tj_tensor *b) {
 
 /* An integer bound that the dtype cannot hold must not wrap. */
 static NodeId convert_bound(Operand bound, tj_dtype dtype) {
-    if (bound.is_number && dtype_kind(dtype) == KIND_INTEGER && dtype_of(bound.node) == TJ_I64) {
-        NodeId not_too_low = binary(OP_MAX, bound.node, integer(TJ_I64, dtype_lowest(dtype)));
-        bound.node = binary(OP_MIN, not_too_low, integer(TJ_I64, dtype_highest(dtype)));
+    tj_dtype own = dtype_of(bound.node);
+    if (!bound.is_number || dtype_kind(dtype) != KIND_INTEGER || dtype_kind(own) != KIND_INTEGER) {
+        return convert(bound, dtype, EXACT);
+    }
+    if (dtype_is_signed(own)) {
+        bound.node = binary(OP_MAX, bound.node, integer(own, dtype_lowest(dtype)));
+    }
+    if (dtype != TJ_U64) {
+        bound.node = binary(OP_MIN, bound.node, integer(own, dtype_highest(dtype)));
     }
     return convert(bound, dtype, EXACT);
 }

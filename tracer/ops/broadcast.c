@@ -66,6 +66,23 @@ NodeId expand(NodeId x, const Shape *shape) {
     return emit((Node){.op = OP_EXPAND, .args = &x, .arg_count = 1, .shape = shape});
 }
 
+tj_dtype promote_dtypes(tj_dtype a, tj_dtype b) {
+    if (!dtypes_mix(a, b)) {
+        abandon(TJ_INVALID, "%s and %s have no common dtype: cast one of them", tj_dtype_name(a),
+                tj_dtype_name(b));
+    }
+    return dtype_promote(a, b);
+}
+
+/* A number has a kind, but no width. */
+static tj_dtype dtype_in_promotion(Operand operand) {
+    tj_dtype dtype = dtype_of(operand.node);
+    if (!operand.is_number || dtype == TJ_BOOL) {
+        return dtype;
+    }
+    return dtype_is_float(dtype) ? TJ_F32 : TJ_I64;
+}
+
 /* Tensors with dimensions outrank 0-d ones, and those outrank numbers. A lower rank has a say only
  * if it is of a higher kind. */
 tj_dtype promote(const Operand *operands, int count) {
@@ -76,15 +93,16 @@ tj_dtype promote(const Operand *operands, int count) {
         RANKS
     };
     tj_dtype by_rank[RANKS] = {TJ_BOOL, TJ_BOOL, TJ_BOOL};
+    bool is_seen[RANKS] = {false};
     for (int i = 0; i < count; i++) {
         Operand operand = operands[i];
         if (operand.node != NO_NODE) {
             int rank = operand.is_number            ? NUMBER
                        : rank_of(operand.node) == 0 ? ZERO_DIM
                                                     : WITH_DIMS;
-            tj_dtype dtype = dtype_of(operand.node);
-            by_rank[rank] =
-                dtype_promote(by_rank[rank], operand.is_number && dtype == TJ_F64 ? TJ_F32 : dtype);
+            tj_dtype dtype = dtype_in_promotion(operand);
+            by_rank[rank] = is_seen[rank] ? promote_dtypes(by_rank[rank], dtype) : dtype;
+            is_seen[rank] = true;
         }
     }
     tj_dtype result = TJ_BOOL;

@@ -55,6 +55,8 @@ bool broadcast_shapes(const Shape *a, const Shape *b, Shape *result);
 bool assume_same_shape(const Shape *a, const Shape *b);
 /* Refuses a shape that x does not broadcast to. */
 NodeId expand(NodeId x, const Shape *shape);
+/* These two refuse dtypes that do not mix. */
+tj_dtype promote_dtypes(tj_dtype a, tj_dtype b);
 tj_dtype promote(const Operand *operands, int count);
 
 /* ---- views.c. These take arguments that are already checked. */

@@ -138,6 +138,10 @@ tj_tensor *tj_arange(tj_tensor *start, tj_tensor *end, tj_tensor *step, tj_optio
                  "arange: the start, end and step must be numbers or sizes, not tensors");
             return NULL;
         }
+        if (bounds[i]->dtype == TJ_U64) {
+            fail(TJ_OUT_OF_RANGE, "arange: the start, end and step must fit int64");
+            return NULL;
+        }
     }
     if (check_options("arange", &options) != TJ_OK) {
         return NULL;

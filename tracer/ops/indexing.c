@@ -22,7 +22,7 @@ static NodeId join(const Arguments *in, bool stacks) {
     tj_dtype dtype = dtype_of(model);
     for (size_t i = 1; i < in->call->tensor_count; i++) {
         model = rank_of(in->operands[i].node) > rank_of(model) ? in->operands[i].node : model;
-        dtype = dtype_promote(dtype, dtype_of(in->operands[i].node));
+        dtype = promote_dtypes(dtype, dtype_of(in->operands[i].node));
     }
     if (rank_of(model) == 0 && !stacks) {
         abandon(TJ_INVALID, "cannot join tensors of shape []");
