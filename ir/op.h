@@ -1,6 +1,6 @@
-/* The primitives. An op is one only if composing it would lose accuracy or speed; the rest are
- * plain functions in tracer/ops. Operands of an elementwise primitive agree in dtype and shape,
- * except that a 0-d operand stands for every element. */
+/* The primitives. An op is one only if composing it would lose accuracy or speed, its gradient's
+ * included; the rest are plain functions in tracer/ops. Operands of an elementwise primitive agree
+ * in dtype and shape, except that a 0-d operand stands for every element. */
 #pragma once
 
 #include "runtime/dtype.h"
@@ -73,6 +73,9 @@ enum {
     X(SINH,     "sinh",     ELEMENTWISE, 1, FLOAT,  100) \
     X(COSH,     "cosh",     ELEMENTWISE, 1, FLOAT,  100) \
     X(ERFC,     "erfc",     ELEMENTWISE, 1, FLOAT,  100) \
+    X(RELU,     "relu",     ELEMENTWISE, 1, NUMBER, 2)   /* these three have their own gradients, */ \
+    X(SIGMOID,  "sigmoid",  ELEMENTWISE, 1, FLOAT,  26)  /* and lowering composes them */ \
+    X(SOFTPLUS, "softplus", ELEMENTWISE, 1, FLOAT,  56) \
     X(POW,      "pow",      ELEMENTWISE, 2, FLOAT,  100) \
     X(ATAN2,    "atan2",    ELEMENTWISE, 2, FLOAT,  100) \
     X(ADD,      "add",      ELEMENTWISE, 2, NUMBER, 1) \

@@ -117,6 +117,23 @@ static ValueId lower_matmul(Builder *builder, const Request *request, const Node
     return kernel_cast(kernel, kernel_binary(kernel, OP_DOT, a, b), node->dtype);
 }
 
+static ValueId lower_function(Kernel *kernel, Op op, ValueId x) {
+    return kernel_apply(kernel, op, x, NO_VALUE, NO_VALUE);
+}
+
+static ValueId lower_activation(Kernel *kernel, const Node *node, ValueId x) {
+    if (node->op == OP_SOFTPLUS) {
+        return lower_function(kernel, OP_LOG1P, lower_function(kernel, OP_EXP, x));
+    }
+    if (node->op == OP_RELU) {
+        ValueId zero = kernel_constant(kernel, node->dtype, 0);
+        return kernel_apply(kernel, OP_WHERE, kernel_binary(kernel, OP_LT, x, zero), zero, x);
+    }
+    ValueId one = kernel_constant(kernel, node->dtype, bits_of_double(1));
+    ValueId odds = lower_function(kernel, OP_EXP, lower_function(kernel, OP_NEG, x));
+    return kernel_binary(kernel, OP_DIV, one, kernel_binary(kernel, OP_ADD, odds, one));
+}
+
 static ValueId lower_arithmetic(Builder *builder, const Request *request, const Node *node) {
     ValueId args[VALUE_ARGS] = {NO_VALUE, NO_VALUE, NO_VALUE};
     for (int i = 0; i < node->arg_count; i++) {
@@ -125,6 +142,9 @@ static ValueId lower_arithmetic(Builder *builder, const Request *request, const 
 
     if (node->op == OP_CAST) {
         return kernel_cast(builder->kernel, args[0], node->dtype);
+    }
+    if (node->op == OP_RELU || node->op == OP_SIGMOID || node->op == OP_SOFTPLUS) {
+        return lower_activation(builder->kernel, node, args[0]);
     }
     if ((node->op == OP_DIV || node->op == OP_FMOD) && !dtype_is_float(node->dtype)) {
         return lower_integer_division(builder, node, args[0], args[1]);

@@ -8,6 +8,8 @@ target_link_libraries(test_support PUBLIC TraceJIT::tracejit PkgConfig::CMOCKA T
 # Every program runs on the host's CPU. These also run on other back ends: see support/suite.h.
 set(test_ops_back_ends x86-64-v3 text cuda cuda-text cuda-compile)
 set(test_fusion_back_ends x86-64-v3 text cuda cuda-compile)
+set(test_gradient_rules_back_ends text cuda)
+set(test_gradients_back_ends text cuda cuda-compile)
 set(test_math_back_ends x86-64-v3 cuda)
 set(test_random_models_back_ends text cuda cuda-compile)
 set(test_view_chains_back_ends cuda text)

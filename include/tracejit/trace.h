@@ -25,6 +25,11 @@ void tj_graph_free(tj_graph *graph);
 tj_tensor *tj_name(tj_tensor *t, const char *name);
 tj_size tj_name_size(tj_size s, const char *name);
 
+/* In a trace: records d(scalar)/d(wrt[i]) as grads[i], a new tensor like wrt[i]. It is zeros where
+ * the scalar does not depend on wrt[i]; nothing flows through a detach. Gradients are traced values
+ * like any other, so they can be differentiated again. On failure every grads[i] is NULL. */
+tj_status tj_grad(tj_tensor *scalar, tj_tensor *const *wrt, size_t count, tj_tensor **grads);
+
 tj_compile_options *tj_compile_options_new(void);
 void tj_compile_options_free(tj_compile_options *options);
 /* Compiles for this device instead of the traced one. Captured tensors that live elsewhere are

@@ -157,7 +157,7 @@ const op_case unary_cases[] = {
     COPY(clone, "u8[n,m] wide", MATRICES, .every_layout = true),
     COPY(contiguous, "f32[n,m]", MATRICES),
     COPY(contiguous, "f64[n,m,k] transposed", BOXES),
-    COPY(detach, "f32[n]", VECTORS),
+    COPY(detach, "f32[n]", VECTORS, .has_no_true_gradient = true),
 
     UNARY(abs, "u64[n] wide", VECTORS),
     UNARY(sign, "u64[n] wide", VECTORS),

@@ -35,7 +35,7 @@ static trial prepare_trial(const op_case *row, const size_point *point, memory_l
     return t;
 }
 
-static tj_tensor *non_tensor_operand(const operand *item, const tj_tensor *first_operand) {
+tj_tensor *non_tensor_operand(const operand *item, const tj_tensor *first_operand) {
     if (item->kind == OPERAND_NONE)
         return TJ_NONE;
     if (item->kind == OPERAND_NUMEL)

@@ -36,9 +36,10 @@ struct op_case {
     void (*expect)(naive_call *call);
 
     match_rule match;
-    bool every_layout;       /* repeats each run with strided and misaligned inputs */
-    bool same_bits_as_eager; /* holds a replay to the eager result too */
-    size_t kernels;          /* how many fusion must leave, if not 0 */
+    bool every_layout;         /* repeats each run with strided and misaligned inputs */
+    bool same_bits_as_eager;   /* holds a replay to the eager result too */
+    bool has_no_true_gradient; /* tj_grad refuses the op, or departs from finite differences */
+    size_t kernels;            /* how many fusion must leave, if not 0 */
 
     /* For `run` and `expect` functions that serve several cases. */
     tj_tensor *(*unary)(tj_tensor *x);
@@ -63,6 +64,9 @@ struct op_case {
      .operands = operands_,                                                                        \
      .sizes = __VA_ARGS__}
 #define END_OF_CASES {.name = NULL}
+
+/* A number, a size or TJ_NONE, as the library takes it. */
+tj_tensor *non_tensor_operand(const operand *item, const tj_tensor *first_operand);
 
 /* Runs each row of the tables as a test called NAME(OPERANDS), then the other tests. The arguments
  * and the result are those of run_suite. */

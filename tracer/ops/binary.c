@@ -120,7 +120,8 @@ FORMULA(floor_divide, ARITHMETIC) {
     NodeId whole = binary(OP_ADD, below, cast(goes_up, dtype_of(a)));
     NodeId signed_zero = with_number(OP_MUL, plain, 0);
     NodeId quotient = where(with_number(OP_EQ, nearly_whole, 0), signed_zero, whole);
-    return where(with_number(OP_EQ, b, 0), plain, quotient);
+    quotient = where(with_number(OP_EQ, b, 0), plain, quotient);
+    return surrogate(quotient, unary(OP_FLOOR, plain));
 }
 
 /* By squaring, once for each bit of the exponent. A negative one leaves only 1 and -1 standing. */
@@ -149,7 +150,13 @@ static NodeId simple_power_body(const Arguments *in) {
     for (int factors = 1; factors < fabs(exponent); factors++) {
         power = binary(OP_MUL, power, x);
     }
-    return cast(exponent < 0 ? from_number(OP_DIV, 1, power) : power, dtype);
+    power = exponent < 0 ? from_number(OP_DIV, 1, power) : power;
+    if (exponent == -2) {
+        /* Through x * x, the gradient at 0 would be 0 * inf. */
+        NodeId inverse = from_number(OP_DIV, 1, x);
+        power = surrogate(power, binary(OP_MUL, inverse, inverse));
+    }
+    return cast(power, dtype);
 }
 
 tj_tensor *tj_pow(tj_tensor *a, tj_tensor *b) {
@@ -203,6 +210,20 @@ static NodeId convert_bound(Operand bound, tj_dtype dtype) {
     return convert(bound, dtype, EXACT);
 }
 
+/* Numbers for bounds let a gradient through strictly between them. */
+static NodeId between_numbers(NodeId x, NodeId low, NodeId high) {
+    NodeId zero = constant(dtype_of(x), 0);
+    NodeId above = low == NO_NODE ? x : where(binary(OP_LT, low, x), x, zero);
+    return high == NO_NODE ? above : where(binary(OP_LT, x, high), above, zero);
+}
+
+/* Tensors for bounds share it as maximum and minimum do, except where they meet or x is NaN. */
+static NodeId between_tensors(NodeId x, NodeId low, NodeId high, NodeId clamped) {
+    NodeId is_special = binary(OP_OR, binary(OP_EQ, low, high), binary(OP_NE, x, x));
+    NodeId not_above = where(binary(OP_LT, high, x), high, x);
+    return where(is_special, where(binary(OP_LT, x, low), low, not_above), clamped);
+}
+
 static NodeId clamp_body(const Arguments *in) {
     Operand low = in->operands[1];
     Operand high = in->operands[2];
@@ -211,9 +232,16 @@ static NodeId clamp_body(const Arguments *in) {
     }
     tj_dtype dtype = promote(in->operands, 3);
     NodeId x = convert(in->operands[0], dtype, EXACT);
-    x = low.node == NO_NODE ? x : binary(OP_MAX, convert_bound(low, dtype), x);
-    x = high.node == NO_NODE ? x : binary(OP_MIN, convert_bound(high, dtype), x);
-    return cast(x, dtype);
+    NodeId least = low.node == NO_NODE ? NO_NODE : convert_bound(low, dtype);
+    NodeId most = high.node == NO_NODE ? NO_NODE : convert_bound(high, dtype);
+    NodeId y = least == NO_NODE ? x : binary(OP_MAX, least, x);
+    y = most == NO_NODE ? y : binary(OP_MIN, most, y);
+    if ((least == NO_NODE || low.is_number) && (most == NO_NODE || high.is_number)) {
+        y = surrogate(y, between_numbers(x, least, most));
+    } else if (least != NO_NODE && most != NO_NODE) {
+        y = surrogate(y, between_tensors(x, least, most, y));
+    }
+    return cast(y, dtype);
 }
 
 tj_tensor *tj_clamp(tj_tensor *x, tj_tensor *min, tj_tensor *max) {

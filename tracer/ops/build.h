@@ -67,6 +67,8 @@ NodeId unsqueeze(NodeId x, int dim);
 NodeId drop_dims(NodeId x, uint32_t dims);
 /* A vector along one dimension of a tensor of that rank. */
 NodeId along(NodeId vector, int dim, int rank);
+/* x, with no gradient. */
+NodeId detach(NodeId x);
 
 /* ---- regions.c: parts of a tensor, as views of its row-major positions. */
 

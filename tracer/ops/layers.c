@@ -3,8 +3,9 @@
 
 #include "tracer/ops/build.h"
 
+/* The shift cancels, so it needs no gradient. */
 static NodeId minus_max(NodeId x, uint32_t dims) {
-    return binary(OP_SUB, x, reduce(OP_AMAX, x, dims));
+    return binary(OP_SUB, x, detach(reduce(OP_AMAX, x, dims)));
 }
 
 static uint32_t softmax_dims(const Arguments *in) {
@@ -104,12 +105,12 @@ static NodeId hide_later_keys(NodeId scores) {
 /* A softmax that gives zeros, not NaN, for a row that is wholly masked. */
 static NodeId attention_weights(NodeId scores) {
     uint32_t keys = BIT(rank_of(scores) - 1);
-    NodeId most = reduce(OP_AMAX, scores, keys);
+    NodeId most = detach(reduce(OP_AMAX, scores, keys));
     NodeId shift = replace_where(with_number(OP_EQ, most, -INFINITY), 0, most);
     NodeId weights = unary(OP_EXP, binary(OP_SUB, scores, shift));
     NodeId total = reduce(OP_SUM, weights, keys);
-    NodeId inverse = from_number(OP_DIV, 1, total);
-    return binary(OP_MUL, weights, replace_where(with_number(OP_EQ, total, 0), 0, inverse));
+    NodeId divisor = replace_where(with_number(OP_EQ, total, 0), 1, total);
+    return binary(OP_MUL, weights, from_number(OP_DIV, 1, divisor));
 }
 
 static NodeId score_scale(NodeId query, NodeId scale) {

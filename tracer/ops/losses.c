@@ -78,7 +78,7 @@ static Classes describe_classes(const Arguments *in) {
         }
         classes.weight = cast(weight, dtype_of(classes.logits));
     }
-    classes.most = reduce(OP_AMAX, classes.logits, BIT(classes.dim));
+    classes.most = detach(reduce(OP_AMAX, classes.logits, BIT(classes.dim)));
     NodeId exponentials = unary(OP_EXP, binary(OP_SUB, classes.logits, classes.most));
     classes.log_total = unary(OP_LOG, reduce(OP_SUM, exponentials, BIT(classes.dim)));
     return classes;

@@ -125,36 +125,34 @@ FORMULA(logical_not, TAKES_ANY) {
 }
 
 FORMULA(relu, TAKES_ANY) {
-    return replace_where(with_number(OP_LT, x, 0), 0, x);
-}
-
-static NodeId one_plus_exp_of_negated(NodeId x) {
-    return with_number(OP_ADD, unary(OP_EXP, unary(OP_NEG, x)), 1);
+    return dtype_of(x) == TJ_BOOL ? x : unary(OP_RELU, x);
 }
 
 FORMULA(sigmoid, MAKES_FLOAT) {
-    return from_number(OP_DIV, 1, one_plus_exp_of_negated(x));
+    return unary(OP_SIGMOID, x);
 }
 
+/* The quotient rounds once less, but its gradient is 0 * inf far to the left. */
 FORMULA(silu, NEEDS_FLOAT) {
-    return binary(OP_DIV, x, one_plus_exp_of_negated(x));
-}
-
-static NodeId log_of_one_plus_exp(NodeId x) {
-    return unary(OP_LOG1P, unary(OP_EXP, x));
+    NodeId divisor = with_number(OP_ADD, unary(OP_EXP, unary(OP_NEG, x)), 1);
+    return surrogate(binary(OP_DIV, x, divisor), binary(OP_MUL, x, unary(OP_SIGMOID, x)));
 }
 
 FORMULA(logsigmoid, NEEDS_FLOAT) {
-    NodeId correction = log_of_one_plus_exp(unary(OP_NEG, unary(OP_ABS, x)));
-    return binary(OP_SUB, with_number(OP_MIN, x, 0), correction);
+    NodeId correction = unary(OP_SOFTPLUS, unary(OP_NEG, unary(OP_ABS, x)));
+    NodeId without_kinks = unary(OP_NEG, unary(OP_SOFTPLUS, unary(OP_NEG, x)));
+    return surrogate(binary(OP_SUB, with_number(OP_MIN, x, 0), correction), without_kinks);
 }
 
 FORMULA(mish, NEEDS_FLOAT) {
-    return binary(OP_MUL, x, unary(OP_TANH, log_of_one_plus_exp(x)));
+    return binary(OP_MUL, x, unary(OP_TANH, unary(OP_SOFTPLUS, x)));
 }
 
+/* Its corners have no gradient. */
 static NodeId ramp_to_six(NodeId x) {
-    return with_number(OP_MIN, with_number(OP_MAX, with_number(OP_ADD, x, 3), 0), 6);
+    NodeId ramp = with_number(OP_MIN, with_number(OP_MAX, with_number(OP_ADD, x, 3), 0), 6);
+    NodeId rises = with_number(OP_LT, unary(OP_ABS, x), 3);
+    return surrogate(ramp, where(rises, x, constant(dtype_of(x), 0)));
 }
 
 FORMULA(hardsigmoid, NEEDS_FLOAT) {
@@ -193,8 +191,11 @@ tj_tensor *tj_leaky_relu(tj_tensor *x, double negative_slope) {
 }
 
 static NodeId elu_formula(NodeId x, const double *alpha) {
-    NodeId below = with_number(OP_MUL, unary(OP_EXPM1, x), *alpha);
-    return where(from_number(OP_LT, 0, x), x, below);
+    NodeId is_positive = from_number(OP_LT, 0, x);
+    /* The side that is not taken must not overflow, or its gradient would be 0 * inf. */
+    NodeId bounded = replace_where(is_positive, 0, x);
+    NodeId below = with_number(OP_MUL, unary(OP_EXPM1, bounded), *alpha);
+    return where(is_positive, x, below);
 }
 
 tj_tensor *tj_elu(tj_tensor *x, double alpha) {
@@ -206,7 +207,7 @@ static NodeId softplus_formula(NodeId x, const double *parameters) {
     double beta = parameters[0];
     double threshold = parameters[1];
     NodeId scaled = with_number(OP_MUL, x, beta);
-    NodeId smooth = with_number(OP_DIV, log_of_one_plus_exp(scaled), beta);
+    NodeId smooth = with_number(OP_DIV, unary(OP_SOFTPLUS, scaled), beta);
     return where(from_number(OP_LT, threshold, scaled), x, smooth);
 }
 

@@ -193,8 +193,12 @@ tj_tensor *tj_unsqueeze(tj_tensor *x, int dim) {
         &(Call){"unsqueeze", unsqueeze_body, .is_view = true, TENSORS(x), .is.ints = {dim}});
 }
 
+NodeId detach(NodeId x) {
+    return emit((Node){.op = OP_DETACH, .args = &x, .arg_count = 1});
+}
+
 static NodeId detach_body(const Arguments *in) {
-    return emit((Node){.op = OP_DETACH, .args = &in->x, .arg_count = 1});
+    return detach(in->x);
 }
 
 tj_tensor *tj_detach(tj_tensor *x) {
