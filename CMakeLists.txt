@@ -24,6 +24,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   runtime/*.c ir/*.c passes/*.c codegen/*.c tracer/*.c formats/*.c)
@@ -35,6 +36,7 @@ set_target_properties(tracejit_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   C_VISIBILITY_PRESET hidden)
 target_include_directories(tracejit_objects PUBLIC . include)
+target_include_directories(tracejit_objects SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(tracejit_objects PUBLIC
   tracejit_llvm PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)
 include(cmake/aot_runtime.cmake)

@@ -13,7 +13,7 @@ DEVICE ?= cpu
 JOBS ?= $(shell nproc)
 PYTHON ?= $(PEERS_VENV)/bin/python
 
-PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libjansson-dev \
+PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libdlpack-dev libjansson-dev \
             libonnx-dev libprotobuf-c-dev libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config \
             protobuf-c-compiler
 test sanitize: PACKAGES += graphviz

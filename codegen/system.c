@@ -8,29 +8,8 @@
 #include "codegen/cache.h"
 #include "codegen/cpu/cpu.h"
 #include "codegen/cuda/cuda.h"
+#include "runtime/library/driver.h"
 #include "runtime/library/gemm.h"
-#include "runtime/library/loader.h"
-
-/* Only this report asks these of the driver, so the runtime does not carry them. */
-static struct {
-    int (*version)(int *version);
-    int (*device)(int *device, int ordinal);
-    int (*name)(char *name, int capacity, int device);
-    int (*memory)(size_t *bytes, int device);
-} driver;
-
-static Library library = {
-    .title = "the CUDA driver",
-    .files = (const char *const[]){"libcuda.so.1", NULL},
-    .functions =
-        (const LibraryFunction[]){
-            {"cuDriverGetVersion", &driver.version},
-            {"cuDeviceGet", &driver.device},
-            {"cuDeviceGetName", &driver.name},
-            {"cuDeviceTotalMem_v2", &driver.memory},
-            {NULL, NULL},
-        },
-};
 
 const char *tj_version(void) {
     return TRACEJIT_VERSION;
@@ -56,15 +35,13 @@ static void describe_threads(void *text) {
 }
 
 static void check_driver(int result) {
-    if (result != 0) {
-        abandon(TJ_DEVICE_ERROR, "the CUDA driver gave error %d", result);
-    }
+    abandon_on_error(cuda_check(result, "describing itself"));
 }
 
 static void describe_driver(void *text) {
     int version = 0;
-    abandon_on_error(library_open(&library));
-    check_driver(driver.version(&version));
+    abandon_on_error(cuda_driver_open());
+    check_driver(cuda_driver.version(&version));
     text_add(text, "%d.%d", version / 1000, version % 1000 / 10);
 }
 
@@ -81,10 +58,10 @@ static void describe_gpu(Text *text, int index) {
     int device = 0;
     Label name = {""};
     size_t bytes = 0;
-    abandon_on_error(library_open(&library));
-    check_driver(driver.device(&device, index));
-    check_driver(driver.name(name.text, sizeof name.text, device));
-    check_driver(driver.memory(&bytes, device));
+    abandon_on_error(cuda_driver_open());
+    check_driver(cuda_driver.device(&device, index));
+    check_driver(cuda_driver.device_name(name.text, sizeof name.text, device));
+    check_driver(cuda_driver.device_memory(&bytes, device));
     text_add(text, "cuda:%d is %s, %s, %zu MiB", index, name.text,
              cuda_architecture_name(text->arena, index), bytes >> 20);
 }

@@ -37,6 +37,7 @@ typedef struct {
 
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static Cache host_cache;
+static Cache pinned_cache;
 static Cache cuda_caches[MAX_CUDA_DEVICES];
 
 static void lock_caches(void) {
@@ -51,8 +52,11 @@ __attribute__((constructor)) static void keep_caches_whole_across_fork(void) {
     pthread_atfork(lock_caches, unlock_caches, unlock_caches);
 }
 
-static Cache *cache_of(tj_device device) {
-    return device.type == TJ_CUDA ? &cuda_caches[device.index] : &host_cache;
+static Cache *cache_of(const Block *block) {
+    if (block->is_pinned) {
+        return &pinned_cache;
+    }
+    return block->device.type == TJ_CUDA ? &cuda_caches[block->device.index] : &host_cache;
 }
 
 static size_t class_bytes(int size_class) {
@@ -69,10 +73,16 @@ static int class_of(size_t bytes) {
     return (log2 - SMALLEST_LOG2) * STEPS + (int)((bytes - 1) / step) - STEPS + 1;
 }
 
-static Block *take_idle(Cache *cache, int size_class, const void *stream) {
+static bool is_reusable(Block *block, const void *stream) {
+    return block->stream == stream && (!block->uses || stream_uses_are_over(&block->uses));
+}
+
+static Block *take_idle(const Block *wanted) {
+    Cache *cache = cache_of(wanted);
+    int size_class = wanted->size_class;
     lock_caches();
     Block **link = &cache->idle[size_class];
-    while (*link && (*link)->stream != stream) {
+    while (*link && !is_reusable(*link, wanted->stream)) {
         link = &(*link)->next;
     }
     Block *block = *link;
@@ -82,6 +92,16 @@ static Block *take_idle(Cache *cache, int size_class, const void *stream) {
     }
     unlock_caches();
     return block;
+}
+
+static void free_block(Block *block) {
+    stream_uses_wait(&block->uses);
+    if (block->is_pinned) {
+        cuda_free_pinned(block->device.index, block->data);
+    } else if (block->device.type == TJ_CUDA) {
+        cuda_free(block->device.index, block->data);
+    }
+    free(block);
 }
 
 /* Frees every idle block, if they add up to more than `allowed_bytes`. */
@@ -98,21 +118,22 @@ static void trim(Cache *cache, size_t allowed_bytes) {
     for (int size_class = 0; size_class < CLASSES; size_class++) {
         for (Block *block = emptied.idle[size_class], *next; block; block = next) {
             next = block->next;
-            if (block->device.type == TJ_CUDA) {
-                cuda_free(block->device.index, block->data);
-            }
-            free(block);
+            free_block(block);
         }
     }
 }
 
-static Block *new_host_block(size_t bytes) {
-    /* The host rarely refuses memory before it swaps, so idle blocks get a limit of their own. */
-    static _Atomic size_t idle_limit;
-    if (idle_limit == 0) {
-        idle_limit = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 4;
+static size_t host_memory_bytes(void) {
+    static _Atomic size_t bytes;
+    if (bytes == 0) {
+        bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     }
-    trim(&host_cache, idle_limit);
+    return bytes;
+}
+
+static Block *new_host_block(const Block *wanted, size_t bytes) {
+    /* The host rarely refuses memory before it swaps, so idle blocks get a limit of their own. */
+    trim(&host_cache, host_memory_bytes() / 4);
 
     bool is_huge = bytes >= HUGE_PAGE_BYTES;
     void *memory;
@@ -124,60 +145,81 @@ static Block *new_host_block(size_t bytes) {
         madvise(memory, HOST_ALIGNMENT + bytes, MADV_HUGEPAGE);
     }
     Block *block = memory;
+    *block = *wanted;
     block->data = (char *)memory + HOST_ALIGNMENT;
     return block;
 }
 
-static Block *new_cuda_block(int index, size_t bytes) {
+static Block *new_cuda_block(const Block *wanted, size_t bytes) {
+    if (wanted->is_pinned) {
+        trim(&pinned_cache, host_memory_bytes() / 8);
+    }
     Block *block = malloc(sizeof *block);
-    void *data = block ? cuda_allocate(index, bytes) : NULL;
-    if (!data) {
+    if (!block) {
+        return NULL;
+    }
+    *block = *wanted;
+    int index = wanted->device.index;
+    block->data =
+        wanted->is_pinned ? cuda_allocate_pinned(index, bytes) : cuda_allocate(index, bytes);
+    if (!block->data) {
         free(block);
         return NULL;
     }
-    block->data = data;
     return block;
 }
 
-static Block *new_block(tj_device device, int size_class, void *stream) {
-    size_t bytes = class_bytes(size_class);
-    Block *block =
-        device.type == TJ_CUDA ? new_cuda_block(device.index, bytes) : new_host_block(bytes);
-    if (block) {
-        block->device = device;
-        block->size_class = size_class;
-        block->stream = stream;
-    }
-    return block;
+static Block *new_block(const Block *wanted) {
+    size_t bytes = class_bytes(wanted->size_class);
+    return wanted->device.type == TJ_CUDA ? new_cuda_block(wanted, bytes)
+                                          : new_host_block(wanted, bytes);
 }
 
-static Block *find_or_make(tj_device device, int size_class, void *stream) {
-    Block *block = take_idle(cache_of(device), size_class, stream);
+/* A block like `wanted`, which has no data and no size class yet. */
+static Block *find_or_make(Block *wanted, size_t bytes) {
+    if (bytes >> LARGEST_LOG2) {
+        return NULL;
+    }
+    bool is_granule = wanted->device.type == TJ_CUDA && bytes < CUDA_GRANULE_BYTES;
+    wanted->size_class = class_of(is_granule ? CUDA_GRANULE_BYTES : bytes);
+    Block *block = take_idle(wanted);
     if (!block) {
-        block = new_block(device, size_class, stream);
+        block = new_block(wanted);
     }
     if (!block) {
-        trim(cache_of(device), 0);
-        block = new_block(device, size_class, stream);
+        trim(cache_of(wanted), 0);
+        block = new_block(wanted);
     }
     return block;
 }
 
 Block *block_acquire(tj_device device, size_t bytes) {
-    void *stream = NULL;
+    Block wanted = {.device = device};
     if (device.type == TJ_CUDA) {
         if (cuda_start(device.index) != TJ_OK) {
             return NULL;
         }
-        stream = cuda_current_stream(device.index);
-        bytes = bytes < CUDA_GRANULE_BYTES ? CUDA_GRANULE_BYTES : bytes;
+        wanted.stream = cuda_stream_identity(device.index);
     }
-    Block *block = bytes >> LARGEST_LOG2 ? NULL : find_or_make(device, class_of(bytes), stream);
+    Block *block = find_or_make(&wanted, bytes);
     if (!block) {
         fail(TJ_NO_MEMORY, "out of memory: %zu bytes on %s", bytes, device_label(device).text);
     } else if (device.type == TJ_CPU) {
         ASAN_POISON_MEMORY_REGION(block->data, class_bytes(block->size_class));
         ASAN_UNPOISON_MEMORY_REGION(block->data, bytes);
+    }
+    return block;
+}
+
+Block *block_acquire_pinned(size_t bytes) {
+    Block wanted = {.device = {TJ_CUDA, cuda_usual_device()}, .is_pinned = true};
+    if (cuda_start(wanted.device.index) != TJ_OK) {
+        fail(TJ_DEVICE_ERROR, "pinned memory needs a GPU: %s", tj_error_message());
+        return NULL;
+    }
+    Block *block = find_or_make(&wanted, bytes);
+    if (!block) {
+        fail(TJ_NO_MEMORY, "out of memory: %zu bytes of pinned memory", bytes);
     }
     return block;
 }
@@ -189,7 +231,10 @@ void block_release(Block *block) {
     if (block->device.type == TJ_CPU) {
         ASAN_POISON_MEMORY_REGION(block->data, class_bytes(block->size_class));
     }
-    Cache *cache = cache_of(block->device);
+    if (block->uses) {
+        stream_uses_close(&block->uses);
+    }
+    Cache *cache = cache_of(block);
     lock_caches();
     block->next = cache->idle[block->size_class];
     cache->idle[block->size_class] = block;
@@ -210,6 +255,7 @@ void host_release(void *data) {
 
 void tj_empty_cache(void) {
     trim(&host_cache, 0);
+    trim(&pinned_cache, 0);
     for (int index = 0; index < MAX_CUDA_DEVICES; index++) {
         trim(&cuda_caches[index], 0);
     }

@@ -1,78 +1,19 @@
 #include "runtime/cuda.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
+#include "runtime/cuda_faults.h"
 #include "runtime/device.h"
+#include "runtime/error.h"
 #include "runtime/fault.h"
-#include "runtime/library/loader.h"
-
-enum {
-    CAPABILITY_MAJOR = 75,
-    CAPABILITY_MINOR = 76,
-    HOST_MEMORY_MAPPED = 2
-};
-enum {
-    MAX_STATUS_WORDS = 256
-};
-
-static struct {
-    int (*init)(unsigned flags);
-    int (*error_string)(int result, const char **text);
-    int (*device_count)(int *count);
-    int (*device)(int *device, int ordinal);
-    int (*attribute)(int *value, int attribute, int device);
-    int (*retain_context)(void **context, int device);
-    int (*push_context)(void *context);
-    int (*pop_context)(void **context);
-    int (*wait_for_context)(void);
-    int (*wait_for_stream)(void *stream);
-    int (*allocate)(void **data, size_t bytes);
-    int (*free)(void *data);
-    int (*allocate_host)(void **data, size_t bytes, unsigned flags);
-    int (*copy)(void *to, const void *from, size_t bytes, void *stream);
-    int (*load_module)(void **module, const void *image);
-    int (*unload_module)(void *module);
-    int (*find_function)(void **function, void *module, const char *name);
-    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                  void *stream, void **parameters, void **extra);
-} driver;
-
-static Library library = {
-    .title = "the CUDA driver",
-    .files = (const char *const[]){"libcuda.so.1", NULL},
-    .functions =
-        (const LibraryFunction[]){
-            {"cuInit", &driver.init},
-            {"cuGetErrorString", &driver.error_string},
-            {"cuDeviceGetCount", &driver.device_count},
-            {"cuDeviceGet", &driver.device},
-            {"cuDeviceGetAttribute", &driver.attribute},
-            {"cuDevicePrimaryCtxRetain", &driver.retain_context},
-            {"cuCtxPushCurrent_v2", &driver.push_context},
-            {"cuCtxPopCurrent_v2", &driver.pop_context},
-            {"cuCtxSynchronize", &driver.wait_for_context},
-            {"cuStreamSynchronize", &driver.wait_for_stream},
-            {"cuMemAlloc_v2", &driver.allocate},
-            {"cuMemFree_v2", &driver.free},
-            {"cuMemHostAlloc", &driver.allocate_host},
-            {"cuMemcpyAsync", &driver.copy},
-            {"cuModuleLoadData", &driver.load_module},
-            {"cuModuleUnload", &driver.unload_module},
-            {"cuModuleGetFunction", &driver.find_function},
-            {"cuLaunchKernel", &driver.launch},
-            {NULL, NULL},
-        },
-};
+#include "runtime/library/driver.h"
 
 typedef struct {
     atomic_bool started;
     void *context;
     int architecture;
-    /* One word for each stream seen, in host memory that kernels write directly. */
-    _Atomic int32_t *status_words;
-    _Atomic(void *) streams[MAX_STATUS_WORDS];
 } Gpu;
 
 static Gpu gpus[MAX_CUDA_DEVICES];
@@ -84,32 +25,24 @@ static void note_fork(void) {
     is_forked_child = true;
 }
 
-static tj_status check(int result, const char *doing) {
-    if (result == 0) {
-        return TJ_OK;
-    }
-    const char *text = NULL;
-    driver.error_string(result, &text);
-    return fail(TJ_DEVICE_ERROR, "CUDA failed while %s: %s", doing, text ? text : "unknown error");
-}
-
 static tj_status count_devices(int *count) {
-    if (library_open(&library) != TJ_OK || check(driver.init(0), "starting") != TJ_OK) {
+    if (cuda_driver_open() != TJ_OK || cuda_check(cuda_driver.init(0), "starting") != TJ_OK) {
         return tj_error_status();
     }
-    return check(driver.device_count(count), "counting devices");
+    return cuda_check(cuda_driver.device_count(count), "counting devices");
 }
 
-static tj_status allocate_status_words(Gpu *gpu) {
+static tj_status allocate_status_words(const Gpu *gpu, int index) {
     void *words = NULL;
-    size_t bytes = MAX_STATUS_WORDS * sizeof *gpu->status_words;
-    if (check(driver.push_context(gpu->context), "entering its context") != TJ_OK) {
+    size_t bytes = STATUS_WORD_COUNT * sizeof(int32_t);
+    if (cuda_check(cuda_driver.push_context(gpu->context), "entering its context") != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
-    tj_status status = check(driver.allocate_host(&words, bytes, HOST_MEMORY_MAPPED), "starting");
+    tj_status status =
+        cuda_check(cuda_driver.allocate_host(&words, bytes, CUDA_HOST_MEMORY_MAPPED), "starting");
     cuda_leave();
     if (status == TJ_OK) {
-        gpu->status_words = memset(words, 0, bytes);
+        status_words_start(index, memset(words, 0, bytes));
     }
     return status;
 }
@@ -126,15 +59,18 @@ static tj_status start_device(Gpu *gpu, int index) {
     int device = 0;
     int major = 0;
     int minor = 0;
-    if (check(driver.device(&device, index), "opening the device") != TJ_OK ||
-        check(driver.attribute(&major, CAPABILITY_MAJOR, device), "opening the device") != TJ_OK ||
-        check(driver.attribute(&minor, CAPABILITY_MINOR, device), "opening the device") != TJ_OK ||
-        check(driver.retain_context(&gpu->context, device), "making a context") != TJ_OK) {
+    if (cuda_check(cuda_driver.device(&device, index), "opening the device") != TJ_OK ||
+        cuda_check(cuda_driver.attribute(&major, CUDA_CAPABILITY_MAJOR, device),
+                   "opening the device") != TJ_OK ||
+        cuda_check(cuda_driver.attribute(&minor, CUDA_CAPABILITY_MINOR, device),
+                   "opening the device") != TJ_OK ||
+        cuda_check(cuda_driver.retain_context(&gpu->context, device), "making a context") !=
+            TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
     gpu->architecture = 10 * major + minor;
     pthread_atfork(NULL, NULL, note_fork);
-    return allocate_status_words(gpu);
+    return allocate_status_words(gpu, index);
 }
 
 tj_status cuda_start(int index) {
@@ -173,67 +109,84 @@ void *cuda_current_stream(int index) {
 }
 
 void cuda_set_current_stream(int index, void *stream) {
-    current_streams[index] = stream;
+    current_streams[index] = (uintptr_t)stream == CUDA_LEGACY_STREAM ? NULL : stream;
+}
+
+const void *cuda_stream_identity(int index) {
+    void *stream = current_streams[index];
+    return (uintptr_t)stream == CUDA_PER_THREAD_STREAM ? (void *)current_streams : stream;
+}
+
+int cuda_usual_device(void) {
+    for (int index = 0; index < MAX_CUDA_DEVICES; index++) {
+        if (gpus[index].started) {
+            return index;
+        }
+    }
+    return 0;
 }
 
 tj_status cuda_enter(int index) {
     if (cuda_start(index) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
-    return check(driver.push_context(gpus[index].context), "entering its context");
+    return cuda_check(cuda_driver.push_context(gpus[index].context), "entering its context");
 }
 
 void cuda_leave(void) {
     void *context;
-    driver.pop_context(&context);
+    cuda_driver.pop_context(&context);
 }
 
-/* For clean-up, which must not replace the thread's error. */
-static bool enter_quietly(int index) {
-    return !is_forked_child && driver.push_context(gpus[index].context) == 0;
+bool cuda_enter_quietly(int index) {
+    return !is_forked_child && cuda_driver.push_context(gpus[index].context) == 0;
 }
 
 void *cuda_allocate(int index, size_t bytes) {
     void *data = NULL;
-    if (enter_quietly(index)) {
-        data = driver.allocate(&data, bytes) == 0 ? data : NULL;
+    if (cuda_enter_quietly(index)) {
+        data = cuda_driver.allocate(&data, bytes) == 0 ? data : NULL;
         cuda_leave();
     }
     return data;
 }
 
-void cuda_free(int index, void *data) {
-    if (enter_quietly(index)) {
-        driver.wait_for_context(); /* queued kernels may still use it */
-        driver.free(data);
+void *cuda_allocate_pinned(int index, size_t bytes) {
+    void *data = NULL;
+    if (cuda_enter_quietly(index)) {
+        data =
+            cuda_driver.allocate_host(&data, bytes, CUDA_HOST_MEMORY_PORTABLE) == 0 ? data : NULL;
+        cuda_leave();
+    }
+    return data;
+}
+
+void cuda_free_pinned(int index, void *data) {
+    if (cuda_enter_quietly(index)) {
+        cuda_driver.free_host(data);
         cuda_leave();
     }
 }
 
-/* Word 0 is the default stream's. Streams beyond the table share it. */
-static _Atomic int32_t *status_word(int index) {
-    Gpu *gpu = &gpus[index];
-    void *stream = current_streams[index];
-    for (int i = 1; stream && i < MAX_STATUS_WORDS; i++) {
-        void *owner = NULL;
-        if (atomic_compare_exchange_strong(&gpu->streams[i], &owner, stream) || owner == stream) {
-            return &gpu->status_words[i];
-        }
+void cuda_free(int index, void *data) {
+    if (cuda_enter_quietly(index)) {
+        cuda_driver.wait_for_context(); /* queued kernels may still use it */
+        cuda_driver.free(data);
+        cuda_leave();
     }
-    return &gpu->status_words[0];
 }
 
 int32_t *cuda_status_word(int index) {
-    return (int32_t *)status_word(index);
+    return (int32_t *)status_word_claim(index, current_streams[index]);
 }
 
 tj_status cuda_copy(int index, void *to, const void *from, size_t bytes) {
     if (cuda_enter(index) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
-    int result = bytes ? driver.copy(to, from, bytes, current_streams[index]) : 0;
+    int result = bytes ? cuda_driver.copy(to, from, bytes, current_streams[index]) : 0;
     cuda_leave();
-    return check(result, "copying");
+    return cuda_check(result, "copying");
 }
 
 tj_status cuda_wait_for_fault(int index, int32_t *fault) {
@@ -241,9 +194,9 @@ tj_status cuda_wait_for_fault(int index, int32_t *fault) {
         return TJ_DEVICE_ERROR;
     }
     tj_status status =
-        check(driver.wait_for_stream(current_streams[index]), "running earlier work");
+        cuda_check(cuda_driver.wait_for_stream(current_streams[index]), "running earlier work");
     cuda_leave();
-    *fault = status == TJ_OK ? atomic_exchange(status_word(index), 0) : 0;
+    *fault = status == TJ_OK ? status_words_collect(index, current_streams[index]) : 0;
     return status;
 }
 
@@ -262,7 +215,7 @@ tj_status cuda_load_module(int index, const void *image, void **module) {
     if (cuda_enter(index) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
-    tj_status status = check(driver.load_module(module, image), "loading kernels");
+    tj_status status = cuda_check(cuda_driver.load_module(module, image), "loading kernels");
     cuda_leave();
     return status;
 }
@@ -271,15 +224,16 @@ tj_status cuda_find_function(int index, void *module, const char *name, void **f
     if (cuda_enter(index) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
-    tj_status status = check(driver.find_function(function, module, name), "loading a kernel");
+    tj_status status =
+        cuda_check(cuda_driver.find_function(function, module, name), "loading a kernel");
     cuda_leave();
     return status;
 }
 
 void cuda_unload_module(int index, void *module) {
-    if (enter_quietly(index)) {
-        driver.wait_for_context(); /* its kernels may still be queued */
-        driver.unload_module(module);
+    if (cuda_enter_quietly(index)) {
+        cuda_driver.wait_for_context(); /* its kernels may still be queued */
+        cuda_driver.unload_module(module);
         cuda_leave();
     }
 }
@@ -289,7 +243,7 @@ tj_status cuda_launch(int index, void *function, int64_t blocks, int threads, vo
         return fail(TJ_UNSUPPORTED, "a kernel needs %" PRId64 " blocks, more than CUDA launches",
                     blocks);
     }
-    int result = driver.launch(function, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
-                               current_streams[index], &arguments, NULL);
-    return check(result, "launching a kernel");
+    int result = cuda_driver.launch(function, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
+                                    current_streams[index], &arguments, NULL);
+    return cuda_check(result, "launching a kernel");
 }

@@ -8,13 +8,19 @@
 tj_status cuda_start(int index);
 /* The compute capability as one number, such as 90, of a started device. */
 int cuda_architecture(int index);
+/* For work that any GPU can do: one that is started already, or else the first. */
+int cuda_usual_device(void);
 
 void *cuda_current_stream(int index);
 void cuda_set_current_stream(int index, void *stream);
+/* Equal in two threads only if their current streams are one stream. */
+const void *cuda_stream_identity(int index);
 
-/* Gives NULL, and raises nothing, when the started device is full. */
+/* These give NULL, and raise nothing, when there is no room. The device must be started. */
 void *cuda_allocate(int index, size_t bytes);
+void *cuda_allocate_pinned(int index, size_t bytes);
 void cuda_free(int index, void *data);
+void cuda_free_pinned(int index, void *data);
 
 /* Queues a copy on the current stream. */
 tj_status cuda_copy(int index, void *to, const void *from, size_t bytes);
@@ -30,8 +36,10 @@ void cuda_unload_module(int index, void *module);
 
 /* The calls below go between a successful cuda_enter and a cuda_leave. */
 tj_status cuda_enter(int index);
+/* For clean-up on a started device, which must not replace the thread's error. */
+bool cuda_enter_quietly(int index);
 void cuda_leave(void);
-/* The status word of the current stream, as kernels address it. */
+/* The status word of this thread on the current stream, as kernels address it. */
 int32_t *cuda_status_word(int index);
 /* `arguments` is passed as the kernel's one parameter. */
 tj_status cuda_launch(int index, void *function, int64_t blocks, int threads, void *arguments);

@@ -6,6 +6,7 @@
 
 #include "runtime/cuda.h"
 #include "runtime/error.h"
+#include "runtime/stream_use.h"
 
 static const char *const TYPE_NAMES[] = {[TJ_CPU] = "cpu", [TJ_CUDA] = "cuda", [TJ_META] = "meta"};
 
@@ -67,15 +68,31 @@ tj_status tj_device_parse(const char *text, tj_device *device) {
                 text);
 }
 
+static tj_status check_has_streams(const char *function, tj_device device) {
+    tj_status status = device_check(function, device);
+    if (status == TJ_OK && device.type != TJ_CUDA) {
+        return fail(TJ_INVALID, "%s: %s has no streams", function, device_label(device).text);
+    }
+    return status;
+}
+
 tj_status tj_set_stream(tj_device device, void *cuda_stream) {
-    if (device_check("set_stream", device) != TJ_OK) {
-        return tj_error_status();
+    tj_status status = check_has_streams("set_stream", device);
+    if (status == TJ_OK) {
+        cuda_set_current_stream(device.index, cuda_stream);
     }
-    if (device.type != TJ_CUDA) {
-        return fail(TJ_INVALID, "set_stream: %s has no streams", device_label(device).text);
-    }
-    cuda_set_current_stream(device.index, cuda_stream);
-    return TJ_OK;
+    return status;
+}
+
+void *tj_get_stream(tj_device device) {
+    bool is_gpu = device.type == TJ_CUDA && device.index >= 0 && device.index < MAX_CUDA_DEVICES;
+    return is_gpu ? cuda_current_stream(device.index) : NULL;
+}
+
+tj_status tj_wait_stream(tj_device device, void *cuda_stream) {
+    tj_status status = check_has_streams("wait_stream", device);
+    return status == TJ_OK ? stream_queue_wait(device.index, tj_get_stream(device), cuda_stream)
+                           : status;
 }
 
 tj_status tj_synchronize(tj_device device) {

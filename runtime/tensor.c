@@ -3,17 +3,19 @@
 #include "runtime/device.h"
 #include "runtime/error.h"
 
-Storage *storage_new(tj_device device, size_t bytes) {
-    Storage *storage = host_acquire(sizeof *storage);
+/* Takes over the block. NULL passes through. */
+static Storage *storage_of(Block *block) {
+    Storage *storage = block ? host_acquire(sizeof *storage) : NULL;
     if (!storage) {
+        block_release(block);
         return NULL;
     }
-    *storage = (Storage){.references = 1, .block = block_acquire(device, bytes)};
-    if (!storage->block) {
-        host_release(storage);
-        return NULL;
-    }
+    *storage = (Storage){.references = 1, .block = block};
     return storage;
+}
+
+Storage *storage_new(tj_device device, size_t bytes) {
+    return storage_of(block_acquire(device, bytes));
 }
 
 void storage_release(Storage *storage) {
@@ -45,18 +47,28 @@ tj_tensor *tensor_new(tj_dtype dtype, tj_device device, const Layout *layout, St
     return t;
 }
 
+/* Takes over the reference to the storage. NULL passes through. */
+static tj_tensor *tensor_filling(Storage *storage, tj_dtype dtype, tj_device device,
+                                 const Layout *layout) {
+    tj_tensor *t =
+        storage ? tensor_new(dtype, device, layout, storage, storage->block->data) : NULL;
+    storage_release(storage);
+    return t;
+}
+
 tj_tensor *tensor_allocate(tj_dtype dtype, tj_device device, int rank, const int64_t *sizes) {
     Layout layout = layout_row_major(rank, sizes);
     if (device.type == TJ_META) {
         return tensor_new(dtype, device, &layout, NULL, NULL);
     }
     Storage *storage = storage_new(device, (size_t)layout_numel(&layout) * tj_dtype_size(dtype));
-    if (!storage) {
-        return NULL;
-    }
-    tj_tensor *t = tensor_new(dtype, device, &layout, storage, storage->block->data);
-    storage_release(storage);
-    return t;
+    return tensor_filling(storage, dtype, device, &layout);
+}
+
+tj_tensor *tensor_allocate_pinned(tj_dtype dtype, int rank, const int64_t *sizes) {
+    Layout layout = layout_row_major(rank, sizes);
+    Block *block = block_acquire_pinned((size_t)layout_numel(&layout) * tj_dtype_size(dtype));
+    return tensor_filling(storage_of(block), dtype, HOST_DEVICE, &layout);
 }
 
 tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offset) {
@@ -74,6 +86,14 @@ tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offs
 
 size_t tensor_bytes(const tj_tensor *t) {
     return (size_t)layout_numel(&t->layout) * tj_dtype_size(t->dtype);
+}
+
+bool tensor_is_pinned(const tj_tensor *t) {
+    return t->storage && t->storage->block && t->storage->block->is_pinned;
+}
+
+bool tensor_is_read_only(const tj_tensor *t) {
+    return t->storage && t->storage->is_read_only;
 }
 
 static uintptr_t end_address(const tj_tensor *t) {

@@ -13,6 +13,7 @@ typedef struct {
     Block *block; /* NULL for the caller's memory */
     void (*deleter)(void *user);
     void *user;
+    bool is_read_only; /* as the lender of the memory said */
 } Storage;
 
 /* Strides count elements and are never negative. */
@@ -56,9 +57,12 @@ void storage_release(Storage *storage);
 tj_tensor *tensor_new(tj_dtype dtype, tj_device device, const Layout *layout, Storage *storage,
                       void *data);
 tj_tensor *tensor_allocate(tj_dtype dtype, tj_device device, int rank, const int64_t *sizes);
+tj_tensor *tensor_allocate_pinned(tj_dtype dtype, int rank, const int64_t *sizes);
 tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offset);
 
 size_t tensor_bytes(const tj_tensor *t);
+bool tensor_is_pinned(const tj_tensor *t);
+bool tensor_is_read_only(const tj_tensor *t);
 /* Whether the address ranges of two tensors meet. */
 bool tensors_may_overlap(const tj_tensor *a, const tj_tensor *b);
 

@@ -35,6 +35,7 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${program}.${back_end} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${back_end})
   endforeach()
 endforeach()
+target_include_directories(test_dlpack SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(test_text PRIVATE SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 
 add_subdirectory(aot)

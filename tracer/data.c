@@ -91,23 +91,22 @@ tj_tensor *tj_from_data(const void *host, tj_shape shape, tj_options options) {
     return t;
 }
 
-static tj_status check_blob(const void *data, const Layout *layout, const tj_options *options) {
+static tj_status check_blob(const char *function, const void *data, const Layout *layout,
+                            const tj_options *options) {
     if (options->device.type != TJ_CUDA) {
-        return check_data("from_blob", data, layout, options->device);
+        return check_data(function, data, layout, options->device);
     }
     if ((uintptr_t)data % tj_dtype_size(options->dtype) != 0) {
-        return fail(TJ_INVALID, "from_blob: a GPU cannot read %s at the misaligned address %p",
+        return fail(TJ_INVALID, "%s: a GPU cannot read %s at the misaligned address %p", function,
                     tj_dtype_name(options->dtype), data);
     }
-    tj_status status = check_data("from_blob", data, layout, options->device);
+    tj_status status = check_data(function, data, layout, options->device);
     return status == TJ_OK ? cuda_start(options->device.index) : status;
 }
 
-tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_options options,
-                        void (*deleter)(void *user), void *user) {
-    Layout layout = {0};
-    if (fixed_layout("from_blob", &shape, strides, &options, &layout) != TJ_OK ||
-        check_blob(data, &layout, &options) != TJ_OK) {
+tj_tensor *wrap_memory(const char *function, void *data, const Layout *layout, tj_options options,
+                       void (*deleter)(void *user), void *user) {
+    if (check_blob(function, data, layout, &options) != TJ_OK) {
         return NULL;
     }
     Storage *storage = host_acquire(sizeof *storage);
@@ -115,13 +114,22 @@ tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_o
         return NULL;
     }
     *storage = (Storage){.references = 1, .user = user};
-    tj_tensor *t = scope_adopt(tensor_new(options.dtype, options.device, &layout, storage, data));
+    tj_tensor *t = scope_adopt(tensor_new(options.dtype, options.device, layout, storage, data));
     storage->deleter = t ? deleter : NULL;
     storage_release(storage);
     return t;
 }
 
-static tj_status check_real(const char *function, const tj_tensor *t) {
+tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_options options,
+                        void (*deleter)(void *user), void *user) {
+    Layout layout = {0};
+    if (fixed_layout("from_blob", &shape, strides, &options, &layout) != TJ_OK) {
+        return NULL;
+    }
+    return wrap_memory("from_blob", data, &layout, options, deleter, user);
+}
+
+tj_status check_real(const char *function, const tj_tensor *t) {
     if (!t) {
         return fail_on_null(function);
     }
@@ -137,6 +145,20 @@ static tj_status check_real(const char *function, const tj_tensor *t) {
 
 void *tj_data_ptr(const tj_tensor *t) {
     return check_real("data_ptr", t) == TJ_OK ? t->data : NULL;
+}
+
+tj_status tj_record_stream(const tj_tensor *t, void *cuda_stream) {
+    if (check_real("record_stream", t) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (t->device.type != TJ_CUDA) {
+        return fail(TJ_INVALID, "record_stream: %s has no streams", device_label(t->device).text);
+    }
+    Block *block = t->storage ? t->storage->block : NULL;
+    if (!block || block->stream == cuda_stream) {
+        return TJ_OK;
+    }
+    return stream_uses_open(&block->uses, t->device.index, cuda_stream);
 }
 
 tj_status tj_strides(const tj_tensor *t, int64_t *strides) {

@@ -65,3 +65,8 @@ tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor *
 tj_status check_options(const char *function, const tj_options *options);
 /* A real tensor, even in a trace. */
 tj_tensor *allocate_tensor(const char *function, const tj_shape *shape, const tj_options *options);
+/* tj_from_blob, for a layout and options that are checked. */
+tj_tensor *wrap_memory(const char *function, void *data, const Layout *layout, tj_options options,
+                       void (*deleter)(void *user), void *user);
+/* Refuses all but a real tensor outside a trace. */
+tj_status check_real(const char *function, const tj_tensor *t);

@@ -149,6 +149,9 @@ static tj_status check_destination(const Replay *replay, int index, const tj_ten
                     device_label(replay->plan->device).text, tj_dtype_name(to->dtype),
                     layout_label(&to->layout).text, device_label(to->device).text);
     }
+    if (tensor_is_read_only(to)) {
+        return fail(TJ_INVALID, "run_into: output %d is read-only", index);
+    }
     if (layout_span(&to->layout) < layout_numel(&to->layout)) {
         return fail(TJ_INVALID, "run_into: the elements of output %d overlap each other", index);
     }

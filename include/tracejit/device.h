@@ -30,8 +30,13 @@ int tj_get_num_threads(void);
 
 /* The CUDA stream of this thread's later work on the device. NULL is the default stream. */
 tj_status tj_set_stream(tj_device device, void *cuda_stream);
+/* NULL too for a device that has no streams. */
+void *tj_get_stream(tj_device device);
+/* This thread's later work on the device waits for what `cuda_stream` holds now. The host does not.
+ */
+tj_status tj_wait_stream(tj_device device, void *cuda_stream);
 
-/* Waits for this thread's stream, and reports a bad index that a kernel met. */
+/* Waits for this thread's stream, and reports a bad index that this thread's kernels met there. */
 tj_status tj_synchronize(tj_device device);
 
 /* Hands the memory that the allocators keep for reuse back to the system. */

@@ -72,4 +72,8 @@ void *tj_data_ptr(const tj_tensor *t);
 tj_status tj_read(const tj_tensor *t, void *host, size_t bytes);
 tj_status tj_item(const tj_tensor *t, double *value);
 
+/* Tells the allocator that another stream uses this GPU tensor: its memory is not reused until that
+ * stream has done all that it holds when the last view goes. The stream must exist until then. */
+tj_status tj_record_stream(const tj_tensor *t, void *cuda_stream);
+
 TJ_END_API

@@ -5,6 +5,7 @@
 #include <tracejit/aot.h>
 #include <tracejit/compiler.h>
 #include <tracejit/device.h>
+#include <tracejit/dlpack.h>
 #include <tracejit/error.h>
 #include <tracejit/graph.h>
 #include <tracejit/inspect.h>

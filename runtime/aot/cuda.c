@@ -3,6 +3,7 @@
 
 #include "runtime/aot/model.h"
 #include "runtime/cuda.h"
+#include "runtime/cuda_faults.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
 #include "runtime/launch.h"
@@ -63,6 +64,7 @@ int load_model(const Model *model, int device) {
     if (device < 0 || device >= MAX_CUDA_DEVICES) {
         return code_of_status(fail(TJ_INVALID, "there is no cuda:%d", device));
     }
+    status_words_ignore_threads(); /* the caller names a stream, and may finish it on any thread */
     loaded.plan = model->plan;
     loaded.plan.device = (tj_device){TJ_CUDA, device};
     loaded.plan.kernels = model->functions;

@@ -1,0 +1,55 @@
+#include "runtime/library/driver.h"
+
+#include "runtime/library/loader.h"
+
+CudaDriver cuda_driver;
+
+static Library library = {
+    .title = "the CUDA driver",
+    .files = (const char *const[]){"libcuda.so.1", NULL},
+    .functions =
+        (const LibraryFunction[]){
+            {"cuInit", &cuda_driver.init},
+            {"cuGetErrorString", &cuda_driver.error_string},
+            {"cuDeviceGetCount", &cuda_driver.device_count},
+            {"cuDeviceGet", &cuda_driver.device},
+            {"cuDeviceGetAttribute", &cuda_driver.attribute},
+            {"cuDevicePrimaryCtxRetain", &cuda_driver.retain_context},
+            {"cuCtxPushCurrent_v2", &cuda_driver.push_context},
+            {"cuCtxPopCurrent_v2", &cuda_driver.pop_context},
+            {"cuCtxSynchronize", &cuda_driver.wait_for_context},
+            {"cuStreamSynchronize", &cuda_driver.wait_for_stream},
+            {"cuMemAlloc_v2", &cuda_driver.allocate},
+            {"cuMemFree_v2", &cuda_driver.free},
+            {"cuMemHostAlloc", &cuda_driver.allocate_host},
+            {"cuMemcpyAsync", &cuda_driver.copy},
+            {"cuModuleLoadData", &cuda_driver.load_module},
+            {"cuModuleUnload", &cuda_driver.unload_module},
+            {"cuModuleGetFunction", &cuda_driver.find_function},
+            {"cuLaunchKernel", &cuda_driver.launch},
+            {"cuDriverGetVersion", &cuda_driver.version},
+            {"cuDeviceGetName", &cuda_driver.device_name},
+            {"cuDeviceTotalMem_v2", &cuda_driver.device_memory},
+            {"cuMemFreeHost", &cuda_driver.free_host},
+            {"cuEventCreate", &cuda_driver.create_event},
+            {"cuEventDestroy_v2", &cuda_driver.destroy_event},
+            {"cuEventRecord", &cuda_driver.record_event},
+            {"cuEventQuery", &cuda_driver.query_event},
+            {"cuEventSynchronize", &cuda_driver.wait_for_event},
+            {"cuStreamWaitEvent", &cuda_driver.queue_wait},
+            {NULL, NULL},
+        },
+};
+
+tj_status cuda_driver_open(void) {
+    return library_open(&library);
+}
+
+tj_status cuda_check(int result, const char *doing) {
+    if (result == 0) {
+        return TJ_OK;
+    }
+    const char *text = NULL;
+    cuda_driver.error_string(result, &text);
+    return fail(TJ_DEVICE_ERROR, "CUDA failed while %s: %s", doing, text ? text : "unknown error");
+}

@@ -1,0 +1,56 @@
+/* The functions and constants of the CUDA driver that this project uses. */
+#pragma once
+
+#include <tracejit/error.h>
+
+enum {
+    CUDA_NOT_READY = 600,
+    CUDA_CAPABILITY_MAJOR = 75,
+    CUDA_CAPABILITY_MINOR = 76,
+    CUDA_HOST_MEMORY_PORTABLE = 1,
+    CUDA_HOST_MEMORY_MAPPED = 2,
+    CUDA_EVENT_WITHOUT_TIMING = 2,
+    /* Handles that stand for a stream. */
+    CUDA_LEGACY_STREAM = 1,
+    CUDA_PER_THREAD_STREAM = 2
+};
+
+typedef struct {
+    int (*init)(unsigned flags);
+    int (*version)(int *version);
+    int (*error_string)(int result, const char **text);
+    int (*device_count)(int *count);
+    int (*device)(int *device, int ordinal);
+    int (*device_name)(char *name, int capacity, int device);
+    int (*device_memory)(size_t *bytes, int device);
+    int (*attribute)(int *value, int attribute, int device);
+    int (*retain_context)(void **context, int device);
+    int (*push_context)(void *context);
+    int (*pop_context)(void **context);
+    int (*wait_for_context)(void);
+    int (*wait_for_stream)(void *stream);
+    int (*create_event)(void **event, unsigned flags);
+    int (*destroy_event)(void *event);
+    int (*record_event)(void *event, void *stream);
+    int (*query_event)(void *event);
+    int (*wait_for_event)(void *event);
+    int (*queue_wait)(void *stream, void *event, unsigned flags);
+    int (*allocate)(void **data, size_t bytes);
+    int (*free)(void *data);
+    int (*allocate_host)(void **data, size_t bytes, unsigned flags);
+    int (*free_host)(void *data);
+    int (*copy)(void *to, const void *from, size_t bytes, void *stream);
+    int (*load_module)(void **module, const void *image);
+    int (*unload_module)(void *module);
+    int (*find_function)(void **function, void *module, const char *name);
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                  void *stream, void **parameters, void **extra);
+} CudaDriver;
+
+/* Filled in by cuda_driver_open. */
+extern CudaDriver cuda_driver;
+
+tj_status cuda_driver_open(void);
+/* Raises the result of a call, if it is a failure, as "CUDA failed while `doing`". */
+tj_status cuda_check(int result, const char *doing);
