@@ -2,7 +2,10 @@
  * which stays callable as (tj_add)(a, b) and through a pointer. */
 #pragma once
 
+#include <tracejit/norms.h>
 #include <tracejit/ops.h>
+#include <tracejit/rearrange.h>
+#include <tracejit/statistics.h>
 #include <tracejit/trace.h>
 
 #define TJ_JOIN_(a, b) TJ_JOIN_EXPANDED_(a, b)
@@ -124,6 +127,12 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_slice(x, dim, start, end, step) tj_slice(x, dim, TJ_SIZE(start), TJ_SIZE(end), step)
 #define tj_select(x, dim, index) tj_select(x, dim, TJ_SIZE(index))
 #define tj_split(x, size, ...) tj_split(x, TJ_SIZE(size), __VA_ARGS__)
+#define tj_repeat_interleave(x, repeats, dim) tj_repeat_interleave(x, TJ_SIZE(repeats), dim)
+#define tj_tril(x, diagonal) tj_tril(x, TJ_SIZE(diagonal))
+#define tj_triu(x, diagonal) tj_triu(x, TJ_SIZE(diagonal))
+#define tj_eye(rows, columns, ...) tj_eye(TJ_SIZE(rows), TJ_SIZE(columns), __VA_ARGS__)
+#define tj_one_hot(x, num_classes) tj_one_hot(x, TJ_SIZE(num_classes))
+#define tj_group_norm(x, num_groups, ...) tj_group_norm(x, TJ_SIZE(num_groups), __VA_ARGS__)
 
 /* The options come as "...", since the braces of a literal do not hide its commas. */
 #define tj_full(shape, value, ...) tj_full(shape, TJ_OPERAND(value), __VA_ARGS__)

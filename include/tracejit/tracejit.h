@@ -9,9 +9,14 @@
 #include <tracejit/error.h>
 #include <tracejit/graph.h>
 #include <tracejit/inspect.h>
+#include <tracejit/losses.h>
+#include <tracejit/norms.h>
 #include <tracejit/ops.h>
+#include <tracejit/products.h>
+#include <tracejit/rearrange.h>
 #include <tracejit/safetensors.h>
 #include <tracejit/size.h>
+#include <tracejit/statistics.h>
 #include <tracejit/tensor.h>
 #include <tracejit/trace.h>
 

@@ -11,6 +11,10 @@ extern const op_case unary_cases[];
 extern const op_case binary_cases[];
 extern const op_case reduction_cases[];
 extern const op_case layer_cases[];
+extern const op_case norm_cases[];
+extern const op_case product_cases[];
+extern const op_case rearrange_cases[];
+extern const op_case statistic_cases[];
 
 /* Models of several ops, for fusion. */
 extern const op_case workload_cases[];

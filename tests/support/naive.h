@@ -41,6 +41,12 @@ array *naive_cat(array *const *parts, size_t count, int dim);
 array *naive_gather(const array *x, int dim, const array *index);
 /* The dimensions of `index`, however many, take the place of `dim`. */
 array *naive_take(const array *x, int dim, const array *index);
+/* Place i of `length` along the dimension reads place (first + i * pace) modulo its size. */
+array *naive_cycle(const array *x, int dim, int64_t length, int64_t first, double pace);
+array *naive_triangle(const array *x, int64_t diagonal, bool is_upper);
+array *naive_index(const array *x, array *const *given, int count);
+/* The equation is explicit, has no ellipsis, and uses the letters a to h. */
+array *naive_einsum(const char *equation, array *const *operands, size_t count);
 
 /* ---- Reductions. */
 tj_dims naive_all_dims(const array *x);

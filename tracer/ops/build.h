@@ -62,6 +62,7 @@ tj_dtype promote(const Operand *operands, int count);
 /* ---- views.c. These take arguments that are already checked. */
 
 NodeId reshape(NodeId x, const Shape *shape);
+NodeId slice(NodeId x, int dim, const Size *start, const Size *length, int64_t step);
 NodeId transpose(NodeId x, int dim0, int dim1);
 NodeId unsqueeze(NodeId x, int dim);
 NodeId drop_dims(NodeId x, uint32_t dims);
@@ -87,8 +88,33 @@ NodeId surrogate(NodeId value, NodeId carrier);
 
 /* ---- indexing.c, reductions.c and matmul.c */
 
+NodeId at_least_vector(NodeId x);
+/* As int64; refuses what is not int32 or int64. */
+NodeId as_index(NodeId index);
 NodeId gather(NodeId x, int dim, NodeId index);
 NodeId index_select(NodeId x, int dim, NodeId index);
+/* As in PyTorch, an empty list means every dimension. */
+uint32_t chosen_dims(const tj_dims *list, int rank);
+/* The product of those sizes. */
+const Size *count_reduced(NodeId x, uint32_t dims);
+void require_elements(NodeId x, uint32_t dims);
+NodeId position_of_extreme(Op op, NodeId x, uint32_t dims);
 NodeId reduce_mean(NodeId x, uint32_t dims);
 /* `dtype` is the operands', or float32 to leave a narrow product unrounded. */
 NodeId matmul(NodeId a, NodeId b, tj_dtype dtype);
+
+/* ---- advanced_index.c and statistics.c */
+
+/* x[indices] is index_select(view, dim, index). A bad index stays out of range. */
+typedef struct {
+    NodeId view; /* of x, with the indexed dimensions merged into one */
+    int dim;
+    NodeId index;
+} Selection;
+
+Selection resolve_indices(NodeId x, const Operand *indices, int count);
+/* For an x that is not negative. */
+NodeId power_of_magnitude(NodeId x, double exponent);
+/* Dispatches the call with each body whose result is wanted. */
+tj_status deliver_pair(Call *call, OpBody *values_body, OpBody *indices_body, tj_tensor **values,
+                       tj_tensor **indices);

@@ -67,16 +67,20 @@ tj_tensor *tj_stack(tj_tensor *const *tensors, size_t count, int dim) {
     return dispatch_join("stack", stack_body, tensors, count, dim);
 }
 
-NodeId gather(NodeId x, int dim, NodeId index) {
+NodeId as_index(NodeId index) {
     if (dtype_of(index) != TJ_I64 && dtype_of(index) != TJ_I32) {
         abandon(TJ_INVALID, "indices must be int32 or int64, but are %s",
                 tj_dtype_name(dtype_of(index)));
     }
-    NodeId args[] = {x, cast(index, TJ_I64)};
+    return cast(index, TJ_I64);
+}
+
+NodeId gather(NodeId x, int dim, NodeId index) {
+    NodeId args[] = {x, as_index(index)};
     return emit((Node){.op = OP_GATHER, .args = args, .arg_count = 2, .dim = dim});
 }
 
-static NodeId at_least_vector(NodeId x) {
+NodeId at_least_vector(NodeId x) {
     return rank_of(x) == 0 ? unsqueeze(x, 0) : x;
 }
 

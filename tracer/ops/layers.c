@@ -1,4 +1,4 @@
-/* Softmax, normalisation and attention. Each computes in at least float32 and rounds once. */
+/* Softmax and attention. Each computes in at least float32 and rounds once. */
 #include <math.h>
 
 #include "tracer/ops/build.h"
@@ -33,54 +33,6 @@ static NodeId log_softmax_body(const Arguments *in) {
 
 tj_tensor *tj_log_softmax(tj_tensor *x, int dim) {
     return dispatch(&(Call){"log_softmax", log_softmax_body, TENSORS(x), .is.ints = {dim}});
-}
-
-static NodeId norm_parameter(const Arguments *in, int position, const char *role) {
-    NodeId parameter = in->operands[position].node;
-    if (parameter == NO_NODE) {
-        return NO_NODE;
-    }
-    Shape shape = shape_of(parameter);
-    tj_dtype wide = dtype_for_arithmetic(dtype_of(in->x));
-    if (!assume_same_shape(&shape, &in->shape) ||
-        (dtype_of(parameter) != dtype_of(in->x) && dtype_of(parameter) != wide)) {
-        abandon(TJ_INVALID, "the %s must be %s%s, but is %s%s", role,
-                tj_dtype_name(dtype_of(in->x)), shape_text(&in->shape),
-                tj_dtype_name(dtype_of(parameter)), describe(parameter));
-    }
-    return widen(parameter);
-}
-
-static NodeId layer_norm_body(const Arguments *in) {
-    require_float(in->x);
-    Shape trailing = shape_of(in->x);
-    uint32_t leading = BIT(max_i64(trailing.rank - in->shape.rank, 0)) - 1;
-    trailing = shape_without(&trailing, leading);
-    if (in->shape.rank == 0 || !assume_same_shape(&trailing, &in->shape)) {
-        abandon(TJ_INVALID, "shape %s does not end in the normalized shape %s", describe(in->x),
-                shape_text(&in->shape));
-    }
-    NodeId weight = norm_parameter(in, 1, "weight");
-    NodeId bias = norm_parameter(in, 2, "bias");
-
-    NodeId x = widen(in->x);
-    NodeId deviation = binary(OP_SUB, x, reduce_mean(x, ~leading));
-    NodeId variance = reduce_mean(binary(OP_MUL, deviation, deviation), ~leading);
-    NodeId spread = unary(OP_SQRT, with_number(OP_ADD, variance, in->call->is.reals[0]));
-    NodeId y = binary(OP_MUL, deviation, from_number(OP_DIV, 1, spread));
-    if (weight != NO_NODE) {
-        y = bias == NO_NODE ? binary(OP_MUL, y, weight) : ternary(OP_FMA, y, weight, bias);
-    } else if (bias != NO_NODE) {
-        y = binary(OP_ADD, y, bias);
-    }
-    return cast(y, dtype_of(in->x));
-}
-
-tj_tensor *tj_layer_norm(tj_tensor *x, tj_shape normalized_shape, tj_tensor *weight,
-                         tj_tensor *bias, double eps) {
-    return dispatch(&(Call){"layer_norm", layer_norm_body, TENSORS(x, weight, bias),
-                            .optional = BIT(1) | BIT(2), .shape = &normalized_shape,
-                            .is.reals = {eps}});
 }
 
 static NodeId keep_scores(NodeId scores, NodeId takes_part) {

@@ -1,11 +1,17 @@
-/* Cross entropy. */
+/* Cross entropy, its last step nll_loss, and the mean squared error. */
+#include <tracejit/losses.h>
+
 #include "tracer/ops/build.h"
+
+enum {
+    PYTORCH_IGNORE_INDEX = -100
+};
 
 /* The class dimension is kept, at size 1, until the end. */
 typedef struct {
     int dim;
     NodeId logits;
-    NodeId most;
+    NodeId most; /* NO_NODE if the logits are log-probabilities already */
     NodeId log_total;
     NodeId weight; /* of each class, or NO_NODE */
     double smoothing;
@@ -17,6 +23,9 @@ typedef struct {
 } Loss;
 
 static NodeId surprise_at(const Classes *classes, NodeId logits) {
+    if (classes->most == NO_NODE) {
+        return unary(OP_NEG, logits);
+    }
     return binary(OP_SUB, classes->log_total, binary(OP_SUB, logits, classes->most));
 }
 
@@ -62,7 +71,7 @@ static Loss loss_for_indices(const Classes *classes, NodeId source, NodeId targe
     return (Loss){losses, reduce(OP_SUM, replace_where(is_ignored, 0, weights), UINT32_MAX)};
 }
 
-static Classes describe_classes(const Arguments *in) {
+static Classes describe_classes(const Arguments *in, bool normalizes) {
     NodeId weight = in->operands[2].node;
     Classes classes = {.dim = rank_of(in->x) > 1, .logits = widen(in->x), .weight = NO_NODE};
     classes.smoothing = in->call->is.reals[0];
@@ -78,16 +87,33 @@ static Classes describe_classes(const Arguments *in) {
         }
         classes.weight = cast(weight, dtype_of(classes.logits));
     }
+    if (!normalizes) {
+        classes.most = NO_NODE;
+        return classes;
+    }
     classes.most = detach(reduce(OP_AMAX, classes.logits, BIT(classes.dim)));
     NodeId exponentials = unary(OP_EXP, binary(OP_SUB, classes.logits, classes.most));
     classes.log_total = unary(OP_LOG, reduce(OP_SUM, exponentials, BIT(classes.dim)));
     return classes;
 }
 
+static NodeId reduce_loss(Loss loss, int64_t reduction) {
+    if (reduction < TJ_REDUCTION_NONE || reduction > TJ_REDUCTION_SUM) {
+        abandon(TJ_INVALID, "%d is not a reduction", (int)reduction);
+    }
+    if (reduction == TJ_REDUCTION_NONE) {
+        return loss.losses;
+    }
+    NodeId total = reduce(OP_SUM, loss.losses, UINT32_MAX);
+    total = reduction == TJ_REDUCTION_MEAN ? binary(OP_DIV, total, loss.divisor) : total;
+    return drop_dims(total, UINT32_MAX);
+}
+
 static NodeId cross_entropy_body(const Arguments *in) {
     NodeId target = in->operands[1].node;
     int64_t reduction = in->call->is.ints[1];
-    bool has_probabilities = dtype_is_float(dtype_of(target));
+    bool normalizes = in->call->is.ints[2];
+    bool has_probabilities = normalizes && dtype_is_float(dtype_of(target));
     require_float(in->x);
     Shape expected = shape_of(in->x);
     Shape given = shape_of(target);
@@ -96,33 +122,47 @@ static NodeId cross_entropy_body(const Arguments *in) {
         abandon(TJ_INVALID, "a target of shape %s does not fit logits of shape %s",
                 describe(target), describe(in->x));
     }
-    if (reduction < TJ_REDUCTION_NONE || reduction > TJ_REDUCTION_SUM) {
-        abandon(TJ_INVALID, "%d is not a reduction", (int)reduction);
-    }
 
-    Classes classes = describe_classes(in);
+    Classes classes = describe_classes(in, normalizes);
     Loss loss = has_probabilities ? loss_for_probabilities(&classes, target)
                                   : loss_for_indices(&classes, in->x, target, in->call->is.ints[0]);
-    if (reduction == TJ_REDUCTION_NONE) {
-        return cast(drop_dims(loss.losses, BIT(classes.dim)), dtype_of(in->x));
-    }
-    NodeId total = reduce(OP_SUM, loss.losses, UINT32_MAX);
-    total = reduction == TJ_REDUCTION_MEAN ? binary(OP_DIV, total, loss.divisor) : total;
-    return cast(drop_dims(total, UINT32_MAX), dtype_of(in->x));
+    NodeId result = cast(reduce_loss(loss, reduction), dtype_of(in->x));
+    return drop_dims(result, BIT(classes.dim));
 }
 
 tj_tensor *tj_cross_entropy_with(tj_tensor *logits, tj_tensor *target, tj_tensor *weight,
                                  int64_t ignore_index, tj_reduction reduction,
                                  double label_smoothing) {
-    return dispatch(&(Call){"cross_entropy", cross_entropy_body, TENSORS(logits, target, weight),
-                            .optional = BIT(2),
-                            .is = {.ints = {ignore_index, reduction}, .reals = {label_smoothing}}});
+    return dispatch(&(Call){
+        "cross_entropy", cross_entropy_body, TENSORS(logits, target, weight), .optional = BIT(2),
+        .is = {.ints = {ignore_index, reduction, true}, .reals = {label_smoothing}}});
 }
 
 tj_tensor *tj_cross_entropy(tj_tensor *logits, tj_tensor *target) {
-    enum {
-        PYTORCH_IGNORE_INDEX = -100
-    };
     return tj_cross_entropy_with(logits, target, TJ_NONE, PYTORCH_IGNORE_INDEX, TJ_REDUCTION_MEAN,
                                  0);
+}
+
+tj_tensor *tj_nll_loss_with(tj_tensor *x, tj_tensor *target, tj_tensor *weight,
+                            int64_t ignore_index, tj_reduction reduction) {
+    return dispatch(&(Call){"nll_loss", cross_entropy_body, TENSORS(x, target, weight),
+                            .optional = BIT(2), .is.ints = {ignore_index, reduction, false}});
+}
+
+tj_tensor *tj_nll_loss(tj_tensor *x, tj_tensor *target) {
+    return tj_nll_loss_with(x, target, TJ_NONE, PYTORCH_IGNORE_INDEX, TJ_REDUCTION_MEAN);
+}
+
+static NodeId mse_loss_body(const Arguments *in) {
+    tj_dtype dtype = promote(in->operands, 2);
+    NodeId x = widen(cast(in->x, dtype));
+    require_float(x);
+    NodeId error = binary(OP_SUB, x, widen(cast(in->operands[1].node, dtype)));
+    Loss loss = {binary(OP_MUL, error, error),
+                 size_as(dtype_of(x), count_reduced(error, UINT32_MAX))};
+    return cast(reduce_loss(loss, in->call->is.ints[0]), dtype);
+}
+
+tj_tensor *tj_mse_loss(tj_tensor *x, tj_tensor *target, tj_reduction reduction) {
+    return dispatch(&(Call){"mse_loss", mse_loss_body, TENSORS(x, target), .is.ints = {reduction}});
 }

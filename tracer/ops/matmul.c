@@ -1,4 +1,6 @@
 /* Matrix products. */
+#include <tracejit/products.h>
+
 #include "tracer/ops/build.h"
 
 static Shape batch_of(NodeId x) {
@@ -95,4 +97,54 @@ static NodeId linear_body(const Arguments *in) {
 
 tj_tensor *tj_linear(tj_tensor *x, tj_tensor *weight, tj_tensor *bias) {
     return dispatch(&(Call){"linear", linear_body, TENSORS(x, weight, bias), .optional = BIT(2)});
+}
+
+/* A product of operands that have exactly the rank in the call's attributes, and one batch. */
+static NodeId strict_product(const Arguments *in, tj_dtype dtype) {
+    NodeId a = in->x;
+    NodeId b = in->operands[1].node;
+    int64_t rank = in->call->is.ints[0];
+    if (rank_of(a) != rank || rank_of(b) != rank ||
+        (rank == 3 && !assume(size_at(a, 0), RELATION_EQ, size_at(b, 0)))) {
+        abandon(TJ_INVALID, "needs two %s, but got shapes %s and %s",
+                rank == 3 ? "equal batches of matrices" : "matrices", describe(a), describe(b));
+    }
+    return matmul(a, b, dtype);
+}
+
+static NodeId strict_product_body(const Arguments *in) {
+    return strict_product(in, dtype_of(in->x));
+}
+
+tj_tensor *tj_mm(tj_tensor *a, tj_tensor *b) {
+    return dispatch(&(Call){"mm", strict_product_body, TENSORS(a, b), .is.ints = {2}});
+}
+
+tj_tensor *tj_bmm(tj_tensor *a, tj_tensor *b) {
+    return dispatch(&(Call){"bmm", strict_product_body, TENSORS(a, b), .is.ints = {3}});
+}
+
+static NodeId add_product_body(const Arguments *in) {
+    NodeId addend = in->operands[2].node;
+    double beta = in->call->is.reals[0];
+    double alpha = in->call->is.reals[1];
+    tj_dtype dtype = dtype_of(in->x);
+    NodeId sum = with_number(OP_MUL, strict_product(in, dtype_for_arithmetic(dtype)), alpha);
+    if (dtype_of(addend) != dtype) {
+        abandon(TJ_INVALID, "cannot add %s to a product of %s", tj_dtype_name(dtype_of(addend)),
+                tj_dtype_name(dtype));
+    }
+    Shape shape = shape_of(sum);
+    addend = expand(with_number(OP_MUL, widen(addend), beta), &shape);
+    return cast(beta == 0 ? sum : binary(OP_ADD, sum, addend), dtype);
+}
+
+tj_tensor *tj_addmm(tj_tensor *x, tj_tensor *a, tj_tensor *b, double beta, double alpha) {
+    return dispatch(&(Call){"addmm", add_product_body, TENSORS(a, b, x),
+                            .is = {.ints = {2}, .reals = {beta, alpha}}});
+}
+
+tj_tensor *tj_baddbmm(tj_tensor *x, tj_tensor *a, tj_tensor *b, double beta, double alpha) {
+    return dispatch(&(Call){"baddbmm", add_product_body, TENSORS(a, b, x),
+                            .is = {.ints = {3}, .reals = {beta, alpha}}});
 }

@@ -1,4 +1,6 @@
 /* Reductions over one, several or all dimensions. */
+#include <tracejit/statistics.h>
+
 #include <math.h>
 
 #include "tracer/ops/build.h"
@@ -9,14 +11,13 @@ typedef struct {
     NodeId (*formula)(NodeId x, uint32_t dims, int64_t correction);
 } Reduction;
 
-static const Size *count_reduced(NodeId x, uint32_t dims) {
+const Size *count_reduced(NodeId x, uint32_t dims) {
     Shape shape = shape_of(x);
     shape = shape_without(&shape, ~dims);
     return shape_numel(current_trace()->graph->sizes, &shape);
 }
 
-/* As in PyTorch, an empty list means every dimension. */
-static uint32_t chosen_dims(const tj_dims *list, int rank) {
+uint32_t chosen_dims(const tj_dims *list, int rank) {
     uint32_t dims = 0;
     for (int i = 0; i < list->count; i++) {
         int dim = wrap_dim(list->dims[i], rank);
@@ -87,13 +88,17 @@ REDUCTION(mean) {
     return reduce_mean(x, dims);
 }
 
-static NodeId extreme(Op op, NodeId x, uint32_t dims) {
+void require_elements(NodeId x, uint32_t dims) {
     for (int d = 0; d < rank_of(x); d++) {
         if ((dims & BIT(d)) && !assume_at_least(size_at(x, d), 1)) {
             abandon(TJ_INVALID, "dimension %d of %s is empty, and so has no extreme", d,
                     describe(x));
         }
     }
+}
+
+static NodeId extreme(Op op, NodeId x, uint32_t dims) {
+    require_elements(x, dims);
     return reduce(op, x, dims);
 }
 
@@ -105,7 +110,7 @@ REDUCTION(amin) {
     return extreme(OP_AMIN, x, dims);
 }
 
-static NodeId position_of_extreme(Op op, NodeId x, uint32_t dims) {
+NodeId position_of_extreme(Op op, NodeId x, uint32_t dims) {
     NodeId is_extreme = binary(OP_EQ, x, extreme(op, x, dims));
     if (dtype_is_float(dtype_of(x))) {
         is_extreme = binary(OP_OR, is_extreme, binary(OP_NE, x, x));
@@ -165,4 +170,21 @@ tj_tensor *tj_var(tj_tensor *x, int dim, int correction, bool keepdim) {
 
 tj_tensor *tj_var_all(tj_tensor *x, int correction) {
     return tj_var_dims(x, (tj_dims){0}, correction, false);
+}
+
+static NodeId std_formula(NodeId x, uint32_t dims, int64_t correction) {
+    return power_of_magnitude(var_formula(x, dims, correction), 0.5);
+}
+
+tj_tensor *tj_std_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim) {
+    static const Reduction description = {"std", std_formula};
+    return apply(&description, x, dims, keepdim, correction);
+}
+
+tj_tensor *tj_std(tj_tensor *x, int dim, int correction, bool keepdim) {
+    return tj_std_dims(x, (tj_dims){1, {dim}}, correction, keepdim);
+}
+
+tj_tensor *tj_std_all(tj_tensor *x, int correction) {
+    return tj_std_dims(x, (tj_dims){0}, correction, false);
 }

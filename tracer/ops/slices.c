@@ -1,4 +1,6 @@
 /* Views of a part of one dimension. */
+#include <tracejit/rearrange.h>
+
 #include <inttypes.h>
 
 #include "tracer/ops/build.h"
@@ -6,7 +8,7 @@
 /* Beyond any size, and far from overflowing. */
 static const int64_t FARTHEST = INT64_C(1) << 59;
 
-static NodeId slice(NodeId x, int dim, const Size *start, const Size *length, int64_t step) {
+NodeId slice(NodeId x, int dim, const Size *start, const Size *length, int64_t step) {
     Shape shape = shape_of(x);
     shape.dims[dim] = length;
     Node node = {.op = OP_SLICE, .args = &x, .arg_count = 1, .shape = &shape, .dim = dim};
@@ -128,16 +130,28 @@ static NodeId chunk_body(const Arguments *in) {
     return take_part(in, size_chunks(size_at(in->x, sliced_dim(in)), in->call->is.ints[1]));
 }
 
-static tj_status take_parts(Call call, int dim, tj_tensor **parts, size_t count) {
+static tj_status check_room(const char *name, tj_tensor **parts, size_t count) {
     if (!parts || count == 0 || count > MAX_GRAPH_PORTS) {
-        return fail(TJ_INVALID, "%s: needs room for 1 to %d parts, but got %zu", call.name,
+        return fail(TJ_INVALID, "%s: needs room for 1 to %d parts, but got %zu", name,
                     MAX_GRAPH_PORTS, parts ? count : 0);
     }
-    tj_status status = TJ_OK;
+    return TJ_OK;
+}
+
+/* After one of them has failed. */
+static tj_status forget_parts(tj_tensor **parts, size_t count) {
     for (size_t i = 0; i < count; i++) {
+        parts[i] = NULL;
+    }
+    return tj_error_status();
+}
+
+static tj_status take_parts(Call call, int dim, tj_tensor **parts, size_t count) {
+    tj_status status = check_room(call.name, parts, count);
+    for (size_t i = 0; status == TJ_OK && i < count; i++) {
         call.is = (Attributes){.ints = {dim, (int64_t)count, (int64_t)i}};
-        parts[i] = status == TJ_OK ? dispatch(&call) : NULL;
-        status = parts[i] ? TJ_OK : tj_error_status();
+        parts[i] = dispatch(&call);
+        status = parts[i] ? TJ_OK : forget_parts(parts, count);
     }
     return status;
 }
@@ -150,4 +164,51 @@ tj_status tj_split(tj_tensor *x, tj_size split_size, int dim, tj_tensor **parts,
 
 tj_status tj_chunk(tj_tensor *x, size_t count, int dim, tj_tensor **parts) {
     return take_parts((Call){"chunk", chunk_body, .is_view = true, TENSORS(x)}, dim, parts, count);
+}
+
+static NodeId unbind_body(const Arguments *in) {
+    int dim = sliced_dim(in);
+    int64_t count = in->call->is.ints[1];
+    if (!assume_constant(size_at(in->x, dim), count)) {
+        abandon(TJ_INVALID, "dimension %d of %s does not make %" PRId64 " parts", dim,
+                describe(in->x), count);
+    }
+    return select_body(in);
+}
+
+tj_status tj_unbind(tj_tensor *x, int dim, tj_tensor **parts, size_t count) {
+    tj_status status = check_room("unbind", parts, count);
+    for (size_t i = 0; status == TJ_OK && i < count; i++) {
+        parts[i] = dispatch(&(Call){"unbind", unbind_body, .is_view = true, TENSORS(x),
+                                    .sizes = {tj_size_of((int64_t)i)}, .size_count = 1,
+                                    .is.ints = {dim, (int64_t)count}});
+        status = parts[i] ? TJ_OK : forget_parts(parts, count);
+    }
+    return status;
+}
+
+static NodeId sized_part_body(const Arguments *in) {
+    int dim = sliced_dim(in);
+    bool is_last = in->call->is.ints[1];
+    const Size *end = size_add(in->sizes[0], in->sizes[1]);
+    if (!assume_at_least(in->sizes[1], 0) ||
+        !assume(end, is_last ? RELATION_EQ : RELATION_LE, size_at(in->x, dim))) {
+        abandon(TJ_INVALID, "the sizes must not be negative, and add up to dimension %d of %s", dim,
+                describe(in->x));
+    }
+    return slice(in->x, dim, in->sizes[0], in->sizes[1], 1);
+}
+
+tj_status tj_split_with_sizes(tj_tensor *x, const tj_size *split_sizes, int dim, tj_tensor **parts,
+                              size_t count) {
+    tj_status status = check_room("split_with_sizes", split_sizes ? parts : NULL, count);
+    tj_size start = tj_size_of(0);
+    for (size_t i = 0; status == TJ_OK && i < count; i++) {
+        parts[i] = dispatch(&(Call){"split_with_sizes", sized_part_body, .is_view = true,
+                                    TENSORS(x), .sizes = {start, split_sizes[i]}, .size_count = 2,
+                                    .is.ints = {dim, i + 1 == count}});
+        status = parts[i] ? TJ_OK : forget_parts(parts, count);
+        start = parts[i] ? tj_size_add(start, split_sizes[i]) : start;
+    }
+    return status;
 }

@@ -1,4 +1,6 @@
 /* Ops that rearrange dimensions. */
+#include <tracejit/rearrange.h>
+
 #include "tracer/ops/build.h"
 
 NodeId reshape(NodeId x, const Shape *shape) {
@@ -153,6 +155,23 @@ static NodeId transpose_body(const Arguments *in) {
 tj_tensor *tj_transpose(tj_tensor *x, int dim0, int dim1) {
     return dispatch(
         &(Call){"transpose", transpose_body, .is_view = true, TENSORS(x), .is.ints = {dim0, dim1}});
+}
+
+static NodeId movedim_body(const Arguments *in) {
+    int source = wrap_dim(in->call->is.ints[0], rank_of(in->x));
+    int destination = wrap_dim(in->call->is.ints[1], rank_of(in->x));
+    Node node = {.op = OP_PERMUTE, .args = &in->x, .arg_count = 1};
+    for (int d = 0; d < rank_of(in->x); d++) {
+        int among_others = d - (d > destination);
+        node.order[d] =
+            (uint8_t)(d == destination ? source : among_others + (among_others >= source));
+    }
+    return emit(node);
+}
+
+tj_tensor *tj_movedim(tj_tensor *x, int source, int destination) {
+    return dispatch(&(Call){"movedim", movedim_body, .is_view = true, TENSORS(x),
+                            .is.ints = {source, destination}});
 }
 
 static NodeId expand_body(const Arguments *in) {

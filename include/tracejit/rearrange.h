@@ -1,0 +1,34 @@
+/* Ops that move, repeat, mask or pick elements. */
+#pragma once
+
+#include <tracejit/tensor.h>
+
+TJ_BEGIN_API
+
+/* ---- Views. The last two fill `parts` with exactly `count` views, or fail. */
+tj_tensor *tj_movedim(tj_tensor *x, int source, int destination);
+tj_status tj_unbind(tj_tensor *x, int dim, tj_tensor **parts, size_t count);
+tj_status tj_split_with_sizes(tj_tensor *x, const tj_size *split_sizes, int dim, tj_tensor **parts,
+                              size_t count);
+
+/* ---- Copies. */
+tj_tensor *tj_flip(tj_tensor *x, tj_dims dims);
+/* One shift for each dimension. With no dimensions, one shift rolls the flattened tensor. */
+tj_tensor *tj_roll(tj_tensor *x, tj_shape shifts, tj_dims dims);
+/* `repeats` line up with the last dimensions. Only tile takes fewer than x has. */
+tj_tensor *tj_repeat(tj_tensor *x, tj_shape repeats);
+tj_tensor *tj_tile(tj_tensor *x, tj_shape repeats);
+tj_tensor *tj_repeat_interleave(tj_tensor *x, tj_size repeats, int dim);
+
+/* x[indices[0], indices[1], ...] by NumPy's rules for integer arrays: the indices broadcast,
+ * negative ones count from the end, and TJ_NONE stands for a whole dimension. */
+tj_tensor *tj_index(tj_tensor *x, tj_tensor *const *indices, size_t count);
+
+/* ---- Patterns of zeros. */
+tj_tensor *tj_tril(tj_tensor *x, tj_size diagonal);
+tj_tensor *tj_triu(tj_tensor *x, tj_size diagonal);
+tj_tensor *tj_eye(tj_size rows, tj_size columns, tj_options options);
+/* Gives int64. A class outside [0, num_classes) is an error. */
+tj_tensor *tj_one_hot(tj_tensor *x, tj_size num_classes);
+
+TJ_END_API

@@ -1,0 +1,22 @@
+/* Spreads, norms, extremes with their positions, and running totals. */
+#pragma once
+
+#include <tracejit/tensor.h>
+
+TJ_BEGIN_API
+
+/* ---- Over one dimension, several (_dims) or all (_all). */
+tj_tensor *tj_std(tj_tensor *x, int dim, int correction, bool keepdim);
+tj_tensor *tj_std_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim);
+tj_tensor *tj_std_all(tj_tensor *x, int correction);
+/* torch.linalg.vector_norm. `ord` may be 0, negative or infinite. */
+tj_tensor *tj_vector_norm(tj_tensor *x, double ord, int dim, bool keepdim);
+tj_tensor *tj_vector_norm_dims(tj_tensor *x, double ord, tj_dims dims, bool keepdim);
+tj_tensor *tj_vector_norm_all(tj_tensor *x, double ord);
+
+/* ---- Values and their int64 indices; pass NULL for a result that you do not need. The first of
+ * equal elements wins, and it alone gets the gradient. */
+tj_status tj_max(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices);
+tj_status tj_min(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices);
+
+TJ_END_API

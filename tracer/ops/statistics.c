@@ -1,0 +1,105 @@
+/* Vector norms, and extremes together with their positions. */
+#include <tracejit/statistics.h>
+
+#include <math.h>
+
+#include "tracer/ops/build.h"
+
+/* A zero is kept out of the power, whose slope there may be infinite. Its gradient is then 0. */
+NodeId power_of_magnitude(NodeId x, double exponent) {
+    NodeId is_zero = with_number(OP_EQ, x, 0);
+    NodeId base = replace_where(is_zero, 1, x);
+    NodeId power = exponent == 0.5 ? unary(OP_SQRT, base) : with_number(OP_POW, base, exponent);
+    return replace_where(is_zero, exponent < 0 ? INFINITY : 0, power);
+}
+
+static NodeId norm_of(NodeId x, double ord, uint32_t dims) {
+    if (ord < 0 || isinf(ord)) {
+        require_elements(x, dims);
+    }
+    if (ord == 0) {
+        return reduce(OP_SUM, cast(with_number(OP_NE, x, 0), dtype_of(x)), dims);
+    }
+    if (ord == 2) {
+        return power_of_magnitude(reduce(OP_SUM, binary(OP_MUL, x, x), dims), 0.5);
+    }
+    NodeId magnitude = unary(OP_ABS, x);
+    if (ord == 1 || isinf(ord)) {
+        return reduce(ord == 1 ? OP_SUM : ord > 0 ? OP_AMAX : OP_AMIN, magnitude, dims);
+    }
+    return power_of_magnitude(reduce(OP_SUM, power_of_magnitude(magnitude, ord), dims), 1 / ord);
+}
+
+static NodeId vector_norm_body(const Arguments *in) {
+    const Attributes *is = &in->call->is;
+    bool keepdim = is->ints[0];
+    require_float(in->x);
+    uint32_t dims = chosen_dims(&is->dims, rank_of(in->x));
+    NodeId norm = cast(norm_of(widen(in->x), is->reals[0], dims), dtype_of(in->x));
+    return keepdim ? norm : drop_dims(norm, dims);
+}
+
+tj_tensor *tj_vector_norm_dims(tj_tensor *x, double ord, tj_dims dims, bool keepdim) {
+    return dispatch(&(Call){"vector_norm", vector_norm_body, TENSORS(x),
+                            .is = {.ints = {keepdim}, .reals = {ord}, .dims = dims}});
+}
+
+tj_tensor *tj_vector_norm(tj_tensor *x, double ord, int dim, bool keepdim) {
+    return tj_vector_norm_dims(x, ord, (tj_dims){1, {dim}}, keepdim);
+}
+
+tj_tensor *tj_vector_norm_all(tj_tensor *x, double ord) {
+    return tj_vector_norm_dims(x, ord, (tj_dims){0}, false);
+}
+
+typedef struct {
+    Op op;
+    NodeId x; /* with at least one dimension */
+    int dim;
+} Extreme;
+
+static Extreme extreme_of(const Arguments *in) {
+    NodeId x = at_least_vector(in->x);
+    return (Extreme){(Op)in->call->is.ints[0], x, wrap_dim(in->call->is.ints[1], rank_of(x))};
+}
+
+static NodeId shaped_as_result(const Arguments *in, NodeId result, int dim) {
+    bool keepdim = in->call->is.ints[2] && rank_of(in->x) > 0;
+    return keepdim ? result : drop_dims(result, BIT(dim));
+}
+
+static NodeId extreme_index_body(const Arguments *in) {
+    Extreme e = extreme_of(in);
+    return shaped_as_result(in, position_of_extreme(e.op, widen(e.x), BIT(e.dim)), e.dim);
+}
+
+static NodeId extreme_value_body(const Arguments *in) {
+    Extreme e = extreme_of(in);
+    NodeId picked = gather(e.x, e.dim, position_of_extreme(e.op, widen(e.x), BIT(e.dim)));
+    return shaped_as_result(in, picked, e.dim);
+}
+
+tj_status deliver_pair(Call *call, OpBody *values_body, OpBody *indices_body, tj_tensor **values,
+                       tj_tensor **indices) {
+    call->body = values_body;
+    tj_tensor *first = values ? dispatch(call) : TJ_NONE;
+    call->body = indices_body;
+    tj_tensor *second = first && (indices || !values) ? dispatch(call) : first;
+    if (values) {
+        *values = second ? first : NULL;
+    }
+    if (indices) {
+        *indices = second;
+    }
+    return second ? TJ_OK : tj_error_status();
+}
+
+tj_status tj_max(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices) {
+    Call call = {"max", TENSORS(x), .is.ints = {OP_AMAX, dim, keepdim}};
+    return deliver_pair(&call, extreme_value_body, extreme_index_body, values, indices);
+}
+
+tj_status tj_min(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices) {
+    Call call = {"min", TENSORS(x), .is.ints = {OP_AMIN, dim, keepdim}};
+    return deliver_pair(&call, extreme_value_body, extreme_index_body, values, indices);
+}
