@@ -54,7 +54,7 @@ static int64_t buffer_bytes(Meter *meter, int index) {
 
 /* Accesses to one buffer may overlap, so together they count for no more than the buffer. */
 static int64_t bytes_through(Meter *meter, const Kernel *kernel, int binding) {
-    int64_t bytes = 0;
+    int64_t bytes = kernel->routine.kind == ROUTINE_NONE ? 0 : INT64_MAX;
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *value = kernel_value(kernel, id);
         if (value_is_access(value) && value->word == binding) {

@@ -2,6 +2,7 @@
 #include "formats/graph_parser.h"
 #include "ir/graph_names.h"
 #include "ir/infer.h"
+#include "ir/routine.h"
 #include "runtime/device.h"
 
 static bool take_dtype(Lexer *lexer, tj_dtype *dtype) {
@@ -174,6 +175,12 @@ static void parse_attributes(Parser *parser, Node *node) {
     } else if (node->op == OP_GATHER || node->op == OP_CAT || node->op == OP_SLICE) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
+    } else if (op_is_routine(node->op)) {
+        expect_key(lexer, "dim");
+        node->dim = parse_dim(lexer, rank);
+        if (node->op == OP_ARGSORT && take_key(lexer, "descending")) {
+            node->descending = take_integer(lexer, 0, 1);
+        }
     } else if (node->op == OP_SCATTER) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);

@@ -36,14 +36,15 @@ typedef struct {
         int64_t attribute;          /* all of the below, for comparing */
         int64_t index;              /* input, capture; what keeps two clones apart */
         int64_t word;               /* constant, expect */
-        int64_t dim;                /* slice, gather, scatter, cat */
+        int64_t dim;                /* slice, gather, scatter, cat, scans, argsort */
         int64_t reduced;            /* reductions: a bit for each dimension */
         uint8_t order[TJ_MAX_RANK]; /* permute */
     };
     const Size *size; /* size: the value; slice: the start */
     union {
-        int64_t step;    /* slice */
-        int64_t combine; /* scatter */
+        int64_t step;       /* slice */
+        int64_t combine;    /* scatter */
+        int64_t descending; /* argsort */
     };
 
     const char *source; /* the user's op, for messages and profiles; one pointer for each name */

@@ -3,6 +3,7 @@
 #include "ir/graph_names.h"
 #include "ir/graph_text.h"
 #include "ir/literal.h"
+#include "ir/routine.h"
 #include "runtime/device.h"
 
 enum {
@@ -210,6 +211,8 @@ static void print_attributes(Printer *printer, const Node *node) {
         size_print(text, node->size);
     } else if (node->op == OP_GATHER || node->op == OP_CAT) {
         text_add(text, " dim=%" PRId64, node->dim);
+    } else if (op_is_routine(node->op)) {
+        text_add(text, " dim=%" PRId64 "%s", node->dim, node->descending ? " descending=1" : "");
     } else if (node->op == OP_SCATTER) {
         text_add(text, " dim=%" PRId64 " combine=%s", node->dim,
                  combine_name((Combine)node->combine));

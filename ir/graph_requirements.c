@@ -106,6 +106,9 @@ static void require_operands_fit(Check check) {
         require_dims(check, node->shape, RELATION_LE, operand_shape(check, 0), BIT(node->dim));
     } else if (node->op == OP_CAT) {
         require_like_result(check, BIT(node->dim));
+    } else if (node->op == OP_ARGSORT) {
+        require_like_result(check, BIT(node->dim));
+        require_dims(check, node->shape, RELATION_LE, operand_shape(check, 0), ~BIT(node->dim));
     } else if (node->op == OP_SCATTER) {
         require_scatter(check);
     } else if (node->op == OP_ASSIGN) {

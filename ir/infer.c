@@ -1,5 +1,7 @@
 #include "ir/infer.h"
 
+#include "ir/routine.h"
+
 static void expect(const Node *node, bool holds, const char *requirement) {
     if (!holds) {
         const char *op = op_info(node->op)->name;
@@ -26,7 +28,7 @@ static bool may_match(const Shape *a, const Shape *b, uint32_t ignored_dims) {
 
 bool op_is_given_shape(Op op) {
     return op_info(op)->class == CLASS_SOURCE || op == OP_IOTA || op == OP_RESHAPE ||
-           op == OP_EXPAND || op == OP_SLICE;
+           op == OP_EXPAND || op == OP_SLICE || op == OP_ARGSORT;
 }
 
 static Shape given_shape(const Node *node) {
@@ -185,6 +187,19 @@ static Shape infer_pair(const Graph *graph, const Node *node) {
     return *first->shape;
 }
 
+static Shape infer_routine(const Graph *graph, Node *node) {
+    const Shape *operand = graph_arg(graph, node, 0)->shape;
+    expect_dim(node, operand);
+    expect(node, dtype_is_float(node->dtype) || node->dtype == TJ_I64, "floats or int64");
+    if (node->op != OP_ARGSORT) {
+        return *operand;
+    }
+    node->dtype = TJ_I64;
+    Shape shape = given_shape(node);
+    expect(node, may_match(operand, &shape, BIT(node->dim)), "its operand's other sizes");
+    return shape;
+}
+
 static Shape infer_shape(const Graph *graph, Node *node) {
     switch (op_info(node->op)->class) {
     case CLASS_SOURCE:
@@ -211,6 +226,9 @@ static Shape infer_shape(const Graph *graph, Node *node) {
     if (node->op == OP_EXPECT) {
         expect(node, graph_arg(graph, node, 0)->shape->rank == 0, "a 0-d operand");
         return (Shape){0};
+    }
+    if (op_is_routine(node->op)) {
+        return infer_routine(graph, node);
     }
     if (node->op == OP_MATMUL) {
         return infer_matmul(graph, node);

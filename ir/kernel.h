@@ -9,7 +9,7 @@
  * integer SSA over OP_AXIS and OP_ARGUMENT, after which the kernel refers to nothing outside it. */
 #pragma once
 
-#include "ir/op.h"
+#include "ir/routine.h"
 #include "ir/shape.h"
 
 enum {
@@ -80,6 +80,7 @@ typedef struct {
     LIST(Value) values;
     LIST(Binding) bindings;
     Table interned;
+    Routine routine; /* if it is one, it has bindings but no values or axes */
 
     int axis_count;
     int outer_count;

@@ -59,6 +59,12 @@ static void print_value(Text *text, const Kernel *kernel, ValueId id) {
 }
 
 void kernel_print(Text *text, const Kernel *kernel) {
+    if (kernel->routine.kind != ROUTINE_NONE) {
+        text_add(text, "  routine %s of %s%s\n", op_info(kernel->routine.op)->name,
+                 tj_dtype_name(kernel->routine.dtype),
+                 kernel->routine.kind == ROUTINE_MERGE_RUNS ? ", merging" : "");
+        return;
+    }
     for (int axis = 0; axis < kernel->axis_count; axis++) {
         text_add(text, "  %s i%d < ", axis < kernel->outer_count ? "for" : "range", axis);
         size_print(text, kernel->extents[axis]);

@@ -101,6 +101,9 @@ enum {
     X(MATMUL,   "matmul",   OTHER,       2, ANY,    1) \
     X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
     X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \
+    X(CUMSUM,   "cumsum",   OTHER,       1, NUMBER, 4) \
+    X(CUMPROD,  "cumprod",  OTHER,       1, NUMBER, 4) \
+    X(ARGSORT,  "argsort",  OTHER,       1, NUMBER, 32)  /* stable; as many places as its shape has */ \
     X(SCATTER,  "scatter",  OTHER,       3, ANY,    8)   /* base, index, source */ \
     X(ASSIGN,   "assign",   OTHER,       3, ANY,    0)   /* base, region, value */ \
     X(SURROGATE, "surrogate", OTHER,     2, ANY,    0)   /* a value, and what gets its gradient */ \

@@ -218,7 +218,8 @@ static Launch launch_of(Builder *builder, const Step *step) {
     Launch launch = {.kernel = LAUNCH_GEMM, .argument_count = step->arguments.count};
     const Binding *bindings = step->arguments.items;
     if (step->kernel) {
-        const Kernel *bound = bind_kernel(step->kernel);
+        bool is_routine = step->kernel->routine.kind != ROUTINE_NONE;
+        const Kernel *bound = is_routine ? step->kernel : bind_kernel(step->kernel);
         launch.kernel = kernel_index(builder, bound);
         launch.block_threads = bound->schedule.threads;
         launch.argument_count = bound->bindings.count;

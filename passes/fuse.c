@@ -147,6 +147,9 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
     if (node->op == OP_CAT) {
         return "its pieces are written in place";
     }
+    if (op_is_routine(node->op)) {
+        return "a routine computes it";
+    }
     if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || node->op == OP_MATMUL)) {
         return "it is needed at several places";
     }
@@ -253,6 +256,13 @@ static void call_library(Fusion *fusion, NodeId id) {
     read_directly(fusion, group, id, 1, access_matrices(fusion, matmul->args[1], false));
 }
 
+static void call_routine(Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    Group *group = new_group(fusion, node->shape);
+    group->library_matmul = id;
+    read_directly(fusion, group, id, 0, access_row_major(fusion, node->args[0]));
+}
+
 /* Returns the request that computes the node, if there is one. */
 static Request *fill_memory(Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
@@ -262,6 +272,8 @@ static Request *fill_memory(Fusion *fusion, NodeId id) {
     }
     if (node->op == OP_CAT) {
         write_pieces(fusion, id);
+    } else if (op_is_routine(node->op)) {
+        call_routine(fusion, id);
     } else if (node->op == OP_MATMUL && fusion->target.device.type == TJ_CUDA) {
         call_library(fusion, id);
     } else {
@@ -330,8 +342,8 @@ Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) {
  * from memory gets its sources through slices of the whole. */
 static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
     NodeId args[2];
-    if (node.op == OP_MATMUL || node.op == OP_GATHER) {
-        for (int i = 0; i < 2; i++) {
+    if (node.op == OP_MATMUL || node.op == OP_GATHER || op_is_routine(node.op)) {
+        for (int i = 0; i < node.arg_count; i++) {
             const Node *operand = graph_arg(rebuild->to, &node, i);
             Node view = {.op = OP_SLICE, .args = &node.args[i], .arg_count = 1, .step = 1};
             view.shape = operand->shape;
@@ -356,9 +368,11 @@ static bool may_need_copy(const Graph *graph, const Node *source, const Placemen
 
 Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target) {
     bool needs_views = false;
-    for (NodeId id = 0; target.device.type == TJ_CUDA && id < graph->nodes.count; id++) {
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
         const Node *node = graph_node(graph, id);
-        needs_views |= node_is(node, CLASS_SOURCE) && may_need_copy(graph, node, inputs);
+        needs_views |= op_is_routine(node->op);
+        needs_views |= target.device.type == TJ_CUDA && node_is(node, CLASS_SOURCE) &&
+                       may_need_copy(graph, node, inputs);
     }
     if (needs_views) {
         graph = graph_rebuild((Rebuild){.from = graph, .visit = view_direct_operands});

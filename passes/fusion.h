@@ -90,6 +90,7 @@ Access access_strided(Fusion *fusion, NodeId id);
 Access access_output(Fusion *fusion, NodeId id, bool shares_base);
 /* The same in a form that cuBLASLt takes. `folds_rows` joins the batch with the rows. */
 Access access_matrices(Fusion *fusion, NodeId id, bool folds_rows);
+Access access_row_major(Fusion *fusion, NodeId id);
 /* The one stride that steps through the first `count` dimensions, or NULL. */
 const Size *joint_stride(const Shape *shape, const Placement *placement, int count);
 

@@ -131,3 +131,15 @@ Access access_matrices(Fusion *fusion, NodeId id, bool folds_rows) {
     }
     return access_whole(fusion, id);
 }
+
+Access access_row_major(Fusion *fusion, NodeId id) {
+    const Shape *shape = graph_node(fusion->graph, id)->shape;
+    Access access;
+    if (find_strides(fusion, id, &access) && !is_passed_by_value(fusion, access.memory)) {
+        const Size *stride = joint_stride(shape, &access.placement, shape->rank);
+        if (stride && size_is(stride, 1)) {
+            return keep_in_memory(fusion, access);
+        }
+    }
+    return access_whole(fusion, id);
+}

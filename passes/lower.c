@@ -70,6 +70,11 @@ static GroupContents contents_of(const Graph *graph, const Group *group, const c
 
 static void add_steps(Lowering *lowering, const Group *group) {
     const Graph *graph = lowering->fusion->graph;
+    if (group->library_matmul != NO_NODE &&
+        op_is_routine(graph_node(graph, group->library_matmul)->op)) {
+        lower_routine(lowering, group->library_matmul);
+        return;
+    }
     if (group->library_matmul != NO_NODE) {
         lower_library_matmul(lowering, group->library_matmul);
         return;

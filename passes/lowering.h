@@ -15,6 +15,7 @@ int lowering_buffer(Lowering *lowering, NodeId memory);
 /* Scalar SSA for a group, with its loops already tidied. */
 Kernel *lower_group(Lowering *lowering, const Group *group);
 void lower_library_matmul(Lowering *lowering, NodeId matmul);
+void lower_routine(Lowering *lowering, NodeId id);
 
 /* Splits axes to be rid of divisions, and joins those that memory runs straight through. */
 Kernel *tidy_loops(Kernel *kernel);

@@ -112,7 +112,7 @@ void schedule(Procedure *procedure) {
     memset(&procedure->steps, 0, sizeof procedure->steps);
     for (int i = 0; i < count; i++) {
         Kernel *halves[2];
-        if (!steps[i].kernel) {
+        if (!steps[i].kernel || steps[i].kernel->routine.kind != ROUTINE_NONE) {
             PUSH(procedure->graph->arena, procedure->steps, steps[i]);
         } else if (try_split_reduction(procedure, steps[i].kernel, halves)) {
             schedule_kernel(procedure, steps[i], halves[0]);

@@ -89,6 +89,8 @@ TEST(nothing_has_no_extreme) {
     tj_tensor *values = empty;
     assert_status(tj_max(empty, 1, false, &values, NULL), TJ_INVALID, "max", "empty");
     assert_null(values);
+    assert_status(tj_topk(matrix(), 4, 1, true, true, &values, NULL), TJ_OUT_OF_RANGE, "topk",
+                  "4 elements", "[2, 3]");
     assert_refused(tj_vector_norm(empty, INFINITY, 1, false), TJ_INVALID, "vector_norm", "empty");
 }
 

@@ -46,6 +46,7 @@ typedef struct {
 
     const Graph *graph; /* in terms of the signature's sizes alone */
     Signature signature;
+    const Kernel *const *kernels;
     Model model; /* but for its code and weights, which are files */
 } Package;
 

@@ -49,6 +49,9 @@ static Words write_kernels(const Package *package, Stage *stage, const Blueprint
     }
     const Code *objects = cpu_compile(&package->cpu, kernels, count, KERNEL_PREFIX, arena);
     for (int i = 0; i < count; i++) {
+        if (cpu_routine(kernels[i]).name) {
+            continue;
+        }
         const char *file = arena_format(arena, "kernel%d.o", i);
         stage_write(stage, file, 0, objects[i]);
         PUSH(arena, files, file);

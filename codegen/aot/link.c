@@ -59,6 +59,16 @@ static Words start_command(const Package *package, const char *variable, const c
     return command;
 }
 
+/* Only those that the model uses are compiled. */
+static void add_routines(const Package *package, Words *command) {
+    uint32_t kinds = 0;
+    for (int i = 0; package->device.type == TJ_CPU && i < package->model.kernel_count; i++) {
+        kinds |= BIT(package->kernels[i]->routine.kind);
+    }
+    add_sources(package->arena, command, kinds & BIT(ROUTINE_SCAN) ? "library/scan" : "");
+    add_sources(package->arena, command, kinds & BIT(ROUTINE_ARGSORT) ? "library/argsort" : "");
+}
+
 static void link_object(const Package *package, Stage *stage, const Words *objects) {
     Arena *arena = package->arena;
     Words command = start_command(package, "CC", "cc", "gcc");
@@ -67,6 +77,7 @@ static void link_object(const Package *package, Stage *stage, const Words *objec
              "-fdata-sections -r -nostdlib -Wl,--gc-sections -o model.o " ENTRY_FILE);
     add_sources(arena, &command, SHARED_SOURCES);
     add_sources(arena, &command, device_sources(package));
+    add_routines(package, &command);
     add_each(arena, &command, arena_format(arena, "-Wl,-u,%s_", package->name), calls_of(package));
     for (int i = 0; i < objects->count; i++) {
         PUSH(arena, command, objects->items[i]);

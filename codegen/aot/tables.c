@@ -130,6 +130,7 @@ Blueprint plan_model(Package *package, const tj_program *program) {
                 blueprint.plan.slot_count, MAX_MODEL_SLOTS);
     }
     package->model.plan = blueprint.plan;
+    package->kernels = blueprint.kernels.items;
     package->model.kernel_count = blueprint.kernels.count;
     add_ports(package);
     read_sizes_from_call(package);

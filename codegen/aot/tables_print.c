@@ -96,7 +96,11 @@ static void print_cpu_check(Text *text, const Cpu *cpu) {
 static const char *print_cpu_tables(Text *text, const Package *package) {
     const Model *model = &package->model;
     for (int i = 0; i < model->kernel_count; i++) {
-        text_add(text, "CpuKernel %s;\n", cpu_kernel_name(text->arena, KERNEL_PREFIX, i));
+        const char *name = cpu_kernel_name(text->arena, KERNEL_PREFIX, i);
+        if (cpu_routine(package->kernels[i]).name) {
+            text_add(text, "#define %s %s\n", name, cpu_routine(package->kernels[i]).name);
+        }
+        text_add(text, "CpuKernel %s;\n", name);
     }
     print_array(text, "void *const KERNELS", print_kernel, model, model->kernel_count);
     print_cpu_check(text, &package->cpu);

@@ -97,6 +97,10 @@ static LLVMModuleRef optimized_module(Arena *arena, const Cpu *cpu, LLVMTargetMa
 }
 
 void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char *name) {
+    if (cpu_routine(kernel).name) {
+        text_add(text, "; %s is the routine %s\n", name, cpu_routine(kernel).name);
+        return;
+    }
     LLVMTargetMachineRef machine = create_machine(text->arena, cpu);
     char *listing =
         LLVMPrintModuleToString(optimized_module(text->arena, cpu, machine, kernel, name));
@@ -168,6 +172,9 @@ const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count,
     Batch *batch = NEW(arena, Batch, 1);
     arena_own(arena, dispose_objects, batch);
     for (int i = 0; i < count; i++) {
+        if (cpu_routine(kernels[i]).name) {
+            continue;
+        }
         Job job = {.cpu = cpu,
                    .kernel = kernels[i],
                    .name = cpu_kernel_name(arena, prefix, i),

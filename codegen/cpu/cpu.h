@@ -31,8 +31,16 @@ typedef struct {
 /* Steps through the extensions that code for the CPU may use, from NULL to NULL. */
 const CpuExtension *cpu_next_extension(const Cpu *cpu, const CpuExtension *previous);
 
-/* An object file for each kernel, in `arena`. Each defines one function, named `prefix` and its
- * index. */
+/* The function of runtime/library/ that a routine is. For any other kernel both are NULL. */
+typedef struct {
+    const char *name;
+    CpuKernel *function;
+} CpuRoutine;
+
+CpuRoutine cpu_routine(const Kernel *kernel);
+
+/* An object file for each kernel but the routines, in `arena`. Each defines one function, named
+ * `prefix` and its index. */
 const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, const char *prefix,
                         Arena *arena);
 const char *cpu_kernel_name(Arena *arena, const char *prefix, int index);

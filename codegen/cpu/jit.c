@@ -3,6 +3,8 @@
 #include <llvm-c/LLJIT.h>
 
 #include "codegen/cpu/emitter.h"
+#include "runtime/library/argsort.h"
+#include "runtime/library/scan.h"
 
 static const char *const PREFIX = "kernel";
 
@@ -31,6 +33,17 @@ static void *load_object(LLVMOrcLLJITRef jit, Code object, const char *name) {
     return (void *)(uintptr_t)address;
 }
 
+CpuRoutine cpu_routine(const Kernel *kernel) {
+    switch (kernel->routine.kind) {
+    case ROUTINE_SCAN:
+        return (CpuRoutine){"scan_on_cpu", scan_on_cpu};
+    case ROUTINE_ARGSORT:
+        return (CpuRoutine){"argsort_on_cpu", argsort_on_cpu};
+    default:
+        return (CpuRoutine){0};
+    }
+}
+
 void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Arena *lasting) {
     if (count == 0) {
         return NULL;
@@ -40,7 +53,9 @@ void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Ar
     LLVMOrcLLJITRef jit = create_jit(lasting);
     void **functions = NEW(lasting, void *, count);
     for (int i = 0; i < count; i++) {
-        functions[i] = load_object(jit, objects[i], cpu_kernel_name(scratch, PREFIX, i));
+        CpuKernel *routine = cpu_routine(kernels[i]).function;
+        functions[i] = routine ? (void *)routine
+                               : load_object(jit, objects[i], cpu_kernel_name(scratch, PREFIX, i));
     }
     return functions;
 }

@@ -83,8 +83,10 @@ static const char *kernel_name(Arena *arena, int index) {
 
 void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
     text_add(text, "%s", CUDA_PRELUDE);
+    write_routine_sources(text, kernels, count);
     for (int i = 0; i < count; i++) {
-        write_kernel(text, kernels[i], kernel_name(text->arena, i));
+        bool is_routine = kernels[i]->routine.kind != ROUTINE_NONE;
+        (is_routine ? write_routine : write_kernel)(text, kernels[i], kernel_name(text->arena, i));
     }
 }
 

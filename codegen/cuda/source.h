@@ -64,6 +64,12 @@ void write_effects(Writer *writer, int pass);
 void write_coordinates(Writer *writer, Item *item, const char *position, uint32_t axes);
 const char *write_volume(Writer *writer, uint32_t axes);
 
+/* ---- routines.c */
+
+/* What the routines among the kernels call. */
+void write_routine_sources(Text *text, const Kernel *const *kernels, int count);
+void write_routine(Text *text, const Kernel *kernel, const char *name);
+
 /* ---- reductions.c */
 
 void write_reducing_body(Writer *writer);

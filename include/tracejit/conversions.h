@@ -128,6 +128,7 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_select(x, dim, index) tj_select(x, dim, TJ_SIZE(index))
 #define tj_split(x, size, ...) tj_split(x, TJ_SIZE(size), __VA_ARGS__)
 #define tj_repeat_interleave(x, repeats, dim) tj_repeat_interleave(x, TJ_SIZE(repeats), dim)
+#define tj_topk(x, k, ...) tj_topk(x, TJ_SIZE(k), __VA_ARGS__)
 #define tj_tril(x, diagonal) tj_tril(x, TJ_SIZE(diagonal))
 #define tj_triu(x, diagonal) tj_triu(x, TJ_SIZE(diagonal))
 #define tj_eye(rows, columns, ...) tj_eye(TJ_SIZE(rows), TJ_SIZE(columns), __VA_ARGS__)

@@ -18,5 +18,12 @@ tj_tensor *tj_vector_norm_all(tj_tensor *x, double ord);
  * equal elements wins, and it alone gets the gradient. */
 tj_status tj_max(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices);
 tj_status tj_min(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices);
+/* NaN is the largest value. The results are in order even if `sorted` is false. */
+tj_status tj_topk(tj_tensor *x, tj_size k, int dim, bool largest, bool sorted, tj_tensor **values,
+                  tj_tensor **indices);
+
+/* ---- Integers and bools give int64. */
+tj_tensor *tj_cumsum(tj_tensor *x, int dim);
+tj_tensor *tj_cumprod(tj_tensor *x, int dim);
 
 TJ_END_API

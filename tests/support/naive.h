@@ -52,6 +52,9 @@ array *naive_einsum(const char *equation, array *const *operands, size_t count);
 tj_dims naive_all_dims(const array *x);
 array *naive_reduce(const char *op, array *x, tj_dims dims, bool keepdim);
 array *naive_var(array *x, tj_dims dims, int correction, bool keepdim);
+array *naive_scan(const array *x, int dim, bool is_product);
+/* Stable, and NaN is the largest. */
+array *naive_argsort(const array *x, int dim, bool descending);
 
 /* ---- Layers. */
 array *naive_matmul(array *a, array *b);

@@ -103,7 +103,7 @@ NodeId reduce_mean(NodeId x, uint32_t dims);
 /* `dtype` is the operands', or float32 to leave a narrow product unrounded. */
 NodeId matmul(NodeId a, NodeId b, tj_dtype dtype);
 
-/* ---- advanced_index.c and statistics.c */
+/* ---- advanced_index.c, rearrange.c, scans.c and statistics.c */
 
 /* x[indices] is index_select(view, dim, index). A bad index stays out of range. */
 typedef struct {
@@ -115,6 +115,9 @@ typedef struct {
 Selection resolve_indices(NodeId x, const Operand *indices, int count);
 /* For an x that is not negative. */
 NodeId power_of_magnitude(NodeId x, double exponent);
-/* Dispatches the call with each body whose result is wanted. */
-tj_status deliver_pair(Call *call, OpBody *values_body, OpBody *indices_body, tj_tensor **values,
+NodeId flip(NodeId x, int dim);
+/* `op` is OP_CUMSUM or OP_CUMPROD. */
+NodeId scan(Op op, NodeId x, int dim);
+/* Stores both results, or NULL for both, in those places that are not NULL. */
+tj_status deliver_pair(tj_tensor *first, tj_tensor *second, tj_tensor **values,
                        tj_tensor **indices);

@@ -5,15 +5,17 @@
 
 #include "tracer/ops/build.h"
 
+NodeId flip(NodeId x, int dim) {
+    NodeId last = size_as(TJ_I64, size_plus(size_at(x, dim), -1));
+    return index_select(x, dim, binary(OP_SUB, last, iota(size_at(x, dim), device_of(x))));
+}
+
 static NodeId flip_body(const Arguments *in) {
     const tj_dims *list = &in->call->is.dims;
     uint32_t dims = list->count ? chosen_dims(list, rank_of(in->x)) : 0;
     NodeId x = in->x;
     for (int d = 0; d < rank_of(x); d++) {
-        if (dims & BIT(d)) {
-            NodeId last = size_as(TJ_I64, size_plus(size_at(x, d), -1));
-            x = index_select(x, d, binary(OP_SUB, last, iota(size_at(x, d), device_of(x))));
-        }
+        x = dims & BIT(d) ? flip(x, d) : x;
     }
     return unary(OP_CLONE, x);
 }

@@ -76,30 +76,37 @@ static NodeId extreme_index_body(const Arguments *in) {
 static NodeId extreme_value_body(const Arguments *in) {
     Extreme e = extreme_of(in);
     NodeId picked = gather(e.x, e.dim, position_of_extreme(e.op, widen(e.x), BIT(e.dim)));
-    return shaped_as_result(in, picked, e.dim);
+    /* Only the gradient needs the position. */
+    NodeId pair[] = {cast(reduce(e.op, widen(e.x), BIT(e.dim)), dtype_of(e.x)), picked};
+    NodeId value = emit((Node){.op = OP_SURROGATE, .args = pair, .arg_count = 2});
+    return shaped_as_result(in, value, e.dim);
 }
 
-tj_status deliver_pair(Call *call, OpBody *values_body, OpBody *indices_body, tj_tensor **values,
+tj_status deliver_pair(tj_tensor *first, tj_tensor *second, tj_tensor **values,
                        tj_tensor **indices) {
-    call->body = values_body;
-    tj_tensor *first = values ? dispatch(call) : TJ_NONE;
-    call->body = indices_body;
-    tj_tensor *second = first && (indices || !values) ? dispatch(call) : first;
+    bool has_both = first && second;
     if (values) {
-        *values = second ? first : NULL;
+        *values = has_both ? first : NULL;
     }
     if (indices) {
-        *indices = second;
+        *indices = has_both ? second : NULL;
     }
-    return second ? TJ_OK : tj_error_status();
+    return has_both ? TJ_OK : tj_error_status();
+}
+
+static tj_status find_extremes(Call call, tj_tensor **values, tj_tensor **indices) {
+    call.body = extreme_value_body;
+    tj_tensor *extremes = values || !indices ? dispatch(&call) : TJ_NONE;
+    call.body = extreme_index_body;
+    return deliver_pair(extremes, indices && extremes ? dispatch(&call) : TJ_NONE, values, indices);
 }
 
 tj_status tj_max(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices) {
-    Call call = {"max", TENSORS(x), .is.ints = {OP_AMAX, dim, keepdim}};
-    return deliver_pair(&call, extreme_value_body, extreme_index_body, values, indices);
+    return find_extremes((Call){"max", TENSORS(x), .is.ints = {OP_AMAX, dim, keepdim}}, values,
+                         indices);
 }
 
 tj_status tj_min(tj_tensor *x, int dim, bool keepdim, tj_tensor **values, tj_tensor **indices) {
-    Call call = {"min", TENSORS(x), .is.ints = {OP_AMIN, dim, keepdim}};
-    return deliver_pair(&call, extreme_value_body, extreme_index_body, values, indices);
+    return find_extremes((Call){"min", TENSORS(x), .is.ints = {OP_AMIN, dim, keepdim}}, values,
+                         indices);
 }

@@ -1,0 +1,22 @@
+/* A routine is a kernel that is written by hand, for work that is no loop nest: in runtime/library/
+ * for the CPU, and in codegen/cuda/ for a GPU. Its bindings are the words of its arguments. */
+#pragma once
+
+#include "ir/op.h"
+
+typedef enum {
+    ROUTINE_NONE,
+    ROUTINE_SCAN,
+    ROUTINE_ARGSORT,
+    ROUTINE_MERGE_RUNS /* CUDA */
+} RoutineKind;
+
+typedef struct {
+    RoutineKind kind;
+    Op op;
+    tj_dtype dtype;
+} Routine;
+
+static inline bool op_is_routine(Op op) {
+    return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT;
+}
