@@ -31,6 +31,24 @@ TEST(meta_tensors_serve_as_examples) {
     assert_equals(result, ARRAY("f32[1,2]", 3, 5));
 }
 
+MODEL(add_second_output) {
+    out[0] = tj_neg(in[0]);
+    tj_scope scope = tj_scope_open();
+    tj_add_output(tj_mul(in[0], 2));
+    tj_scope_close(scope);
+}
+
+TEST(an_added_output_follows_the_others) {
+    tj_program *program =
+        build_program(add_second_output, NULL, INPUTS(sample_tensor("f32[3]")), 1);
+    tj_tensor *input = TENSOR("f32[2]", 1, 2);
+    tj_tensor *outputs[2];
+    assert_ok(tj_run(program, &input, 1, outputs, 2));
+    assert_equals(outputs[0], ARRAY("f32[2]", -1, -2));
+    assert_equals(outputs[1], ARRAY("f32[2]", 2, 4));
+    assert_int_equal(tj_add_output(input), TJ_UNSUPPORTED);
+}
+
 MODEL(reshape_by_width) {
     out[0] = tj_reshape(in[0], TJ_SHAPE(tj_dim(in[0], 1), -1));
 }
@@ -290,6 +308,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_model_is_called_only_by_the_trace),
         cmocka_unit_test(meta_tensors_serve_as_examples),
+        cmocka_unit_test(an_added_output_follows_the_others),
         cmocka_unit_test(reshape_reads_the_size_on_every_replay),
         cmocka_unit_test(size_arithmetic_follows_the_inputs_and_rounds_down),
         cmocka_unit_test(an_integer_input_serves_as_a_size),

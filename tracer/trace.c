@@ -100,9 +100,14 @@ typedef struct {
 static void record_outputs(void *context) {
     const Ending *ending = context;
     Graph *graph = innermost->graph;
-    int *owners = NEW(graph->arena, int, ending->count);
-    for (size_t i = 0; i < ending->count; i++) {
-        tj_tensor *output = ending->outputs[i];
+    size_t count = ending->count + (size_t)innermost->added_outputs.count;
+    if (count > MAX_GRAPH_PORTS) {
+        abandon(TJ_UNSUPPORTED, "a graph has at most %d outputs", MAX_GRAPH_PORTS);
+    }
+    int *owners = NEW(graph->arena, int, count);
+    for (size_t i = 0; i < count; i++) {
+        tj_tensor *output = i < ending->count ? ending->outputs[i]
+                                              : innermost->added_outputs.items[i - ending->count];
         if (!output || output == TJ_NONE) {
             abandon(TJ_INVALID, "the model did not set output %zu", i);
         }
@@ -180,6 +185,19 @@ tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size
         return NULL;
     }
     return result;
+}
+
+static void keep_output(void *output) {
+    tj_tensor *kept = arena_adopt(&innermost->arena, tj_retain(output));
+    PUSH(&innermost->arena, innermost->added_outputs, kept);
+}
+
+tj_status tj_add_output(tj_tensor *t) {
+    if (!t) {
+        return fail_on_null("add_output");
+    }
+    return innermost ? trace_attempt("add_output", keep_output, t)
+                     : fail(TJ_UNSUPPORTED, "add_output: only in a trace");
 }
 
 void tj_graph_free(tj_graph *graph) {

@@ -24,6 +24,7 @@ typedef struct Trace {
     tj_tensor *const *examples;
     const char *op; /* the user's op that is being recorded */
     Table names;    /* by tensor, since two outputs may be one node under two names */
+    LIST(tj_tensor *) added_outputs;
     int32_t owner_count;
     bool is_eager; /* of one op, for the eager cache, where a guard costs no user anything */
     Error first_error;

@@ -19,6 +19,9 @@ typedef void tj_model(tj_tensor *const *inputs, tj_tensor **outputs, void *user)
 tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
                    size_t n_outputs);
 void tj_graph_free(tj_graph *graph);
+/* In a trace: appends an output to the `n_outputs` that the model sets, for a model that learns how
+ * many it has only as it runs. */
+tj_status tj_add_output(tj_tensor *t);
 
 /* In a trace: names a tensor, or an input's size, for listings and messages. Each returns its
  * first argument. */
