@@ -62,6 +62,7 @@ target_link_options(tracejit_objects INTERFACE LINKER:--build-id)
 
 include(cmake/install.cmake)
 add_subdirectory(cli)
+add_subdirectory(python)
 include(cmake/TraceJITAddModel.cmake)
 
 if(TRACEJIT_BUILD_TESTS)

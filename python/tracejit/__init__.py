@@ -1,0 +1,27 @@
+"""Trace a tensor model once and replay it, fused, at any size. Names are PyTorch's."""
+
+from . import cuda as cuda
+from . import linalg as linalg
+from . import safetensors as safetensors
+from ._activations import *
+from ._dlpack import *
+from ._dtypes import *
+from ._elementwise import *
+from ._errors import *
+from ._exchange import *
+from ._factories import *
+from ._indexing import *
+from ._jit import *
+from ._layers import *
+from ._norms import *
+from ._program import *
+from ._rearrange import *
+from ._reductions import *
+from ._sizes import *
+from ._system import *
+from ._system import VERSION as _VERSION
+from ._tensor import *
+from ._tracing import *
+from ._views import *
+
+__version__ = _VERSION

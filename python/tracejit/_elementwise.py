@@ -1,0 +1,171 @@
+"""Ops on each element."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+import tracejit
+
+from ._call import Number, Operand, op
+from ._errors import Error
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = [
+    "abs", "acos", "add", "asin", "atan", "atan2", "bitwise_and", "bitwise_not", "bitwise_or",
+    "bitwise_xor", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "cos", "cosh", "div",
+    "divide", "eq", "erf", "erfc", "exp", "exp2", "expm1", "floor", "floor_divide", "fmod", "ge",
+    "gt", "isfinite", "isinf", "isnan", "le", "log", "log1p", "log2", "log10", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "lt", "maximum", "minimum", "mul", "multiply", "ne",
+    "neg", "negative", "pow", "reciprocal", "remainder", "round", "rsqrt", "sigmoid", "sign", "sin",
+    "sinh", "sqrt", "square", "sub", "subtract", "tan", "tanh", "true_divide", "trunc", "where",
+]  # fmt: skip
+
+
+class _Unary(Protocol):
+    def __call__(self, input: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+
+
+class _Binary(Protocol):
+    def __call__(self, input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor: ...
+
+
+def _unary(name: str) -> _Unary:
+    def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+        return op(name, input, out=out)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def _binary(name: str) -> _Binary:
+    def function(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+        return op(name, input, other, out=out)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+abs = _unary("abs")
+acos = _unary("acos")
+asin = _unary("asin")
+atan = _unary("atan")
+bitwise_not = _unary("bitwise_not")
+ceil = _unary("ceil")
+cos = _unary("cos")
+cosh = _unary("cosh")
+erf = _unary("erf")
+erfc = _unary("erfc")
+exp = _unary("exp")
+exp2 = _unary("exp2")
+expm1 = _unary("expm1")
+floor = _unary("floor")
+log = _unary("log")
+log10 = _unary("log10")
+log1p = _unary("log1p")
+log2 = _unary("log2")
+logical_not = _unary("logical_not")
+neg = _unary("neg")
+reciprocal = _unary("reciprocal")
+round = _unary("round")
+rsqrt = _unary("rsqrt")
+sigmoid = _unary("sigmoid")
+sign = _unary("sign")
+sin = _unary("sin")
+sinh = _unary("sinh")
+sqrt = _unary("sqrt")
+square = _unary("square")
+tan = _unary("tan")
+tanh = _unary("tanh")
+trunc = _unary("trunc")
+isfinite = _unary("isfinite")
+isinf = _unary("isinf")
+isnan = _unary("isnan")
+
+atan2 = _binary("atan2")
+bitwise_and = _binary("bitwise_and")
+bitwise_or = _binary("bitwise_or")
+bitwise_xor = _binary("bitwise_xor")
+eq = _binary("eq")
+floor_divide = _binary("floor_divide")
+fmod = _binary("fmod")
+ge = _binary("ge")
+gt = _binary("gt")
+le = _binary("le")
+logical_and = _binary("logical_and")
+logical_or = _binary("logical_or")
+logical_xor = _binary("logical_xor")
+lt = _binary("lt")
+mul = _binary("mul")
+ne = _binary("ne")
+remainder = _binary("remainder")
+maximum = _binary("maximum")
+minimum = _binary("minimum")
+
+
+def scaled(input: Any, other: Any, alpha: Number) -> Any:
+    if isinstance(alpha, int) and alpha == 1:
+        return other
+    # The product is made in the dtype of the sum, where a narrow `other` might overflow.
+    if isinstance(other, tracejit.Tensor) and other.dtype is not getattr(input, "dtype", None):
+        other = other.to(op("add", input, other).dtype)
+    return other * alpha
+
+
+def add(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
+    return op("add", input, scaled(input, other, alpha), out=out)
+
+
+def sub(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
+    return op("sub", input, scaled(input, other, alpha), out=out)
+
+
+def division(rounding_mode: str | None) -> str:
+    """The name of the C op."""
+    names = {None: "div", "floor": "floor_divide", "trunc": "div_trunc"}
+    if rounding_mode not in names:
+        raise Error(f"div: rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}")
+    return names[rounding_mode]
+
+
+def div(
+    input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    return op(division(rounding_mode), input, other, out=out)
+
+
+def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+    return op("pow", input, exponent, out=out)
+
+
+def where(
+    condition: Tensor, input: Operand, other: Operand, *, out: Tensor | None = None
+) -> Tensor:
+    return op("where", condition, input, other, out=out)
+
+
+def clamp(
+    input: Tensor,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    return op("clamp", input, min, max, out=out)
+
+
+def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:
+    return clamp(input, min, None, out=out)
+
+
+def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tensor:
+    return clamp(input, None, max, out=out)
+
+
+clip = clamp
+divide = div
+multiply = mul
+negative = neg
+subtract = sub
+true_divide = _binary("div")

@@ -1,0 +1,115 @@
+"""Ops that make tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _dtypes
+from ._call import (
+    Int,
+    Number,
+    Shape,
+    op,
+    spread,
+)
+from ._dtypes import Device, DType, options
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = [
+    "arange", "clone", "empty", "empty_like", "eye", "full", "full_like", "ones", "ones_like",
+    "zeros", "zeros_like",
+]  # fmt: skip
+
+
+def empty(
+    *sizes: Shape,
+    size: Shape | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    return op("empty", spread(sizes) if size is None else size, options(dtype, device))
+
+
+def zeros(
+    *sizes: Shape,
+    size: Shape | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    return op("zeros", spread(sizes) if size is None else size, options(dtype, device))
+
+
+def ones(
+    *sizes: Shape,
+    size: Shape | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    return op("ones", spread(sizes) if size is None else size, options(dtype, device))
+
+
+def dtype_for(*numbers: Number) -> DType:
+    """The dtype that Python numbers take when none is named."""
+    if any(isinstance(each, float | np.floating) for each in numbers):
+        return _dtypes.float32
+    is_bool = all(isinstance(each, bool | np.bool_) for each in numbers)
+    return _dtypes.bool if is_bool else _dtypes.int64
+
+
+def full(
+    size: Shape, fill_value: Number, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("full", size, fill_value, options(dtype or dtype_for(fill_value), device))
+
+
+def arange(
+    start: Number = 0,
+    end: Number | None = None,
+    step: Number = 1,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    if end is None:
+        start, end = 0, start
+    return op("arange", start, end, step, options(dtype or dtype_for(start, end, step), device))
+
+
+def options_like(input: Tensor, dtype: DType | None, device: Device | None) -> Any:
+    return options(dtype or input.dtype, input.device if device is None else device)
+
+
+def empty_like(
+    input: Tensor, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("empty", input.shape, options_like(input, dtype, device))
+
+
+def zeros_like(
+    input: Tensor, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("zeros", input.shape, options_like(input, dtype, device))
+
+
+def ones_like(input: Tensor, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+    return op("ones", input.shape, options_like(input, dtype, device))
+
+
+def full_like(
+    input: Tensor, fill_value: Number, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("full", input.shape, fill_value, options_like(input, dtype, device))
+
+
+def eye(
+    n: Int, m: Int | None = None, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("eye", n, n if m is None else m, options(dtype, device))
+
+
+def clone(input: Tensor) -> Tensor:
+    return op("clone", input)

@@ -1,0 +1,73 @@
+"""Compiled traces."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ._call import call, listing
+from ._library import ffi, lib, text_of
+from ._structure import Signature
+from ._tensor import Tensor
+
+__all__ = ["Launch", "Program"]
+
+Pins: TypeAlias = Mapping[str | tuple[int, int], int]
+
+
+def compile_options(pin: Pins | None, **settings: Any) -> Any:
+    options = ffi.gc(call("compile_options_new"), lib.tj_compile_options_free)
+    for setting, value in settings.items():
+        if value is not None:
+            call(f"compile_options_set_{setting}", options, value)
+    for size, value in (pin or {}).items():
+        if isinstance(size, str):
+            call("compile_options_pin_named_size", options, size, value)
+        else:
+            call("compile_options_pin_size", options, *size, value)
+    return options
+
+
+class Launch(NamedTuple):
+    ops: str
+    seconds: float
+    bytes: int
+
+
+class Program:
+    """A compiled trace, which is called like the traced function."""
+
+    def __init__(self, program: Any, signature: Signature) -> None:
+        self._program = ffi.gc(program, lib.tj_program_free)
+        self._signature = signature
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.run(self._signature.inputs(args, kwargs))
+
+    def run(self, inputs: Sequence[Tensor]) -> Any:
+        """Takes the tensors among the arguments alone, in order."""
+        return self._signature.invoke("run", self._program, inputs)
+
+    def run_into(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        """Writes into `outputs`, which must have the results' shapes and dtypes."""
+        call("run_into", self._program, inputs, len(inputs), outputs, len(outputs))
+
+    @property
+    def kernel_count(self) -> int:
+        return int(call("program_kernel_count", self._program))
+
+    def text(self, stage: str) -> str:
+        """A listing: "optimized", "kernels", "plan", "llvm" or "cuda"."""
+        return listing("program_text", self._program, stage)
+
+    def dot(self) -> str:
+        """A picture in Graphviz's language, with a box for each fused group."""
+        return listing("program_dot", self._program)
+
+    def profile(self, inputs: Sequence[Tensor], repeats: int = 10) -> list[Launch]:
+        """Replays the program, and gives the median time of each launch."""
+        found = ffi.gc(
+            call("program_profile", self._program, inputs, len(inputs), repeats), lib.free
+        )
+        launches = found.launches[0 : found.launch_count]
+        return [Launch(text_of(each.ops), each.seconds, each.bytes) for each in launches]

@@ -1,0 +1,179 @@
+"""Reductions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ._call import (
+    Dims,
+    op,
+    values_and_indices,
+)
+from ._dtypes import DType
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = [
+    "all", "amax", "amin", "any", "argmax", "argmin", "logsumexp", "max", "mean", "min", "norm",
+    "prod", "std", "sum", "var",
+]  # fmt: skip
+
+
+def _reduce(name: str, input: Tensor, dim: Dims | None, *rest: Any, out: Tensor | None) -> Tensor:
+    return op(f"{name}_dims", input, () if dim is None else dim, *rest, out=out)
+
+
+def _reduce_as(
+    name: str,
+    input: Tensor,
+    dim: Dims | None,
+    keepdim: bool,
+    dtype: DType | None,
+    out: Tensor | None,
+) -> Tensor:
+    if dtype is None:
+        return _reduce(name, input, dim, keepdim, out=out)
+    result = _reduce(name, input.to(dtype), dim, keepdim, out=out)
+    return result.to(dtype) if out is None else out
+
+
+def sum(
+    input: Tensor,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    return _reduce_as("sum", input, dim, keepdim, dtype, out)
+
+
+def prod(
+    input: Tensor,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    return _reduce_as("prod", input, dim, keepdim, dtype, out)
+
+
+def mean(
+    input: Tensor,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    return _reduce_as("mean", input, dim, keepdim, dtype, out)
+
+
+def amax(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("amax", input, dim, keepdim, out=out)
+
+
+def amin(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("amin", input, dim, keepdim, out=out)
+
+
+def argmax(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("argmax", input, dim, keepdim, out=out)
+
+
+def argmin(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("argmin", input, dim, keepdim, out=out)
+
+
+def any(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("any", input, dim, keepdim, out=out)
+
+
+def all(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("all", input, dim, keepdim, out=out)
+
+
+def logsumexp(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    return _reduce("logsumexp", input, dim, keepdim, out=out)
+
+
+def _spread(
+    name: str,
+    input: Tensor,
+    dim: Dims | None,
+    unbiased: bool,
+    keepdim: bool,
+    correction: int | None,
+    out: Tensor | None,
+) -> Tensor:
+    if isinstance(dim, bool):  # PyTorch's var(input, unbiased)
+        return _spread(name, input, None, dim, keepdim, correction, out)
+    return _reduce(
+        name, input, dim, unbiased if correction is None else correction, keepdim, out=out
+    )
+
+
+def var(
+    input: Tensor,
+    dim: Dims | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    return _spread("var", input, dim, unbiased, keepdim, correction, out)
+
+
+def std(
+    input: Tensor,
+    dim: Dims | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    return _spread("std", input, dim, unbiased, keepdim, correction, out)
+
+
+def norm(
+    input: Tensor, p: float | str = "fro", dim: Dims | None = None, keepdim: bool = False
+) -> Tensor:
+    return op(
+        "vector_norm_dims", input, 2 if p == "fro" else p, () if dim is None else dim, keepdim
+    )
+
+
+def _extreme(name: str, input: Tensor, dim: int | Tensor | None, keepdim: bool) -> Any:
+    if dim is None:
+        return op(f"a{name}_all", input)
+    if isinstance(dim, int):
+        return values_and_indices(name, input, dim, keepdim)
+    return op(f"{name}imum", input, dim)
+
+
+def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+    """Of all elements; along a dimension, with indices; or of two tensors."""
+    return _extreme("max", input, dim, keepdim)
+
+
+def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+    """Of all elements; along a dimension, with indices; or of two tensors."""
+    return _extreme("min", input, dim, keepdim)

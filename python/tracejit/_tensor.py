@@ -1,0 +1,268 @@
+"""The tensor: its properties, conversions, and the methods that spell arguments their own way."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _dlpack, _dtypes, _exchange, _views
+from ._call import (
+    Dims,
+    Number,
+    Shape,
+    call,
+    op,
+    spread,
+    stream_to_c,
+)
+from ._dtypes import Device, DType
+from ._errors import ArgumentError, Error
+from ._factories import options_like
+from ._library import ffi, lib, this_thread
+from ._methods import Methods
+from ._sizes import Size
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+__all__ = ["Tensor", "is_tensor"]
+
+
+def _caster(dtype: DType) -> Callable[[Any], Tensor]:
+    return lambda self: op("cast", self, dtype)
+
+
+class Tensor(Methods):
+    """A strided view of counted storage, or a traced value."""
+
+    _handle: Any
+
+    def __init__(self) -> None:
+        raise ArgumentError("make a tensor with tracejit.tensor, from_numpy, zeros and the like")
+
+    @property
+    def shape(self) -> Size:
+        shape: Size = call("shape_of", self)
+        return shape
+
+    @property
+    def ndim(self) -> builtins.int:
+        return builtins.int(lib.tj_rank(self._handle))
+
+    @property
+    def dtype(self) -> DType:
+        return _dtypes.BY_CODE[lib.tj_options_of(self._handle).dtype]
+
+    @property
+    def device(self) -> _dtypes.device:
+        own = lib.tj_options_of(self._handle)
+        return _dtypes.device_from_c(own.device)
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        return self.device.type == "cuda"
+
+    @property
+    def T(self) -> Tensor:
+        return self.permute(range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        return self.transpose(-2, -1)
+
+    def dim(self) -> builtins.int:
+        return self.ndim
+
+    def size(self, dim: builtins.int | None = None) -> Any:
+        return self.shape if dim is None else call("dim", self, dim)
+
+    def numel(self) -> Any:
+        return call("numel", self)
+
+    def element_size(self) -> builtins.int:
+        return self.dtype.itemsize
+
+    def is_floating_point(self) -> builtins.bool:
+        return self.dtype.is_floating_point
+
+    def stride(self, dim: builtins.int | None = None) -> Any:
+        strides = ffi.new("int64_t[]", self.ndim)
+        call("strides", self, strides)
+        return tuple(strides) if dim is None else tuple(strides)[dim]
+
+    def is_contiguous(self) -> builtins.bool:
+        sizes, strides = self.shape, self.stride()
+        return 0 in sizes or builtins.all(
+            sizes[d] == 1 or strides[d] == sizes[d + 1 :].numel() for d in range(self.ndim)
+        )
+
+    def data_ptr(self) -> builtins.int:
+        return _dlpack.address_of(call("data_ptr", self))
+
+    def reshape(self, *sizes: Shape, shape: Shape | None = None) -> Tensor:
+        return op("reshape", self, spread(sizes) if shape is None else shape)
+
+    def view(self, *sizes: Shape, size: Shape | None = None) -> Tensor:
+        return self.reshape(*sizes, shape=size)
+
+    def expand(self, *sizes: Shape, size: Shape | None = None) -> Tensor:
+        return op("expand", self, spread(sizes) if size is None else size)
+
+    def permute(self, *order: Dims, dims: Dims | None = None) -> Tensor:
+        return op("permute", self, spread(order) if dims is None else dims)
+
+    def repeat(self, *repeats: Shape) -> Tensor:
+        return op("repeat", self, spread(repeats))
+
+    def tile(self, *dims: Shape) -> Tensor:
+        return op("tile", self, spread(dims))
+
+    def flip(self, *order: Dims, dims: Dims | None = None) -> Tensor:
+        return op("flip", self, spread(order) if dims is None else dims)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        return self.reshape(other.shape)
+
+    def view_as(self, other: Tensor) -> Tensor:
+        return self.view(other.shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        return self.expand(other.shape)
+
+    def split(self, split_size: Shape, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        return _views.split(self, split_size, dim)
+
+    def new_empty(
+        self, *size: Shape, dtype: DType | None = None, device: Device | None = None
+    ) -> Tensor:
+        return op("empty", spread(size), options_like(self, dtype, device))
+
+    def new_zeros(
+        self, *size: Shape, dtype: DType | None = None, device: Device | None = None
+    ) -> Tensor:
+        return op("zeros", spread(size), options_like(self, dtype, device))
+
+    def new_ones(
+        self, *size: Shape, dtype: DType | None = None, device: Device | None = None
+    ) -> Tensor:
+        return op("ones", spread(size), options_like(self, dtype, device))
+
+    def new_full(
+        self,
+        size: Shape,
+        fill_value: Number,
+        *,
+        dtype: DType | None = None,
+        device: Device | None = None,
+    ) -> Tensor:
+        return op("full", size, fill_value, options_like(self, dtype, device))
+
+    def to(
+        self,
+        *targets: DType | Device | Tensor | None,
+        dtype: DType | None = None,
+        device: Device | None = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+    ) -> Tensor:
+        """Each target is a dtype, a device, or a tensor that has both."""
+        for target in targets:
+            if isinstance(target, Tensor):
+                dtype, device = target.dtype, target.device
+            elif isinstance(target, builtins.bool):
+                non_blocking = target
+            elif isinstance(target, _dtypes.dtype):
+                dtype = target
+            elif target is not None:
+                device = target
+        result = op(
+            "to", self.clone() if copy else self, options_like(self, dtype, device), non_blocking
+        )
+        return result
+
+    def cpu(self) -> Tensor:
+        return self.to("cpu")
+
+    def cuda(self, device: Device = "cuda", non_blocking: builtins.bool = False) -> Tensor:
+        return self.to(device, non_blocking=non_blocking)
+
+    def type_as(self, other: Tensor) -> Tensor:
+        return self.to(other)
+
+    def numpy(self) -> NDArray[Any]:
+        """An array on the same memory."""
+        return _exchange.to_numpy(self)
+
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]:
+        return np.array(self.numpy(), dtype=dtype, copy=copy)
+
+    __dlpack__ = _dlpack.to_capsule
+    __dlpack_device__ = _dlpack.dlpack_device
+
+    def record_stream(self, stream: Any) -> None:
+        """The memory is not reused until `stream` has done what it holds when the tensor goes."""
+        call("record_stream", self, stream_to_c(stream))
+
+    def tolist(self) -> Any:
+        return _exchange.read(self).tolist()
+
+    def item(self) -> Any:
+        if self.numel() != 1:
+            raise Error(f"item: needs one element, but got shape {list(self.shape)}")
+        return _exchange.read(self).item()
+
+    def __bool__(self) -> builtins.bool:
+        return builtins.bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.is_floating_point():
+            raise ArgumentError(f"a tensor of {self.dtype.name} is no index")
+        return builtins.int(self)
+
+    def __len__(self) -> builtins.int:
+        if self.ndim == 0:
+            raise ArgumentError("a tensor of shape [] has no length")
+        return builtins.int(self.size(0))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self.select(0, i) for i in range(len(self)))
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.clone()
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        details = f"dtype={self.dtype.name}, device='{self.device}'"
+        if this_thread.is_tracing or self.device.type == "meta":
+            return f"tensor(..., size={tuple(self.shape)}, {details})"
+        values = np.array2string(_exchange.read(self), separator=", ", prefix="tensor(")
+        return f"tensor({values}, {details})"
+
+    bfloat16 = _caster(_dtypes.bfloat16)
+    bool = _caster(_dtypes.bool)
+    byte = _caster(_dtypes.uint8)
+    char = _caster(_dtypes.int8)
+    double = _caster(_dtypes.float64)
+    float = _caster(_dtypes.float32)
+    half = _caster(_dtypes.float16)
+    int = _caster(_dtypes.int32)
+    long = _caster(_dtypes.int64)
+    short = _caster(_dtypes.int16)
+
+
+def is_tensor(obj: object) -> bool:
+    return isinstance(obj, Tensor)
