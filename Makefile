@@ -2,6 +2,8 @@
 #
 #   make demo       trace, compile and replay a small model
 #   make test       run the tests; CTEST_FLAGS="-LE download" leaves out those that fetch a model
+#   make conformance  compare the Python module with PyTorch; takes DEVICE=cuda, and
+#                   PYTEST_FLAGS="--full -k softmax" for every dtype and layout of some ops
 #   make sanitize   run the tests under AddressSanitizer and UBSan
 #   make bench      compare with PyTorch and JAX; takes DEVICE=cuda, BENCH_FLAGS="--group fused",
 #                   and PYTHON=python3 for an interpreter that has both already
@@ -17,15 +19,17 @@ PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libdlpack-d
             libonnx-dev libprotobuf-c-dev libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config \
             protobuf-c-compiler
 test sanitize: PACKAGES += graphviz
+conformance: PACKAGES += git
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
 test sanitize: PACKAGES += gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 bench: PACKAGES += libtcmalloc-minimal4 python3-dev
 
 LINT_VENV := $(BUILD)/venv/lint
+CONFORMANCE_VENV := $(BUILD)/venv/conformance
 PEERS_VENV := $(BUILD)/venv/peers-$(DEVICE)
 
 WERROR := OFF
-test sanitize: WERROR := ON
+test sanitize conformance: WERROR := ON
 
 CONFIGURE = scripts/install-packages.sh $(PACKAGES) && cmake -S . -DTRACEJIT_WERROR=$(WERROR)
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
@@ -33,7 +37,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test sanitize bench lint format
+.PHONY: demo test conformance sanitize bench lint format
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -44,6 +48,13 @@ test:
 	$(CONFIGURE) -B $(BUILD)
 	cmake --build $(BUILD)
 	$(CTEST) --test-dir $(BUILD)
+
+conformance: export TRACEJIT_CACHE_DIR := $(abspath $(BUILD))/conformance-cache
+conformance: $(CONFORMANCE_VENV)/installed
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target tracejit_python tracejit_cli
+	$(CONFORMANCE_VENV)/bin/pytest tests/conformance --numprocesses $(JOBS) \
+	    --build=$(BUILD) --device=$(DEVICE) $(PYTEST_FLAGS)
 
 # A refused allocation must come back as NULL, and the CUDA driver maps memory in the shadow gap.
 # GCC 12's leak check misjudges the thread-local storage of opened libraries, and then may crash.

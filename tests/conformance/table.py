@@ -1,0 +1,165 @@
+"""Every op, as code that runs with `t` as either library and x, y, z, u, v, w as its operands.
+
+Each word of the second column is an operand's shape. A letter is a size that varies, a digit one
+that does not, and `.` is 0-d. The dtype and the values vary too, unless the word ends in one of:
+
+    ?   bool                    <b   int64 indices below b
+    +   positive values         !b   the same, all different
+
+`{one;two}` in either column makes a row for each choice.
+"""
+
+import itertools
+import re
+
+from rows import Row
+
+
+def _choices(text):
+    parts = re.split(r"\{(.*?)\}", text, flags=re.DOTALL)
+    options = [re.split(r";\s*", part) if i % 2 else [part] for i, part in enumerate(parts)]
+    return ["".join(choice) for choice in itertools.product(*options)]
+
+
+def rows(*lines, **marks):
+    return [
+        Row(each_code, each_shapes, **marks)
+        for code, shapes in lines
+        for each_code in _choices(code)
+        for each_shapes in _choices(shapes)
+    ]
+
+
+# fmt: off
+UNARY = """{abs;acos;asin;atan;bitwise_not;ceil;cos;cosh;erf;erfc;exp;exp2;expm1;floor;log;log10;
+    log1p;log2;logical_not;neg;reciprocal;relu;round;rsqrt;sigmoid;sign;sin;sinh;sqrt;square;tan;
+    tanh;trunc}"""
+BINARY = """{add;atan2;bitwise_and;bitwise_or;bitwise_xor;div;eq;floor_divide;fmod;ge;gt;le;
+    logical_and;logical_or;logical_xor;lt;mul;ne;pow;remainder;sub}"""
+REDUCTIONS = "{sum;mean;amax;amin;any;all;logsumexp;var;std}"
+
+ROWS = rows(
+    (f"t.{UNARY}(x)", "ab"),
+    ("t.{isfinite;isinf;isnan;logsigmoid;silu;mish;hardsigmoid;hardswish;gelu}(x)", "ab"),
+    ("t.{leaky_relu;elu;softplus}(x{;, 0.5})", "ab"),
+    ("t.gelu(x, approximate='tanh')", "ab"),
+    ("t.softplus(x, beta=2, threshold=3)", "ab"),
+    ("{-x;~x;abs(x);x.exp()}", "."),
+    (f"t.{BINARY}(x, y)", "ab b"),
+    ("t.{maximum;minimum}(x, y)", "ab b"),
+    ("x {+;*;/;<} y", "{a1 1b;ab .;. ab;. .}"),
+    ("x {+;-;*;/;//;%;**;<;==} {3;2.5}", "ab"),
+    ("{3;2.5} {-;/;//;%;**;>=} x", "ab"),
+    ("x {&;|;^;*} True", "ab"),
+    ("x ** {0;1;2;-1;-2;0.5;-0.5}", "ab"),
+    ("x {*;/;-} x.shape[1]", "ab"),
+    ("t.div(x, y, rounding_mode='floor')", "ab b"),
+    ("t.where(z, x, y)", "ab b a1?"),
+    ("t.where(y, {x, 0.5;1, x})", "ab b?"),
+    ("t.clamp(x, {-1, 2;min=0.5;max=1;2, 1})", "ab"),
+    ("t.clamp(x, y, z)", "ab b a1"),
+    ("x.{clamp_min;clamp_max}(1)", "ab"),
+    ("x.{float;double;half;bfloat16;bool}()", "ab"),
+    ("x.to(y.dtype)", "ab+ ."),
+    (f"x.{UNARY}_()", "ab"),
+    (f"x.{BINARY}_(y)", "ab b"),
+    ("t.{relu;silu;mish;hardsigmoid;hardswish;leaky_relu;elu}(x, inplace=True)", "ab"),
+    ("x {+;-;*;/;//;%;**;&;|;^}= 2", "ab"),
+    ("x.{clamp_(-1, 1);zero_();fill_(3);copy_(y)}", "ab b"),
+    ("t.{add;div;lt;maximum}(x, y, out=z)", "ab b ab"),
+    ("t.{exp(x, out=y);clamp(x, 0, out=y);where(x > 0, x, -x, out=y)}", "ab ab"),
+    is_elementwise=True,
+) + rows(
+    ("t.{add;sub}(x, y, alpha=2)", "ab b"),
+
+    ("t.{zeros;ones}(x.shape[1], 2, dtype=x.dtype, device=x.device)", "ab"),
+    ("t.empty(x.shape, dtype=x.dtype, device=x.device).new_zeros(x.shape)", "ab"),
+    ("t.full(x.shape, {3;2.5;True;x.shape[0]}, device=x.device)", "ab"),
+    ("t.full((2, x.shape[0]), 7, dtype=x.dtype, device=x.device)", "ab"),
+    ("t.arange({x.size(1);2, 2 + x.size(1), 3;x.size(1), 0, -2;0, 1, .3}, device=x.device)", "ab"),
+    ("t.eye({x.size(1);*x.shape}, dtype=x.dtype, device=x.device)", "ab"),
+    ("t.{zeros_like;ones_like;clone;detach}(x)", "ab"),
+    ("t.full_like(x, 3{;, dtype=t.float64})", "ab"),
+
+    ("x.reshape({-1;x.shape[1], -1;x.shape[0], 1, x.shape[1] * 2})", "ab2"),
+    ("x.flatten({;1;0, 1})", "abc"),
+    ("x.{flatten();unsqueeze(0);squeeze(0);transpose(0, -1);t();expand(2, 3)}", "."),
+    ("x.{permute(2, 0, 1);transpose(0, -1);mT;movedim(0, 2);unsqueeze(-2)}", "abc"),
+    ("x.{T;t();unflatten(1, (2, 3))}", "a6"),
+    ("x.{expand(2, -1, 4);squeeze(1)}", "a1"),
+    ("x.{narrow(1, 1, x.shape[1] - 1);narrow(0, -2, 1);select(1, -1)}", "ab"),
+    ("x[{1:;:-1;::2;-2:9;3:1;0;-1;None;..., 1:4:2;:, None, 0;True;:, x.shape[1] // 2:}]", "ab"),
+    ("x.{split(2, 1);split([1, 4], -1);chunk(2, 1);chunk(4, 1);unbind(1)}", "a5"),
+    ("t.cat([x, y], {1;-1})", "ab ac"),
+    ("t.{cat;stack}([x, y, x])", "ab ab"),
+    ("t.stack([x, y], -1)", "{ab ab;. .}"),
+    ("t.gather(x, 1, y)", "ab ac<b"),
+    ("t.index_select(x, {1;-1}, y)", "ab c<b"),
+    ("t.embedding(y, x{;, padding_idx=-1})", "bc a2<b"),
+    ("x[{y;y - 1, 1:;..., y;:, y, y;y, :, y;0, :, y;y[:, None], y;None, y}]", "bbb c<b"),
+    ("x[{[0, 2];:, [[0], [-1]];[]}]", "34"),
+    ("x.{flip(1);flip(0, -1);roll(2, 1);roll((1, -7), (0, 1));roll(3)}", "ab"),
+    ("x.{repeat(2, 1, 3);tile((2,));repeat_interleave(2, 1);repeat_interleave(3)}", "ab"),
+    ("x.{tril;triu}({;-1})", "dab"),
+    ("t.one_hot(y, x.size(0))", "b ac<b"),
+
+    (f"t.{REDUCTIONS}(x, {{-1;0, keepdim=True;(0, 2)}})", "abc"),
+    ("t.{prod;argmax;argmin}(x, {-1;0, keepdim=True})", "abc"),
+    ("x.{sum;mean;amax;amin;any;all;var;prod;argmax;argmin}()", "{ab;.}"),
+    ("x.{sum;mean;prod}(1, dtype=t.float64)", "ab"),
+    ("x.{max;min}({;1;0, keepdim=True})", "ab"),
+    ("x.{max;min}(y)", "ab b"),
+    ("t.linalg.vector_norm(x, {2;1;0;3;-1;float('inf')}, 1)", "ab"),
+    ("{x.norm();t.normalize(x)}", "ab"),
+    ("x.var(1, {correction=2;unbiased=False})", "ab"),
+
+    ("x @ y", "{ab bc;b bc;ab b;b b;dab bc;2ab 2bc;d1ab 2bc}"),
+    ("t.dot(x, y)", "b b"),
+    ("t.mm(x, y)", "ab bc"),
+    ("t.bmm(x, y)", "dab dbc"),
+    ("t.outer(x, y)", "a b"),
+    ("t.addmm(x, y, z{;, beta=0, alpha=2})", "c ab bc"),
+    ("t.baddbmm(x, y, z, beta=2)", "a1 dab dbc"),
+    ("t.einsum('{dab,dcb->dac;...b,...cb->...c;dab,ecf}', x, y)", "aab aab"),
+    ("t.einsum('{ii->i;ii;ij->j}', x)", "bb"),
+    ("t.linear(x, y)", "{ab cb;b cb}"),
+    ("t.linear(x, y, z)", "dab cb c"),
+    ("t.{softmax;log_softmax}(x, {0;-1;1, dtype=t.float64})", "ab"),
+    ("t.layer_norm(x, x.shape[1:])", "abc"),
+    ("t.layer_norm(x, y.shape, y, z, eps=0.1)", "ab b b"),
+    ("t.rms_norm(x, y.shape{;, y, eps=0.1})", "ab b"),
+    ("t.group_norm(x, 2{;, y, z})", "a6b 6 6"),
+    ("t.batch_norm(x, y.detach(), z.detach(), u, v{;, training=True})", "a4b 4 4+ 4 4"),
+    ("t.instance_norm(x{;, y.detach(), z.detach(), u, v})", "a4b 4 4+ 4 4"),
+    ("t.scaled_dot_product_attention(x, y, z, enable_gqa=True)", "a4bd a2cd a2cd"),
+    ("t.scaled_dot_product_attention(x, y, z{;, is_causal=True;, scale=0.5})", "2abd 2acd 2acd"),
+    ("t.scaled_dot_product_attention(x, y, z, u)", "2abd 2acd 2acd {bc;bc?}"),
+    ("t.cross_entropy(x, y{;, reduction='none';, ignore_index=1;, label_smoothing=0.1})", "ac a<c"),
+    ("t.cross_entropy(x, y, z.detach(), reduction={'mean';'sum'})", "acb ab<c c+"),
+    ("t.cross_entropy(x, y)", "ac ac+"),
+    ("t.nll_loss(x, y{;, z.detach(), ignore_index=1})", "ac a<c c+"),
+    ("t.mse_loss(x, y{;, reduction='none'})", "ab ab"),
+) + rows(
+    ("x.squeeze({;0;(0, 1)})", "a1b"),
+    ("x.{split(2, 1);chunk(3, 1);unbind()}", "ab"),
+    guards=True,
+)
+
+# Calls that both libraries must refuse.
+REFUSED = rows(
+    ("x + y", "ab a"),
+    ("x @ y", "{ab ab;. .;2ab 3bc}"),
+    ("t.{sum;softmax;squeeze;argmax;cat}(x, 2)", "ab"),
+    ("x.{sum((0, 0));permute(0, 0);permute(0);reshape(4, -1);reshape(-1, -1);expand(2, 5)}", "ab"),
+    ("x.{narrow(0, 2, 2);select(0, 3);split([1, 1]);split(0);chunk(0);flatten(1, 0)}", "ab"),
+    ("x[{3;-4;0, 0, 0;::-1;::0;0.5}]", "ab"),
+    ("x.{amax();argmin(0);reshape(0, -1)}", "0b"),
+    ("t.cat([x, y])", "{ab ac;. .;ab b}"),
+    ("t.index_select(x, 0, y + 3)", "ab c<a"),
+    ("t.embedding(y - 9, x)", "ab c<a"),
+    ("x.long() % 0", "ab"),
+    ("t.{clamp(x);where(x, x, x);gelu(x, approximate='fast');layer_norm(x, (4,))}", "ab"),
+    ("t.{zeros(-1);arange(0, 5, 0);arange(0, 5, -1);full((2,), 300, dtype=t.uint8)}", "."),
+    ("t.cross_entropy(x, y{ + 9;, reduction='most'})", "ac a<c"),
+)
+# fmt: on
