@@ -21,6 +21,7 @@ typedef struct {
     IrType vector;
     int depth_axis;
     Ir full_depth;
+    Ir slab_depth;
     Range rows;
 
     Ir panel; /* [depth][panel_vectors] */
@@ -174,7 +175,7 @@ static void sweep_rows(const Scope *scope, const Product *p) {
     Registers registers = multiply_tile(scope, p, tile.index);
 
     /* With one panel deep enough for all, every tile reuses the same, hot, lines. */
-    Ir is_deep = ir_less(b, ir_index(b, PANEL_DEPTH), p->full_depth);
+    Ir is_deep = ir_less(b, p->slab_depth, p->full_depth);
     Ir line = ir_select(b, is_deep, ir_sub(b, tile.index, p->rows.begin), zero);
     Ir sums = vector_at(p, p->sums, line, zero);
     Branch is_first = ir_if(b, ir_equal(b, p->depth.begin, zero));
@@ -189,6 +190,13 @@ static void sweep_rows(const Scope *scope, const Product *p) {
     ir_end_loop(b, tile);
 }
 
+/* A transposed row factor, as in a weight's gradient, takes a new cache line at each step. Fewer
+ * steps keep those lines in cache for the next tile. */
+static int slab_depth(const Product *p) {
+    bool is_transposed = p->row_factor->unit_axes & BIT(p->schedule->row_axis);
+    return is_transposed ? PANEL_DEPTH / 4 : PANEL_DEPTH;
+}
+
 static Product describe_product(Scope *scope, const Range *tile) {
     const Builder *b = scope->b;
     const Kernel *kernel = scope->emitter->kernel;
@@ -201,6 +209,7 @@ static Product describe_product(Scope *scope, const Range *tile) {
     p.vector = LLVMVectorType(ir_register_type(b, p.dtype), (unsigned)schedule->lanes);
     p.depth_axis = kernel->outer_count;
     p.full_depth = emit_scalar(scope, kernel->extent_values[p.depth_axis]);
+    p.slab_depth = ir_index(b, slab_depth(&p));
     p.rows = tile[schedule->row_axis];
     p.sums = scope->emitter->scratch;
     Ir most_rows = emit_scalar(scope, kernel->tile_values[schedule->row_axis]);
@@ -218,7 +227,7 @@ void emit_contraction(Scope *scope, const Range *tile) {
 
     /* A product with no depth still has zeros to store. */
     Ir reach = ir_max(b, p.full_depth, ir_index(b, 1));
-    Loop slab = ir_loop(b, ir_index(b, 0), reach, ir_index(b, PANEL_DEPTH));
+    Loop slab = ir_loop(b, ir_index(b, 0), reach, p.slab_depth);
     p.depth = (Range){slab.index, ir_min(b, ir_add(b, slab.index, slab.step), p.full_depth)};
     pack_panel(scope, &p);
     sweep_rows(scope, &p);
