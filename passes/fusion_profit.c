@@ -4,6 +4,7 @@
 /* About the instructions that a store and a load from cache are worth. */
 enum {
     CHEAP_COST = 12,
+    MODEST_COST = 48,
     MAX_REQUESTS = 16
 };
 
@@ -102,6 +103,17 @@ static double evaluations(const Request *request) {
     return volume_of(group, group->axes & ~group->range & enclosing);
 }
 
+/* A value for a whole row, such as a norm's scale, is little beside the work on the row. */
+static bool is_negligible(const NodeState *state) {
+    bool is_little = state->cost <= MODEST_COST;
+    for (int i = 0; i < state->requests.count; i++) {
+        const Request *request = state->requests.items[i];
+        const Group *group = request->group;
+        is_little &= evaluations(request) * CHEAP_COST <= volume_of(group, group->axes);
+    }
+    return is_little;
+}
+
 const char *why_not_recompute(const Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
     const NodeState *state = &fusion->nodes[id];
@@ -114,7 +126,7 @@ const char *why_not_recompute(const Fusion *fusion, NodeId id) {
     if (state->requests.count > MAX_REQUESTS) {
         return "it is read at too many places";
     }
-    if (work <= 1.25 * elements_of(node)) {
+    if (work <= 1.25 * elements_of(node) || is_negligible(state)) {
         return NULL;
     }
     if (state->cost > CHEAP_COST) {
