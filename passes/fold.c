@@ -16,6 +16,9 @@ static bool fold_float(Op op, double a, double b, double *result) {
     case OP_SQRT:
         *result = sqrt(a);
         return true;
+    case OP_EXP: /* elsewhere the kernels' own approximation must decide */
+        *result = 1;
+        return a == 0;
     case OP_ADD:
         *result = a + b;
         return true;

@@ -86,7 +86,7 @@ NodeId scatter(NodeId base, int dim, NodeId index, NodeId source, Combine combin
 /* It is `value`, but its gradient goes to `carrier`. */
 NodeId surrogate(NodeId value, NodeId carrier);
 
-/* ---- indexing.c, reductions.c and matmul.c */
+/* ---- indexing.c, reductions.c, layers.c and matmul.c */
 
 NodeId at_least_vector(NodeId x);
 /* As int64; refuses what is not int32 or int64. */
@@ -100,6 +100,8 @@ const Size *count_reduced(NodeId x, uint32_t dims);
 void require_elements(NodeId x, uint32_t dims);
 NodeId position_of_extreme(Op op, NodeId x, uint32_t dims);
 NodeId reduce_mean(NodeId x, uint32_t dims);
+/* For an x whose maximum has been subtracted. */
+NodeId log_of_summed_exp(NodeId x, uint32_t dims);
 /* `dtype` is the operands', or float32 to leave a narrow product unrounded. */
 NodeId matmul(NodeId a, NodeId b, tj_dtype dtype);
 

@@ -8,6 +8,26 @@ static NodeId minus_max(NodeId x, uint32_t dims) {
     return binary(OP_SUB, x, detach(reduce(OP_AMAX, x, dims)));
 }
 
+/* A carrier whose value is known, so that no gradient has to compute it. */
+static NodeId known_to_be(double value, NodeId carrier) {
+    Shape shape = shape_of(carrier);
+    return surrogate(expand(constant(dtype_of(carrier), value), &shape), carrier);
+}
+
+/* y = softmax(x), with a gradient that reads nothing but y. If x moves by d, then y becomes
+ * y exp(d) / sum(y exp(d)), and that is differentiated at d = 0. */
+static NodeId as_softmax_of(NodeId y, NodeId x, uint32_t dims) {
+    NodeId moved = binary(OP_MUL, detach(y), unary(OP_EXP, known_to_be(0, x)));
+    return surrogate(y, binary(OP_DIV, moved, known_to_be(1, reduce(OP_SUM, moved, dims))));
+}
+
+/* Its gradient takes the exponentials anew, which is faster than keeping them. */
+NodeId log_of_summed_exp(NodeId x, uint32_t dims) {
+    NodeId y = unary(OP_LOG, reduce(OP_SUM, unary(OP_EXP, x), dims));
+    NodeId shares = unary(OP_EXP, binary(OP_SUB, x, detach(y)));
+    return surrogate(y, unary(OP_LOG, known_to_be(1, reduce(OP_SUM, shares, dims))));
+}
+
 static uint32_t softmax_dims(const Arguments *in) {
     require_float(in->x);
     return BIT(wrap_dim(in->call->is.ints[0], rank_of(in->x)));
@@ -15,9 +35,10 @@ static uint32_t softmax_dims(const Arguments *in) {
 
 static NodeId softmax_body(const Arguments *in) {
     uint32_t dims = softmax_dims(in);
-    NodeId weights = unary(OP_EXP, minus_max(widen(in->x), dims));
+    NodeId x = widen(in->x);
+    NodeId weights = unary(OP_EXP, minus_max(x, dims));
     NodeId scale = from_number(OP_DIV, 1, reduce(OP_SUM, weights, dims));
-    return cast(binary(OP_MUL, weights, scale), dtype_of(in->x));
+    return cast(as_softmax_of(binary(OP_MUL, weights, scale), x, dims), dtype_of(in->x));
 }
 
 tj_tensor *tj_softmax(tj_tensor *x, int dim) {
@@ -27,8 +48,7 @@ tj_tensor *tj_softmax(tj_tensor *x, int dim) {
 static NodeId log_softmax_body(const Arguments *in) {
     uint32_t dims = softmax_dims(in);
     NodeId shifted = minus_max(widen(in->x), dims);
-    NodeId total = reduce(OP_SUM, unary(OP_EXP, shifted), dims);
-    return cast(binary(OP_SUB, shifted, unary(OP_LOG, total)), dtype_of(in->x));
+    return cast(binary(OP_SUB, shifted, log_of_summed_exp(shifted, dims)), dtype_of(in->x));
 }
 
 tj_tensor *tj_log_softmax(tj_tensor *x, int dim) {
@@ -57,12 +77,13 @@ static NodeId hide_later_keys(NodeId scores) {
 /* A softmax that gives zeros, not NaN, for a row that is wholly masked. */
 static NodeId attention_weights(NodeId scores) {
     uint32_t keys = BIT(rank_of(scores) - 1);
-    NodeId most = detach(reduce(OP_AMAX, scores, keys));
+    NodeId most = reduce(OP_AMAX, scores, keys);
     NodeId shift = replace_where(with_number(OP_EQ, most, -INFINITY), 0, most);
     NodeId weights = unary(OP_EXP, binary(OP_SUB, scores, shift));
     NodeId total = reduce(OP_SUM, weights, keys);
-    NodeId divisor = replace_where(with_number(OP_EQ, total, 0), 1, total);
-    return binary(OP_MUL, weights, from_number(OP_DIV, 1, divisor));
+    NodeId inverse = from_number(OP_DIV, 1, total);
+    NodeId scale = replace_where(with_number(OP_EQ, total, 0), 0, inverse);
+    return as_softmax_of(binary(OP_MUL, weights, scale), scores, keys);
 }
 
 static NodeId score_scale(NodeId query, NodeId scale) {

@@ -61,8 +61,13 @@ static Loss loss_for_indices(const Classes *classes, NodeId source, NodeId targe
     NodeId index = replace_where(is_ignored, 0, target);
     NodeId weights = classes->weight == NO_NODE ? constant(dtype_of(classes->logits), 1)
                                                 : index_select(classes->weight, 0, index);
-    NodeId losses = surprise_at(classes, widen(gather(source, classes->dim, index)));
-    losses = binary(OP_MUL, losses, weights);
+    NodeId picked = widen(gather(source, classes->dim, index));
+    if (source != classes->logits) {
+        /* The two terms of a narrow gradient nearly cancel, so they meet before they are rounded.
+         */
+        picked = surrogate(picked, gather(classes->logits, classes->dim, index));
+    }
+    NodeId losses = binary(OP_MUL, surprise_at(classes, picked), weights);
     if (classes->smoothing != 0) {
         losses =
             smooth(classes, losses, reduce(OP_SUM, weighted_surprises(classes), BIT(classes->dim)));
@@ -92,8 +97,8 @@ static Classes describe_classes(const Arguments *in, bool normalizes) {
         return classes;
     }
     classes.most = detach(reduce(OP_AMAX, classes.logits, BIT(classes.dim)));
-    NodeId exponentials = unary(OP_EXP, binary(OP_SUB, classes.logits, classes.most));
-    classes.log_total = unary(OP_LOG, reduce(OP_SUM, exponentials, BIT(classes.dim)));
+    NodeId shifted = binary(OP_SUB, classes.logits, classes.most);
+    classes.log_total = log_of_summed_exp(shifted, BIT(classes.dim));
     return classes;
 }
 
