@@ -75,6 +75,27 @@ static void parse_example(Parser *parser) {
     take_integer(&parser->lexer, INT64_MIN, INT64_MAX);
 }
 
+static void parse_stride(Parser *parser) {
+    Lexer *lexer = &parser->lexer;
+    TableValue *entry = table_at_string(parser->arena, &parser->sizes, take_name(lexer));
+    if (entry->is_set) {
+        abandon(TJ_BAD_FILE, "a size has this name already");
+    }
+    expect(lexer, "=");
+    NodeId id = parse_operand(parser).node;
+    const Node *input = graph_node(parser->graph, id);
+    if (input->op != OP_INPUT || input->shape->rank == 0) {
+        abandon(TJ_BAD_FILE, "only an input with dimensions has strides");
+    }
+    expect(lexer, "dim");
+    expect(lexer, "=");
+    int dim = (int)take_integer(lexer, 0, input->shape->rank - 1);
+    SizePool *sizes = parser->graph->sizes;
+    int64_t example = placement_row_major(sizes, input->shape).strides.dims[dim]->example;
+    Symbol symbol = {SYMBOL_STRIDE, (int)input->index, dim};
+    *entry = (TableValue){.is_set = true, .pointer = size_symbol(sizes, symbol, example)};
+}
+
 typedef struct {
     const char *sign;
     Relation relation;
@@ -145,6 +166,7 @@ static void parse_statement(Parser *parser) {
     } STATEMENTS[] = {
         {"weights", parse_weights},      {"input", parse_input}, {"example", parse_example},
         {"size", parse_size_definition}, {"guard", parse_guard}, {"output", parse_output},
+        {"stride", parse_stride},
     };
     Lexer *lexer = &parser->lexer;
     if (lexer->token.kind == TOKEN_VALUE) {
@@ -157,9 +179,10 @@ static void parse_statement(Parser *parser) {
             return;
         }
     }
-    refuse_token(lexer, lexer->token.kind == TOKEN_FILE_END
-                            ? "'end', the last line of a graph"
-                            : "weights, input, example, size, guard, output, end or a %value");
+    refuse_token(lexer,
+                 lexer->token.kind == TOKEN_FILE_END
+                     ? "'end', the last line of a graph"
+                     : "weights, input, example, stride, size, guard, output, end or a %value");
 }
 
 void parse_graph(Parser *parser, const char *bytes, size_t size) {

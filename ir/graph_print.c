@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "ir/graph_names.h"
 #include "ir/graph_text.h"
@@ -280,6 +281,34 @@ static void print_inputs(Printer *printer) {
     }
 }
 
+static int compare_strides(const void *first, const void *second) {
+    Symbol a = (*(Size *const *)first)->symbol;
+    Symbol b = (*(Size *const *)second)->symbol;
+    return a.index != b.index ? a.index - b.index : a.dim - b.dim;
+}
+
+static void print_strides(Printer *printer) {
+    const Graph *graph = printer->graph;
+    LIST(Size *) strides = {0};
+    for (int i = 0; i < graph->sizes->all.count; i++) {
+        Size *size = graph->sizes->all.items[i];
+        if (size->kind == SIZE_SYMBOL && size->symbol.kind == SYMBOL_STRIDE) {
+            PUSH(printer->arena, strides, size);
+        }
+    }
+    if (strides.count > 1) {
+        qsort(strides.items, (size_t)strides.count, sizeof *strides.items, compare_strides);
+    }
+    for (int i = 0; i < strides.count; i++) {
+        Size *stride = strides.items[i];
+        stride->name = NULL;
+        stride->name =
+            name_claim(printer->arena, &printer->size_names, size_string(printer->arena, stride));
+        text_add(printer->text, "stride %s = %%%s dim=%d\n", stride->name,
+                 printer->labels[graph->inputs.items[stride->symbol.index]], stride->symbol.dim);
+    }
+}
+
 static void print_guard(Printer *printer, const Guard *guard) {
     define_deep_parts(printer, guard->left);
     define_deep_parts(printer, guard->right);
@@ -313,6 +342,7 @@ void graph_print_canonical(Text *text, Graph *graph, const CapturedText *capture
     }
     text_add(text, "\n");
     print_inputs(&printer);
+    print_strides(&printer);
     for (int i = 0; i < graph->guards.count; i++) {
         print_guard(&printer, &graph->guards.items[i]);
     }

@@ -108,9 +108,10 @@ static void mention_symbols(Builder *builder, const Size *size, Mentions *mentio
     visit->is_set = true;
     if (size->kind == SIZE_SYMBOL) {
         Arena *arena = builder->graph->arena;
-        const char *part = size->symbol.kind == SYMBOL_DIM
-                               ? arena_format(arena, "dimension %d", size->symbol.dim)
-                               : "the value";
+        const char *noun = size->symbol.kind == SYMBOL_DIM ? "dimension" : "stride";
+        const char *part = size->symbol.kind == SYMBOL_ELEMENT
+                               ? "the value"
+                               : arena_format(arena, "%s %d", noun, size->symbol.dim);
         Mention mention = {arena_format(builder->lasting, "%s (%s of input %s)",
                                         size_string(arena, size), part,
                                         input_name(builder, size->symbol.index)),

@@ -96,15 +96,6 @@ bool tensor_is_read_only(const tj_tensor *t) {
     return t->storage && t->storage->is_read_only;
 }
 
-static uintptr_t end_address(const tj_tensor *t) {
-    return (uintptr_t)t->data + (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
-}
-
-bool tensors_may_overlap(const tj_tensor *a, const tj_tensor *b) {
-    return device_equal(a->device, b->device) && (uintptr_t)a->data < end_address(b) &&
-           (uintptr_t)b->data < end_address(a);
-}
-
 tj_tensor *tj_retain(tj_tensor *t) {
     if (t && t != TJ_NONE) {
         atomic_fetch_add(&t->references, 1);

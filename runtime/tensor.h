@@ -34,10 +34,9 @@ struct tj_tensor {
     bool is_number; /* a C number or a size, which promotes by its kind alone */
     int64_t number; /* where a number's `data` points */
 
-    uint32_t trace;      /* the serial of the trace that this value belongs to, or 0 */
-    int32_t node;        /* its node in that trace's graph */
-    int32_t eager_owner; /* equal for values that would share storage in eager mode */
-    tj_size as_size;     /* of a traced number */
+    uint32_t trace;  /* the serial of the trace that this value belongs to, or 0 */
+    int32_t alias;   /* its place among that trace's aliases */
+    tj_size as_size; /* of a traced number */
 };
 
 Layout layout_row_major(int rank, const int64_t *sizes);
@@ -63,7 +62,10 @@ tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offs
 size_t tensor_bytes(const tj_tensor *t);
 bool tensor_is_pinned(const tj_tensor *t);
 bool tensor_is_read_only(const tj_tensor *t);
-/* Whether the address ranges of two tensors meet. */
+
+/* ---- overlap.c. Both may say yes for strides that no chain of views gives. */
+
+bool layout_overlaps_itself(const Layout *layout);
 bool tensors_may_overlap(const tj_tensor *a, const tj_tensor *b);
 
 /* Hands a reference to this thread's innermost scope. NULL passes through. */

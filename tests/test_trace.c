@@ -277,8 +277,6 @@ TEST(an_output_that_is_not_set_fails_the_trace) {
 typedef enum {
     PEEK_AT_POINTER,
     PEEK_AT_STRIDES,
-    PEEK_BY_READING,
-    PEEK_AT_ITEM,
     PEEK_COUNT
 } way_to_peek;
 
@@ -286,12 +284,8 @@ MODEL(peek) {
     way_to_peek way = *(way_to_peek *)user;
     if (way == PEEK_AT_POINTER)
         tj_data_ptr(in[0]);
-    else if (way == PEEK_AT_STRIDES)
-        tj_strides(in[0], &(int64_t){0});
-    else if (way == PEEK_BY_READING)
-        tj_read(in[0], &(float){0}, sizeof(float));
     else
-        tj_item(in[0], &(double){0});
+        tj_strides(in[0], &(int64_t){0});
     out[0] = tj_neg(in[0]);
 }
 

@@ -28,6 +28,12 @@ static const Size *value_of_argument(tj_tensor *argument) {
 static const Size *swap_for_argument(SizeRewriter *rewriter, const Size *symbol) {
     const Splice *splice = rewriter->context;
     tj_tensor *argument = splice->inputs[symbol->symbol.index];
+    if (symbol->symbol.kind == SYMBOL_STRIDE) {
+        Alias *alias = trace_alias_of(argument);
+        const Shape *strides = alias_strides(alias);
+        guard_sharing_above(alias);
+        return strides->dims[symbol->symbol.dim];
+    }
     if (symbol->symbol.kind == SYMBOL_DIM && argument->is_number) {
         return number_as_size(1);
     }
@@ -85,6 +91,17 @@ static void assume_guard(Splice *splice, const Guard *guard) {
     }
 }
 
+/* The caller's tensor that a source of the callee stands for. */
+static Alias *alias_of_source(const Splice *splice, const Node *source) {
+    if (source->op == OP_INPUT) {
+        return trace_alias_of(splice->inputs[source->index]);
+    }
+    bool moves = splice->placed && !node_is_host_scalar(source);
+    tj_tensor *tensor = splice->callee->graph->captures.items[source->index];
+    return trace_alias_of_source(graph_add_capture_on(
+        current_trace()->graph, tensor, moves ? splice->placed->device : source->device));
+}
+
 static NodeId copy_node(Splice *splice, const Node *original) {
     Graph *graph = current_trace()->graph;
     Shape shape = *original->shape;
@@ -102,8 +119,10 @@ static NodeId copy_node(Splice *splice, const Node *original) {
         node.device = splice->placed->device;
     }
     if (node.op == OP_CAPTURE) {
-        tj_tensor *tensor = splice->callee->graph->captures.items[node.index];
-        return graph_add_capture_on(graph, tensor, node.device);
+        return alias_read(alias_of_source(splice, original));
+    }
+    if (node.op == OP_WRITE) {
+        return splice->copies[node.args[1]];
     }
     NodeId *args = NEW(graph->arena, NodeId, node.arg_count);
     for (int i = 0; i < node.arg_count; i++) {
@@ -133,21 +152,76 @@ static void copy_nodes(Splice *splice) {
     }
 }
 
-/* Outputs share storage with each other, and with the arguments, as they did in the callee. */
-static int32_t owner_of_output(const Splice *splice, NodeId output, Table *owners) {
+/* The callee takes a tensor that it writes to be apart from all that it reads. */
+static void refuse_shared_storage(const Splice *splice, const Node *written) {
     const Graph *callee = splice->callee->graph;
-    NodeId id = graph_view_base(callee, output);
+    const Family *family = alias_of_source(splice, written)->family;
+    for (NodeId id = 0; id < callee->nodes.count; id++) {
+        const Node *other = graph_node(callee, id);
+        if (node_is(other, CLASS_SOURCE) && other != written &&
+            alias_of_source(splice, other)->family == family) {
+            abandon(TJ_INVALID, "a tensor that the graph writes to shares storage with another");
+        }
+    }
+}
+
+static void copy_effects(const Splice *splice) {
+    const Graph *callee = splice->callee->graph;
+    Graph *graph = current_trace()->graph;
+    for (int i = 0; i < callee->expectations.count; i++) {
+        PUSH(graph->arena, graph->expectations, splice->copies[callee->expectations.items[i]]);
+    }
+    for (int i = 0; i < callee->writes.count; i++) {
+        NodeId write = callee->writes.items[i];
+        const Node *target = graph_arg(callee, graph_node(callee, write), 0);
+        if (target->op == OP_INPUT && splice->inputs[target->index]->is_number) {
+            abandon(TJ_INVALID, "cannot write to a number");
+        }
+        refuse_shared_storage(splice, target);
+        alias_write(alias_of_source(splice, target), splice->copies[write]);
+    }
+}
+
+/* What the views that make an output start from: an argument, a capture or a new tensor. */
+static Alias *alias_of_base(const Splice *splice, NodeId id, Table *made) {
+    const Graph *callee = splice->callee->graph;
     const Node *base = graph_node(callee, id);
-    if (node_is(base, CLASS_SOURCE)) {
-        const tj_tensor *argument = base->op == OP_INPUT ? splice->inputs[base->index] : NULL;
-        return argument && argument->trace ? argument->eager_owner : -1;
+    if (node_is_callers_memory(base)) {
+        return alias_of_source(splice, base->op == OP_WRITE ? graph_arg(callee, base, 0) : base);
     }
     Trace *trace = current_trace();
-    TableValue *owner = table_at(&trace->arena, owners, &(int64_t){id}, 1);
-    if (!owner->is_set) {
-        *owner = (TableValue){.is_set = true, .index = trace->owner_count++};
+    TableValue *entry = table_at(&trace->arena, made, &(int64_t){id}, 1);
+    if (!entry->is_set) {
+        NodeId twin = graph_add_twin(trace->graph, splice->copies[id]);
+        *entry = (TableValue){.is_set = true, .index = alias_new(twin, NULL, SHARES_NOTHING)->id};
     }
-    return owner->index;
+    return trace->aliases.items[entry->index];
+}
+
+static Sharing sharing_of(Op view) {
+    if (view == OP_RESHAPE) {
+        return SHARES_IF_STRIDES_ALLOW;
+    }
+    return view == OP_DETACH ? SHARES_BUT_DETACHED : SHARES_ALWAYS;
+}
+
+/* Outputs share storage with each other, and with the arguments, as they did in the callee. */
+static Alias *alias_of_output(Splice *splice, NodeId output, Table *made) {
+    const Graph *callee = splice->callee->graph;
+    Graph *graph = current_trace()->graph;
+    LIST(NodeId) views = {0};
+    for (; node_is(graph_node(callee, output), CLASS_VIEW);
+         output = graph_node(callee, output)->args[0]) {
+        PUSH(graph->arena, views, output);
+    }
+    Alias *alias = alias_of_base(splice, output, made);
+    while (views.count > 0) {
+        const Node *view = graph_node(callee, views.items[--views.count]);
+        splice->copies[view->args[0]] = alias_read(alias);
+        alias = alias_new(copy_node(splice, view), alias, sharing_of(view->op));
+    }
+    /* Each output is a tensor of its own, with its own gradient. */
+    return alias_new(graph_add_twin(graph, alias_read(alias)), alias, SHARES_ALWAYS);
 }
 
 static void splice_graph(void *context) {
@@ -162,13 +236,14 @@ static void splice_graph(void *context) {
         assume_guard(splice, &callee->guards.items[i]);
     }
     copy_nodes(splice);
+    copy_effects(splice);
 
     /* The caller may pass one array for both, so the inputs are read before any is replaced. */
     tj_tensor **results = NEW(&current_trace()->arena, tj_tensor *, callee->outputs.count);
-    Table owners = {0};
+    Table made = {0};
     for (int i = 0; i < callee->outputs.count; i++) {
         NodeId output = callee->outputs.items[i];
-        results[i] = trace_value(splice->copies[output], owner_of_output(splice, output, &owners));
+        results[i] = trace_value_of(alias_of_output(splice, output, &made));
         abandon_on_error(results[i] ? TJ_OK : tj_error_status());
     }
     for (int i = 0; i < callee->outputs.count; i++) {

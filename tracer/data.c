@@ -69,8 +69,8 @@ tj_tensor *allocate_tensor(const char *function, const tj_shape *shape, const tj
     return scope_adopt(tensor_allocate(options->dtype, options->device, layout.rank, layout.sizes));
 }
 
-static tj_status check_data(const char *function, const void *data, const Layout *layout,
-                            tj_device device) {
+tj_status check_data(const char *function, const void *data, const Layout *layout,
+                     tj_device device) {
     if (!data && layout_numel(layout) > 0 && device.type != TJ_META) {
         return fail(TJ_INVALID, "%s: the data for shape %s is NULL", function,
                     layout_label(layout).text);
@@ -84,11 +84,13 @@ tj_tensor *tj_from_data(const void *host, tj_shape shape, tj_options options) {
         copy_from_host(t, host) != TJ_OK) {
         return NULL;
     }
-    if (current_trace()) {
-        warning("from_data: a tensor made inside a trace is a constant: replays will not read the "
-                "host's data again");
+    if (!current_trace()) {
+        return t;
     }
-    return t;
+    trace_warn_once("from_data", "a tensor made inside a trace is a constant: replays will not "
+                                 "read the host's data again");
+    /* A replay that writes to it must start from the same values as the one before. */
+    return tj_clone(t);
 }
 
 static tj_status check_blob(const char *function, const void *data, const Layout *layout,
@@ -116,6 +118,10 @@ tj_tensor *wrap_memory(const char *function, void *data, const Layout *layout, t
     *storage = (Storage){.references = 1, .user = user};
     tj_tensor *t = scope_adopt(tensor_new(options.dtype, options.device, layout, storage, data));
     storage->deleter = t ? deleter : NULL;
+    if (t && current_trace()) {
+        trace_warn_once("from_blob", "inside a trace the address is a constant: every replay uses "
+                                     "this memory, so it must stay valid");
+    }
     storage_release(storage);
     return t;
 }
@@ -165,36 +171,6 @@ tj_status tj_strides(const tj_tensor *t, int64_t *strides) {
     tj_status status = check_real("strides", t);
     for (int d = 0; status == TJ_OK && d < t->layout.rank; d++) {
         strides[d] = t->layout.strides[d];
-    }
-    return status;
-}
-
-tj_status tj_read(const tj_tensor *t, void *host, size_t bytes) {
-    if (check_real("read", t) != TJ_OK ||
-        check_data("read", host, &t->layout, t->device) != TJ_OK) {
-        return tj_error_status();
-    }
-    if (bytes != tensor_bytes(t)) {
-        return fail(TJ_INVALID, "read: %s%s takes %zu bytes, not %zu", tj_dtype_name(t->dtype),
-                    layout_label(&t->layout).text, tensor_bytes(t), bytes);
-    }
-    return copy_to_host(t, host);
-}
-
-tj_status tj_item(const tj_tensor *t, double *value) {
-    if (check_real("item", t) != TJ_OK ||
-        check_data("item", value, &t->layout, HOST_DEVICE) != TJ_OK) {
-        return tj_error_status();
-    }
-    if (layout_numel(&t->layout) != 1) {
-        return fail(TJ_INVALID, "item: needs one element, but got shape %s",
-                    layout_label(&t->layout).text);
-    }
-    int64_t element = 0;
-    tj_status status = copy_to_host(t, &element);
-    if (status == TJ_OK) {
-        *value = double_of_bits(
-            dtype_convert_word(dtype_load_word(t->dtype, &element), t->dtype, TJ_F64));
     }
     return status;
 }

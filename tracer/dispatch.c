@@ -1,6 +1,7 @@
 #include "tracer/dispatch.h"
 
 #include "runtime/device.h"
+#include "tracer/ops/build.h"
 
 /* A 0-d tensor on the CPU mixes with any device. */
 static bool has_device(const tj_tensor *t) {
@@ -30,8 +31,23 @@ static tj_status check_tensors(const Call *call) {
     return TJ_OK;
 }
 
+static tj_status check_destination(const Call *call) {
+    const tj_tensor *t = call->destination;
+    if (!t) {
+        return fail_on_null(call->name);
+    }
+    if (t == TJ_NONE || t->is_number) {
+        return fail(TJ_INVALID, "%s: cannot write to %s", call->name,
+                    t == TJ_NONE ? "TJ_NONE" : "a number");
+    }
+    return TJ_OK;
+}
+
 static tj_status check_call(const Call *call) {
     tj_status status = check_tensors(call);
+    if (status == TJ_OK && call->writes) {
+        status = check_destination(call);
+    }
     for (int i = 0; i < call->size_count && status == TJ_OK; i++) {
         status = size_has_failed(call->sizes[i]) ? fail_on_null(call->name) : TJ_OK;
     }
@@ -42,10 +58,51 @@ static tj_status check_call(const Call *call) {
     return status == TJ_OK && call->shape ? check_shape(call->name, call->shape) : status;
 }
 
+NodeId fit_to_destination(NodeId result, NodeId destination) {
+    Shape given = shape_of(result);
+    Shape wanted = shape_of(destination);
+    if (!assume_same_shape(&given, &wanted)) {
+        abandon(TJ_INVALID, "a result of shape %s does not fit a destination of shape %s",
+                describe(result), describe(destination));
+    }
+    if (dtype_kind(dtype_of(result)) > dtype_kind(dtype_of(destination))) {
+        abandon(TJ_INVALID, "a %s result cannot be written to a tensor of %s",
+                tj_dtype_name(dtype_of(result)), tj_dtype_name(dtype_of(destination)));
+    }
+    tj_device device = device_of(destination);
+    if (!device_equal(device_of(result), device)) {
+        if (!node_is_host_scalar(graph_node(current_trace()->graph, result))) {
+            abandon(TJ_INVALID, "a result on %s cannot be written to a tensor on %s",
+                    device_label(device_of(result)).text, device_label(device).text);
+        }
+        result = repeat_scalar(result, &wanted, device);
+    }
+    return cast(result, dtype_of(destination));
+}
+
 typedef struct {
     const Call *call;
-    NodeId result;
+    const Alias *result;
 } Recording;
+
+static void record_result(Recording *recording, NodeId result, NodeId first_new) {
+    const Call *call = recording->call;
+    if (call->writes) {
+        Alias *destination = trace_alias_of(call->destination);
+        alias_write(destination, fit_to_destination(result, destination->first_node));
+        return;
+    }
+    /* An op that had nothing to do still gives a tensor with a gradient of its own. */
+    if (result < first_new) {
+        result = graph_add_twin(current_trace()->graph, result);
+    }
+    Sharing sharing = call->sharing;
+    if (sharing != SHARES_NOTHING && call->tensors[0]->is_number) {
+        sharing = SHARES_NOTHING;
+    }
+    Alias *parent = sharing == SHARES_NOTHING ? NULL : trace_alias_of(call->tensors[0]);
+    recording->result = alias_new(result, parent, sharing);
+}
 
 static void record_body(void *context) {
     Recording *recording = context;
@@ -64,19 +121,16 @@ static void record_body(void *context) {
     for (int d = 0; d < arguments.shape.rank; d++) {
         arguments.shape.dims[d] = trace_size_of(call->shape->dims[d]);
     }
-    recording->result = call->body(&arguments);
+    NodeId first_new = current_trace()->graph->nodes.count;
+    record_result(recording, call->body(&arguments), first_new);
 }
 
 static tj_tensor *record(const Call *call) {
-    Recording recording = {call, NO_NODE};
+    Recording recording = {call, NULL};
     if (trace_attempt(call->name, record_body, &recording) != TJ_OK) {
         return NULL;
     }
-    if (!call->is_view) {
-        return trace_value(recording.result, current_trace()->owner_count++);
-    }
-    const tj_tensor *base = call->tensors[0];
-    return trace_value(recording.result, base->trace ? base->eager_owner : -1);
+    return call->writes ? call->destination : trace_value_of(recording.result);
 }
 
 tj_tensor *dispatch(const Call *call) {

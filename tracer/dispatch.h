@@ -35,7 +35,10 @@ typedef struct {
 struct Call {
     const char *name;
     OpBody *body;
-    bool is_view; /* of the first tensor */
+    Sharing sharing; /* with the first tensor */
+    /* An op that writes puts the body's result in `destination`, and gives that. */
+    bool writes;
+    tj_tensor *destination;
 
     tj_tensor *const *tensors;
     size_t tensor_count;
@@ -51,18 +54,26 @@ struct Call {
     .tensors = (tj_tensor *const[]){__VA_ARGS__},                                                  \
     .tensor_count = sizeof((tj_tensor *const[]){__VA_ARGS__}) / sizeof(tj_tensor *)
 
+/* For a Call's initialiser. */
+#define INTO(tensor) .writes = true, .destination = (tensor)
+
 tj_tensor *dispatch(const Call *call);
+/* The result in the destination's dtype; abandons if it cannot be written there. */
+NodeId fit_to_destination(NodeId result, NodeId destination);
 
 /* ---- eager.c */
 tj_tensor *run_eagerly(const Call *call);
 
 /* ---- replay.c */
-/* Runs a program of one output on inputs of the right kind. A failed guard is returned, not raised.
+/* Runs a program of at most one output on inputs of the right kind. A failed guard is returned, not
+ * raised.
  */
 tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor **output);
 
 /* ---- data.c */
 tj_status check_options(const char *function, const tj_options *options);
+tj_status check_data(const char *function, const void *data, const Layout *layout,
+                     tj_device device);
 /* A real tensor, even in a trace. */
 tj_tensor *allocate_tensor(const char *function, const tj_shape *shape, const tj_options *options);
 /* tj_from_blob, for a layout and options that are checked. */

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include <tracejit/ops.h>
+
 #include "codegen/program.h"
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
@@ -11,8 +13,8 @@
 enum {
     BUCKETS = 4096,
     FEW_TENSORS = 8,
-    EXTRA_INPUTS = 3,
-    FIXED_KEY_WORDS = 16
+    EXTRA_INPUTS = 4,
+    FIXED_KEY_WORDS = 18
 };
 
 typedef struct Entry {
@@ -29,7 +31,7 @@ static _Atomic(const Entry *) buckets[BUCKETS];
 
 typedef struct {
     const Call *call;
-    tj_tensor **inputs; /* the tensors that are there, then the sizes, then the shape */
+    tj_tensor **inputs; /* the destination, the other tensors, the sizes, then the shape */
     size_t input_count;
     tj_tensor size_inputs[2];
     tj_tensor shape_input;
@@ -92,6 +94,24 @@ static tj_status describe_tensor(Eager *eager, tj_tensor *t) {
     return TJ_OK;
 }
 
+static bool is_destination(const Call *call, size_t tensor) {
+    return call->writes && call->tensors[tensor] == call->destination;
+}
+
+static tj_status describe_tensors(Eager *eager) {
+    const Call *call = eager->call;
+    add_key(eager, call->writes);
+    tj_status status = call->writes ? describe_tensor(eager, call->destination) : TJ_OK;
+    for (size_t i = 0; i < call->tensor_count && status == TJ_OK; i++) {
+        if (is_destination(call, i)) {
+            add_key(eager, -2);
+        } else {
+            status = describe_tensor(eager, call->tensors[i]);
+        }
+    }
+    return status;
+}
+
 static tj_status refuse_traced_size(const Call *call, tj_size size) {
     return size.expression
                ? fail(TJ_INVALID, "%s: a traced size is used outside its trace", call->name)
@@ -120,11 +140,8 @@ static tj_status describe_shape(Eager *eager) {
 
 static tj_status describe_call(Eager *eager) {
     const Call *call = eager->call;
-    tj_status status = TJ_OK;
     describe_attributes(eager);
-    for (size_t i = 0; i < call->tensor_count && status == TJ_OK; i++) {
-        status = describe_tensor(eager, call->tensors[i]);
-    }
+    tj_status status = describe_tensors(eager);
     for (int i = 0; i < call->size_count && status == TJ_OK; i++) {
         tj_tensor *number = &eager->size_inputs[i];
         *number = (tj_tensor){
@@ -135,16 +152,28 @@ static tj_status describe_call(Eager *eager) {
     return status == TJ_OK && call->shape ? describe_shape(eager) : status;
 }
 
+static void add_result(Graph *graph, const Call *call, NodeId result) {
+    if (!call->writes) {
+        PUSH(graph->arena, graph->outputs, result);
+        return;
+    }
+    NodeId args[] = {graph->inputs.items[0], fit_to_destination(result, graph->inputs.items[0])};
+    Node write = {.op = OP_WRITE, .args = args, .arg_count = 2, .source = call->name};
+    NodeId written = graph_add(graph, write);
+    PUSH(graph->arena, graph->writes, written);
+}
+
 static void trace_body(void *context) {
     Eager *eager = context;
     const Call *call = eager->call;
     Trace *trace = current_trace();
     Graph *graph = trace->graph;
     Operand *operands = NEW(graph->arena, Operand, call->tensor_count + 1);
-    int input = 0;
+    int input = call->writes;
     for (size_t i = 0; i < call->tensor_count; i++) {
         bool is_given = call->tensors[i] != TJ_NONE;
-        operands[i].node = is_given ? graph->inputs.items[input++] : NO_NODE;
+        operands[i].node =
+            is_given ? graph->inputs.items[is_destination(call, i) ? 0 : input++] : NO_NODE;
         operands[i].is_number = is_given && call->tensors[i]->is_number;
     }
     Arguments arguments = {.call = call, .operands = operands, .x = operands[0].node};
@@ -160,9 +189,10 @@ static void trace_body(void *context) {
                 value < 0 ? size_constant(graph->sizes, value) : arguments.shape.dims[d];
         }
     }
-    NodeId result = call->body(&arguments);
-    PUSH(graph->arena, graph->outputs, result);
-    eager->graph = trace_finish(trace, &eager->arena, &(int){call->is_view ? -1 : 0});
+    add_result(graph, call, call->body(&arguments));
+    /* A tensor that needs no copy to be contiguous never gets here. */
+    bool is_view = call->sharing != SHARES_NOTHING && call->sharing != SHARES_IF_ROW_MAJOR;
+    eager->graph = trace_finish(trace, &eager->arena, &(int){is_view ? -1 : 0});
 }
 
 static tj_status trace_call(Eager *eager) {
@@ -223,16 +253,25 @@ static tj_program *compile_and_keep(const Eager *eager) {
     return entry->program;
 }
 
+/* A failed guard is returned, not raised. */
+static tj_status try_call(const Eager *eager, tj_program *program, tj_tensor **result) {
+    tj_status status = try_program(program, eager->inputs, result);
+    if (status == TJ_OK && eager->call->writes) {
+        *result = eager->call->destination;
+    }
+    return status;
+}
+
 static tj_tensor *run_new(Eager *eager) {
     if (trace_call(eager) != TJ_OK) {
         return NULL;
     }
     if (eager->is_meta) {
-        return meta_result(eager->graph);
+        return eager->call->writes ? eager->call->destination : meta_result(eager->graph);
     }
     tj_program *program = compile_and_keep(eager);
     tj_tensor *result = NULL;
-    if (program && try_program(program, eager->inputs, &result) == TJ_GUARD_FAILED) {
+    if (program && try_call(eager, program, &result) == TJ_GUARD_FAILED) {
         fail(TJ_OUT_OF_RANGE, "%s: a size overflows 64 bits", eager->call->name);
     }
     return result;
@@ -247,13 +286,37 @@ static bool matches(const Entry *entry, const Eager *eager) {
 static tj_tensor *run_described(Eager *eager) {
     for (const Entry *entry = atomic_load(bucket_of(eager)); entry; entry = entry->next) {
         tj_tensor *result;
-        if (matches(entry, eager) &&
-            try_program(entry->program, eager->inputs, &result) != TJ_GUARD_FAILED) {
+        if (matches(entry, eager) && try_call(eager, entry->program, &result) != TJ_GUARD_FAILED) {
             return result;
         }
     }
     tj_tensor *result = run_new(eager);
     arena_free(&eager->arena);
+    return result;
+}
+
+/* As in a trace, all that an op reads is read before it writes. */
+static tj_status copy_overlapping_operands(Eager *eager) {
+    const tj_tensor *destination = eager->call->destination;
+    if (layout_overlaps_itself(&destination->layout)) {
+        return fail(TJ_INVALID, "%s: cannot write to an expanded tensor, whose elements overlap",
+                    eager->call->name);
+    }
+    for (size_t i = 1; i < eager->input_count; i++) {
+        if (tensors_may_overlap(destination, eager->inputs[i])) {
+            eager->inputs[i] = tj_clone(eager->inputs[i]);
+        }
+        if (!eager->inputs[i]) {
+            return tj_error_status();
+        }
+    }
+    return TJ_OK;
+}
+
+static tj_tensor *run_writing(Eager *eager) {
+    tj_scope scope = tj_scope_open();
+    tj_tensor *result = copy_overlapping_operands(eager) == TJ_OK ? run_described(eager) : NULL;
+    tj_scope_close(scope);
     return result;
 }
 
@@ -271,7 +334,10 @@ tj_tensor *run_eagerly(const Call *call) {
         eager.key = host_acquire((call->tensor_count + FIXED_KEY_WORDS) * sizeof *eager.key);
     }
     bool is_described = eager.inputs && eager.key && describe_call(&eager) == TJ_OK;
-    tj_tensor *result = is_described ? run_described(&eager) : NULL;
+    tj_tensor *result = NULL;
+    if (is_described) {
+        result = call->writes ? run_writing(&eager) : run_described(&eager);
+    }
     if (is_long) {
         host_release(eager.inputs);
         host_release(eager.key);

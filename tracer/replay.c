@@ -152,7 +152,7 @@ static tj_status check_destination(const Replay *replay, int index, const tj_ten
     if (tensor_is_read_only(to)) {
         return fail(TJ_INVALID, "run_into: output %d is read-only", index);
     }
-    if (layout_span(&to->layout) < layout_numel(&to->layout)) {
+    if (layout_overlaps_itself(&to->layout)) {
         return fail(TJ_INVALID, "run_into: the elements of output %d overlap each other", index);
     }
     return TJ_OK;

@@ -86,7 +86,7 @@ static tj_size run_traced(const char *function, void (*body)(void *work), Work w
 
 static void read_dim(void *context) {
     Work *work = context;
-    NodeId id = trace_node_of((tj_tensor *)work->tensor);
+    NodeId id = trace_alias_of((tj_tensor *)work->tensor)->first_node;
     const Shape *shape = graph_node(current_trace()->graph, id)->shape;
     work->result = trace_public_size(shape->dims[work->choice]);
 }
@@ -130,7 +130,8 @@ static void read_input(void *context) {
     NodeId id = trace_node_of((tj_tensor *)work->tensor);
     const Node *node = graph_node(trace->graph, id);
     if (node->op != OP_INPUT) {
-        abandon(TJ_UNSUPPORTED, "in a trace, only an input can become a size");
+        abandon(TJ_UNSUPPORTED,
+                "in a trace, only an input can become a size, and only before it is written to");
     }
     for (int d = 0; d < node->shape->rank; d++) {
         assume_constant(node->shape->dims[d], 1);
@@ -282,9 +283,7 @@ tj_tensor *tj_number_size(tj_size value) {
         return tj_number_int(value.value);
     }
     tj_size node = run_traced("number_size", add_size_node, (Work){.a = value});
-    tj_tensor *number = size_has_failed(node)
-                            ? NULL
-                            : trace_value((NodeId)node.value, current_trace()->owner_count++);
+    tj_tensor *number = size_has_failed(node) ? NULL : trace_value((NodeId)node.value);
     if (number) {
         number->is_number = true;
         number->as_size = value;

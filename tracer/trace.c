@@ -16,6 +16,9 @@ tj_status refuse_in_trace(const char *function, const char *reason) {
 tj_status trace_attempt(const char *op, void (*work)(void *context), void *context) {
     Error *latch = error_latch(NULL);
     innermost->op = op;
+    if (innermost->graph) {
+        innermost->graph->generation++;
+    }
     tj_status status = attempt(work, context);
     error_latch(latch);
     return status == TJ_OK ? TJ_OK : fail(status, "%s: %s", op, tj_error_message());
@@ -36,6 +39,7 @@ static void add_inputs(void *count) {
         input.shape = &shape;
         NodeId id = graph_add(graph, input);
         PUSH(graph->arena, graph->inputs, id);
+        trace_alias_of_source(id);
     }
 }
 
@@ -56,20 +60,64 @@ void trace_end(Trace *trace) {
     arena_free(&trace->arena);
 }
 
-NodeId trace_node_of(tj_tensor *t) {
+void outside_trace(void (*work)(void *context), void *context) {
+    Trace *trace = innermost;
+    innermost = NULL;
+    tj_status status = attempt(work, context);
+    innermost = trace;
+    abandon_on_error(status);
+}
+
+static TableValue *source_entry(NodeId source) {
+    return table_at(&innermost->arena, &innermost->source_aliases, &(int64_t){source}, 1);
+}
+
+Alias *trace_alias_of_source(NodeId source) {
+    TableValue *entry = source_entry(source);
+    if (!entry->is_set) {
+        Alias *alias = alias_new(source, NULL, SHARES_NOTHING);
+        PUSH(&innermost->arena, innermost->sources, alias);
+        *entry = (TableValue){.is_set = true, .index = alias->id};
+    }
+    return innermost->aliases.items[entry->index];
+}
+
+Alias *trace_alias_of(tj_tensor *t) {
+    Graph *graph = innermost->graph;
     if (t->trace && t->trace != innermost->serial) {
         abandon(TJ_INVALID, "a traced value is used outside its trace");
     }
     if (t->trace) {
-        return t->node;
+        return innermost->aliases.items[t->alias];
     }
-    return t->is_number
-               ? graph_add_constant(innermost->graph, t->dtype, dtype_load_word(t->dtype, t->data))
-               : graph_add_capture(innermost->graph, t);
+    if (t->is_number) {
+        NodeId number = graph_add_constant(graph, t->dtype, dtype_load_word(t->dtype, t->data));
+        return alias_new(number, NULL, SHARES_NOTHING);
+    }
+    return trace_alias_of_source(graph_add_capture(graph, t));
 }
 
-tj_tensor *trace_value(NodeId id, int32_t owner) {
-    const Node *node = graph_node(innermost->graph, id);
+void trace_rebind(tj_tensor *t, Alias *alias) {
+    if (t->trace) {
+        t->alias = alias->id;
+    } else {
+        source_entry(graph_add_capture(innermost->graph, t))->index = alias->id;
+    }
+}
+
+NodeId trace_node_of(tj_tensor *t) {
+    return alias_read(trace_alias_of(t));
+}
+
+const NodeId *trace_versions_of(tj_tensor *t, int *count) {
+    Alias *alias = trace_alias_of(t);
+    alias_read(alias);
+    *count = alias->versions.count;
+    return alias->versions.items;
+}
+
+tj_tensor *trace_value_of(const Alias *alias) {
+    const Node *node = graph_node(innermost->graph, alias->first_node);
     Layout layout = {.rank = node->shape->rank};
     for (int d = 0; d < layout.rank; d++) {
         layout.sizes[d] = node->shape->dims[d]->example;
@@ -77,10 +125,48 @@ tj_tensor *trace_value(NodeId id, int32_t owner) {
     tj_tensor *value = tensor_new(node->dtype, node->device, &layout, NULL, NULL);
     if (value) {
         value->trace = innermost->serial;
-        value->node = id;
-        value->eager_owner = owner;
+        value->alias = alias->id;
     }
     return scope_adopt(value);
+}
+
+typedef struct {
+    NodeId node;
+    const Alias *alias;
+} NewValue;
+
+/* The node may be another tensor's as well, so this one takes a twin of it. */
+static void add_new_alias(void *context) {
+    NewValue *value = context;
+    NodeId node = value->node;
+    if (graph_node(innermost->graph, node)->op != OP_SIZE) {
+        node = graph_add_twin(innermost->graph, node);
+    }
+    value->alias = alias_new(node, NULL, SHARES_NOTHING);
+}
+
+tj_tensor *trace_value(NodeId id) {
+    NewValue value = {id, NULL};
+    return attempt(add_new_alias, &value) == TJ_OK ? trace_value_of(value.alias) : NULL;
+}
+
+typedef struct {
+    const char *op;
+    bool is_first;
+} Warning;
+
+static void note_warning(void *context) {
+    Warning *note = context;
+    TableValue *entry = table_at_pointer(&innermost->arena, &innermost->warnings, note->op);
+    note->is_first = !entry->is_set;
+    entry->is_set = true;
+}
+
+void trace_warn_once(const char *op, const char *message) {
+    Warning note = {op, true};
+    if (attempt(note_warning, &note) == TJ_OK && note.is_first) {
+        warning("%s: %s", op, message);
+    }
 }
 
 Graph *trace_finish(Trace *trace, Arena *arena, const int *owners) {
@@ -97,9 +183,38 @@ typedef struct {
     tj_graph *result;
 } Ending;
 
+/* Afterwards each source that was written has its `write` node as its newest version. */
+static void record_writes(void) {
+    Graph *graph = innermost->graph;
+    for (int i = 0; i < innermost->sources.count; i++) {
+        Alias *source = innermost->sources.items[i];
+        NodeId args[] = {source->first_node, alias_read(source)};
+        if (args[0] != args[1]) {
+            Node write = {.op = OP_WRITE, .args = args, .arg_count = 2, .source = "write"};
+            NodeId written = graph_add(graph, write);
+            PUSH(graph->arena, graph->writes, written);
+            PUSH(graph->arena, source->versions, written);
+        }
+    }
+}
+
+/* `owner` is as for graph_separate_outputs. */
+static NodeId output_node(tj_tensor *output, int *owner) {
+    Alias *alias = trace_alias_of(output);
+    Alias *storage = alias_owner(alias);
+    NodeId id = alias_read(alias);
+    bool is_source = node_is(graph_node(innermost->graph, storage->first_node), CLASS_SOURCE);
+    *owner = is_source || (output->is_number && !output->trace) ? -1 : storage->id;
+    if (alias->family->write_count == 0) {
+        return id;
+    }
+    return alias_as_view_of(alias, storage->versions.items[storage->versions.count - 1]);
+}
+
 static void record_outputs(void *context) {
     const Ending *ending = context;
     Graph *graph = innermost->graph;
+    record_writes();
     size_t count = ending->count + (size_t)innermost->added_outputs.count;
     if (count > MAX_GRAPH_PORTS) {
         abandon(TJ_UNSUPPORTED, "a graph has at most %d outputs", MAX_GRAPH_PORTS);
@@ -111,11 +226,10 @@ static void record_outputs(void *context) {
         if (!output || output == TJ_NONE) {
             abandon(TJ_INVALID, "the model did not set output %zu", i);
         }
-        NodeId id = trace_node_of(output);
+        NodeId id = output_node(output, &owners[i]);
         PUSH(graph->arena, graph->outputs, id);
         const char *name = table_at_pointer(graph->arena, &innermost->names, output)->pointer;
         PUSH(graph->arena, graph->output_names, name ? name : graph_node(graph, id)->name);
-        owners[i] = output->trace ? output->eager_owner : -1;
     }
     graph_publish(ending->result, trace_finish(innermost, &ending->result->arena, owners));
 }
@@ -124,7 +238,7 @@ static void record_outputs(void *context) {
 static tj_status record_model(tj_model *model, void *user, tj_tensor **values, Ending ending) {
     const Graph *graph = innermost->graph;
     for (int i = 0; i < graph->inputs.count; i++) {
-        values[i] = trace_value(graph->inputs.items[i], -1);
+        values[i] = trace_value_of(innermost->sources.items[i]);
     }
     if (innermost->first_error.status == TJ_OK) {
         model(values, ending.outputs, user);

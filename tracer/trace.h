@@ -4,7 +4,7 @@
 
 #include <tracejit/trace.h>
 
-#include "ir/graph.h"
+#include "tracer/alias.h"
 
 struct tj_graph {
     Arena arena;
@@ -25,7 +25,11 @@ typedef struct Trace {
     const char *op; /* the user's op that is being recorded */
     Table names;    /* by tensor, since two outputs may be one node under two names */
     LIST(tj_tensor *) added_outputs;
-    int32_t owner_count;
+    LIST(Alias *) aliases;
+    LIST(Alias *) path;    /* for alias_path */
+    LIST(Alias *) sources; /* of the inputs and the captures */
+    Table source_aliases;  /* by node; detach_ moves one on */
+    Table warnings;        /* by op: those that have been given */
     bool is_eager; /* of one op, for the eager cache, where a guard costs no user anything */
     Error first_error;
     Error *outer_latch;
@@ -45,15 +49,28 @@ tj_status trace_attempt(const char *op, void (*work)(void *context), void *conte
 /* The calls below abandon on failure. */
 
 /* A real tensor becomes a capture, and a number a constant. */
+Alias *trace_alias_of(tj_tensor *t);
+Alias *trace_alias_of_source(NodeId source);
+/* From now on the tensor stands for this alias. */
+void trace_rebind(tj_tensor *t, Alias *alias);
+/* What the tensor holds now. */
 NodeId trace_node_of(tj_tensor *t);
+/* Every node that the tensor has stood for as it was written to, oldest first. */
+const NodeId *trace_versions_of(tj_tensor *t, int *count);
 const Size *trace_size_of(tj_size size);
 tj_size trace_public_size(const Size *size);
 /* The graph with every assumed equality applied, in `arena`. `owners` is as for
  * graph_separate_outputs. */
 Graph *trace_finish(Trace *trace, Arena *arena, const int *owners);
 
-/* A stand-in for the node, owned by the innermost scope; or raises an error and gives NULL. */
-tj_tensor *trace_value(NodeId id, int32_t owner);
+/* These give a stand-in that the innermost scope owns, or raise an error and give NULL. The first
+ * is for a new tensor, which shares storage with no other. */
+tj_tensor *trace_value(NodeId id);
+tj_tensor *trace_value_of(const Alias *alias);
+/* Gives the warning unless this trace has given one for the op. Never abandons. */
+void trace_warn_once(const char *op, const char *message);
+/* Runs the work as if there were no trace. */
+void outside_trace(void (*work)(void *context), void *context);
 
 /* ---- sizes.c */
 

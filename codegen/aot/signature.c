@@ -63,7 +63,11 @@ static void find_sizes(Chooser *chooser, const bool *is_size) {
 
 /* What a symbol that is no parameter stands for. */
 static const Size *tied_size(const Chooser *chooser, Symbol symbol) {
-    return input_node(chooser->prepared, symbol.index)->shape->dims[symbol.dim];
+    const Shape *shape = input_node(chooser->prepared, symbol.index)->shape;
+    if (symbol.kind == SYMBOL_STRIDE) {
+        return placement_row_major(chooser->prepared->sizes, shape).strides.dims[symbol.dim];
+    }
+    return shape->dims[symbol.dim];
 }
 
 /* The user may have named any of the dimensions that are tied to a parameter. */

@@ -66,9 +66,10 @@ tj_tensor *tj_from_data(const void *host, tj_shape shape, tj_options options);
 tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_options options,
                         void (*deleter)(void *user), void *user);
 
-/* These three are errors in a trace, where a replay could not repeat them. */
+/* An error in a trace, where a replay could not repeat what is done with it. */
 void *tj_data_ptr(const tj_tensor *t);
-/* Copies the tensor out, row-major; waits for the device. `bytes` must be its exact size. */
+/* Copies the tensor out, row-major; waits for the device. `bytes` must be its exact size. In a
+ * trace this and tj_item compute the values from the examples, warn once, and guard them. */
 tj_status tj_read(const tj_tensor *t, void *host, size_t bytes);
 tj_status tj_item(const tj_tensor *t, double *value);
 

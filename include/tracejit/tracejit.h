@@ -8,6 +8,7 @@
 #include <tracejit/dlpack.h>
 #include <tracejit/error.h>
 #include <tracejit/graph.h>
+#include <tracejit/in_place.h>
 #include <tracejit/inspect.h>
 #include <tracejit/losses.h>
 #include <tracejit/norms.h>

@@ -102,7 +102,7 @@ static tj_tensor *fresh_gradient(const Backward *pass, NodeId target) {
     sum = sum == NO_NODE ? filled_like(target, 0) : sum;
     NodeId copy = emit((Node){.op = OP_CLONE, .args = &sum, .arg_count = 1});
     copy = graph_add_twin(current_trace()->graph, copy); /* two targets may have one gradient */
-    tj_tensor *gradient = trace_value(copy, current_trace()->owner_count++);
+    tj_tensor *gradient = trace_value(copy);
     abandon_on_error(gradient ? TJ_OK : tj_error_status());
     return gradient;
 }

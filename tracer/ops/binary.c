@@ -41,23 +41,26 @@ static NodeId binary_body(const Arguments *in) {
     return dtype_of(y) == dtype_of(a) ? cast(y, dtype) : y;
 }
 
-static tj_tensor *apply(const BinaryOp *op, tj_tensor *a, tj_tensor *b) {
-    return dispatch(&(Call){op->name, binary_body, TENSORS(a, b), .is.description = op});
-}
-
-#define PRIMITIVE(function, promotion, op)                                                         \
+#define THREE_FORMS(function, ...)                                                                 \
+    static const BinaryOp function##_op = {#function, __VA_ARGS__};                                \
     tj_tensor *tj_##function(tj_tensor *a, tj_tensor *b) {                                         \
-        static const BinaryOp description = {#function, promotion, op, NULL};                      \
-        return apply(&description, a, b);                                                          \
+        return dispatch(                                                                           \
+            &(Call){#function, binary_body, TENSORS(a, b), .is.description = &function##_op});     \
+    }                                                                                              \
+    tj_tensor *tj_##function##_out(tj_tensor *out, tj_tensor *a, tj_tensor *b) {                   \
+        return dispatch(&(Call){#function, binary_body, INTO(out), TENSORS(a, b),                  \
+                                .is.description = &function##_op});                                \
+    }                                                                                              \
+    tj_tensor *tj_##function##_(tj_tensor *a, tj_tensor *b) {                                      \
+        return tj_##function##_out(a, a, b);                                                       \
     }
+
+#define PRIMITIVE(function, promotion, op) THREE_FORMS(function, promotion, op, NULL)
 
 /* The braces after it are the formula, in terms of a and b. */
 #define FORMULA(function, promotion)                                                               \
     static NodeId function##_of(NodeId a, NodeId b);                                               \
-    tj_tensor *tj_##function(tj_tensor *a, tj_tensor *b) {                                         \
-        static const BinaryOp description = {#function, promotion, .formula = function##_of};      \
-        return apply(&description, a, b);                                                          \
-    }                                                                                              \
+    THREE_FORMS(function, promotion, .formula = function##_of)                                     \
     static NodeId function##_of(NodeId a, NodeId b)
 
 PRIMITIVE(sub, ARITHMETIC, OP_SUB)
@@ -159,11 +162,15 @@ static NodeId simple_power_body(const Arguments *in) {
     return cast(power, dtype);
 }
 
-tj_tensor *tj_pow(tj_tensor *a, tj_tensor *b) {
-    static const BinaryOp description = {"pow", EXACT, .formula = power_of};
+/* `call` has the operands, and perhaps a destination. */
+static tj_tensor *dispatch_power(Call call) {
+    static const BinaryOp GENERAL = {"pow", EXACT, .formula = power_of};
     static const double SIMPLE[] = {1, 2, 3, 0.5, -0.5, -1, -2};
+    const tj_tensor *a = call.tensors[0];
+    const tj_tensor *b = call.tensors[1];
+    call.is.description = &GENERAL;
     if (tj_rank(a) < 0 || tj_rank(b) < 0 || !b->is_number || b->trace) {
-        return apply(&description, a, b);
+        return dispatch(&call);
     }
     double exponent =
         double_of_bits(dtype_convert_word(dtype_load_word(b->dtype, b->data), b->dtype, TJ_F64));
@@ -174,11 +181,23 @@ tj_tensor *tj_pow(tj_tensor *a, tj_tensor *b) {
     }
     for (int i = 0; i < LENGTH(SIMPLE); i++) {
         if (exponent == SIMPLE[i]) {
-            return dispatch(
-                &(Call){"pow", simple_power_body, TENSORS(a, b), .is.reals = {exponent}});
+            call.body = simple_power_body;
+            call.is.reals[0] = exponent;
         }
     }
-    return apply(&description, a, b);
+    return dispatch(&call);
+}
+
+tj_tensor *tj_pow(tj_tensor *a, tj_tensor *b) {
+    return dispatch_power((Call){"pow", binary_body, TENSORS(a, b)});
+}
+
+tj_tensor *tj_pow_out(tj_tensor *out, tj_tensor *a, tj_tensor *b) {
+    return dispatch_power((Call){"pow", binary_body, INTO(out), TENSORS(a, b)});
+}
+
+tj_tensor *tj_pow_(tj_tensor *a, tj_tensor *b) {
+    return tj_pow_out(a, a, b);
 }
 
 static NodeId where_body(const Arguments *in) {
@@ -193,6 +212,10 @@ static NodeId where_body(const Arguments *in) {
 
 tj_tensor *tj_where(tj_tensor *condition, tj_tensor *a, tj_tensor *b) {
     return dispatch(&(Call){"where", where_body, TENSORS(condition, a, b)});
+}
+
+tj_tensor *tj_where_out(tj_tensor *out, tj_tensor *condition, tj_tensor *a, tj_tensor *b) {
+    return dispatch(&(Call){"where", where_body, INTO(out), TENSORS(condition, a, b)});
 }
 
 /* An integer bound that the dtype cannot hold must not wrap. */
@@ -247,4 +270,13 @@ static NodeId clamp_body(const Arguments *in) {
 tj_tensor *tj_clamp(tj_tensor *x, tj_tensor *min, tj_tensor *max) {
     return dispatch(
         &(Call){"clamp", clamp_body, TENSORS(x, min, max), .optional = BIT(1) | BIT(2)});
+}
+
+tj_tensor *tj_clamp_out(tj_tensor *out, tj_tensor *x, tj_tensor *min, tj_tensor *max) {
+    return dispatch(
+        &(Call){"clamp", clamp_body, INTO(out), TENSORS(x, min, max), .optional = BIT(1) | BIT(2)});
+}
+
+tj_tensor *tj_clamp_(tj_tensor *x, tj_tensor *min, tj_tensor *max) {
+    return tj_clamp_out(x, x, min, max);
 }

@@ -66,6 +66,11 @@ NodeId expand(NodeId x, const Shape *shape) {
     return emit((Node){.op = OP_EXPAND, .args = &x, .arg_count = 1, .shape = shape});
 }
 
+NodeId repeat_scalar(NodeId value, const Shape *shape, tj_device device) {
+    return emit(
+        (Node){.op = OP_EXPAND, .args = &value, .arg_count = 1, .shape = shape, .device = device});
+}
+
 tj_dtype promote_dtypes(tj_dtype a, tj_dtype b) {
     if (!dtypes_mix(a, b)) {
         abandon(TJ_INVALID, "%s and %s have no common dtype: cast one of them", tj_dtype_name(a),

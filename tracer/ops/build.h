@@ -2,6 +2,7 @@
  * Broadcasting and promotion happen here and nowhere later. */
 #pragma once
 
+#include <tracejit/in_place.h>
 #include <tracejit/ops.h>
 
 #include "tracer/dispatch.h"
@@ -55,6 +56,8 @@ bool broadcast_shapes(const Shape *a, const Shape *b, Shape *result);
 bool assume_same_shape(const Shape *a, const Shape *b);
 /* Refuses a shape that x does not broadcast to. */
 NodeId expand(NodeId x, const Shape *shape);
+/* A 0-d value in every element of a tensor on that device. */
+NodeId repeat_scalar(NodeId value, const Shape *shape, tj_device device);
 /* These two refuse dtypes that do not mix. */
 tj_dtype promote_dtypes(tj_dtype a, tj_dtype b);
 tj_dtype promote(const Operand *operands, int count);

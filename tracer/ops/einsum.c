@@ -214,7 +214,7 @@ tj_tensor *tj_einsum(const char *equation, tj_tensor *const *tensors, size_t cou
     Labels labels = parsed.operands[0];
     if (count == 1) {
         return dispatch(&(Call){"einsum", step_body,
-                                .is_view = labels_rank(labels) == labels_rank(parsed.result),
+                                .sharing = labels_rank(labels) == labels_rank(parsed.result) ? SHARES_ALWAYS : SHARES_NOTHING,
                                 TENSORS(product), .is.ints = {labels.word, 0, parsed.result.word}});
     }
     for (size_t step = 1; step < count; step++) {

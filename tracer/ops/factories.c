@@ -21,9 +21,7 @@ static NodeId full_body(const Arguments *in) {
         abandon(TJ_INVALID, "the value must be a number, but is shape %s on %s", describe(in->x),
                 device_label(device_of(in->x)).text);
     }
-    NodeId value = cast(in->x, in->call->is.dtype);
-    NodeId repeated = emit((Node){
-        .op = OP_EXPAND, .args = &value, .arg_count = 1, .shape = &in->shape, .device = device});
+    NodeId repeated = repeat_scalar(cast(in->x, in->call->is.dtype), &in->shape, device);
     return emit((Node){.op = OP_CLONE, .args = &repeated, .arg_count = 1}); /* it is no view */
 }
 
@@ -167,13 +165,13 @@ static tj_tensor *itself(tj_tensor *x) {
     return scope_adopt(tj_retain(x));
 }
 
-/* An input's strides may differ from one replay to the next, so a traced value is always copied,
- * which costs nothing unless it is an output. */
+/* An input's strides may differ from one replay to the next, so a traced value is recorded as a
+ * copy, which costs nothing unless it is an output. A write decides which it really is. */
 tj_tensor *tj_contiguous(tj_tensor *x) {
     if (is_real(x) && layout_is_row_major(&x->layout)) {
         return itself(x);
     }
-    return dispatch(&(Call){"contiguous", clone_body, TENSORS(x)});
+    return dispatch(&(Call){"contiguous", clone_body, .sharing = SHARES_IF_ROW_MAJOR, TENSORS(x)});
 }
 
 static NodeId cast_body(const Arguments *in) {
@@ -185,11 +183,10 @@ static tj_tensor *convert(const char *name, tj_tensor *x, tj_dtype dtype) {
         return NULL;
     }
     bool keeps_dtype = tj_rank(x) >= 0 && x->dtype == dtype && !x->is_number;
-    if (keeps_dtype && is_real(x)) {
+    if (keeps_dtype && (is_real(x) || (current_trace() && x->trace == current_trace()->serial))) {
         return itself(x);
     }
-    return dispatch(
-        &(Call){name, cast_body, .is_view = keeps_dtype, TENSORS(x), .is.dtype = dtype});
+    return dispatch(&(Call){name, cast_body, TENSORS(x), .is.dtype = dtype});
 }
 
 tj_tensor *tj_cast(tj_tensor *x, tj_dtype dtype) {

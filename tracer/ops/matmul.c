@@ -74,6 +74,10 @@ tj_tensor *tj_matmul(tj_tensor *a, tj_tensor *b) {
     return dispatch(&(Call){"matmul", matmul_body, TENSORS(a, b)});
 }
 
+tj_tensor *tj_matmul_out(tj_tensor *out, tj_tensor *a, tj_tensor *b) {
+    return dispatch(&(Call){"matmul", matmul_body, INTO(out), TENSORS(a, b)});
+}
+
 static NodeId linear_body(const Arguments *in) {
     NodeId weight = in->operands[1].node;
     NodeId bias = in->operands[2].node;

@@ -65,7 +65,7 @@ static tj_size within_reach(tj_size position) {
 }
 
 tj_tensor *tj_slice(tj_tensor *x, int dim, tj_size start, tj_size end, int64_t step) {
-    return dispatch(&(Call){"slice", slice_body, .is_view = true, TENSORS(x),
+    return dispatch(&(Call){"slice", slice_body, .sharing = SHARES_ALWAYS, TENSORS(x),
                             .sizes = {within_reach(start), within_reach(end)}, .size_count = 2,
                             .is.ints = {dim, step}});
 }
@@ -85,7 +85,7 @@ static NodeId narrow_body(const Arguments *in) {
 }
 
 tj_tensor *tj_narrow(tj_tensor *x, int dim, tj_size start, tj_size length) {
-    return dispatch(&(Call){"narrow", narrow_body, .is_view = true, TENSORS(x),
+    return dispatch(&(Call){"narrow", narrow_body, .sharing = SHARES_ALWAYS, TENSORS(x),
                             .sizes = {start, length}, .size_count = 2, .is.ints = {dim}});
 }
 
@@ -101,8 +101,8 @@ static NodeId select_body(const Arguments *in) {
 }
 
 tj_tensor *tj_select(tj_tensor *x, int dim, tj_size index) {
-    return dispatch(&(Call){"select", select_body, .is_view = true, TENSORS(x), .sizes = {index},
-                            .size_count = 1, .is.ints = {dim}});
+    return dispatch(&(Call){"select", select_body, .sharing = SHARES_ALWAYS, TENSORS(x),
+                            .sizes = {index}, .size_count = 1, .is.ints = {dim}});
 }
 
 /* Part `index` of `count`, all of one length but the last, which is not empty unless all are. */
@@ -157,13 +157,15 @@ static tj_status take_parts(Call call, int dim, tj_tensor **parts, size_t count)
 }
 
 tj_status tj_split(tj_tensor *x, tj_size split_size, int dim, tj_tensor **parts, size_t count) {
-    Call call = {"split",        split_body, .is_view = true, TENSORS(x), .sizes = {split_size},
-                 .size_count = 1};
+    Call call = {
+        "split",        split_body, .sharing = SHARES_ALWAYS, TENSORS(x), .sizes = {split_size},
+        .size_count = 1};
     return take_parts(call, dim, parts, count);
 }
 
 tj_status tj_chunk(tj_tensor *x, size_t count, int dim, tj_tensor **parts) {
-    return take_parts((Call){"chunk", chunk_body, .is_view = true, TENSORS(x)}, dim, parts, count);
+    return take_parts((Call){"chunk", chunk_body, .sharing = SHARES_ALWAYS, TENSORS(x)}, dim, parts,
+                      count);
 }
 
 static NodeId unbind_body(const Arguments *in) {
@@ -179,7 +181,7 @@ static NodeId unbind_body(const Arguments *in) {
 tj_status tj_unbind(tj_tensor *x, int dim, tj_tensor **parts, size_t count) {
     tj_status status = check_room("unbind", parts, count);
     for (size_t i = 0; status == TJ_OK && i < count; i++) {
-        parts[i] = dispatch(&(Call){"unbind", unbind_body, .is_view = true, TENSORS(x),
+        parts[i] = dispatch(&(Call){"unbind", unbind_body, .sharing = SHARES_ALWAYS, TENSORS(x),
                                     .sizes = {tj_size_of((int64_t)i)}, .size_count = 1,
                                     .is.ints = {dim, (int64_t)count}});
         status = parts[i] ? TJ_OK : forget_parts(parts, count);
@@ -204,7 +206,7 @@ tj_status tj_split_with_sizes(tj_tensor *x, const tj_size *split_sizes, int dim,
     tj_status status = check_room("split_with_sizes", split_sizes ? parts : NULL, count);
     tj_size start = tj_size_of(0);
     for (size_t i = 0; status == TJ_OK && i < count; i++) {
-        parts[i] = dispatch(&(Call){"split_with_sizes", sized_part_body, .is_view = true,
+        parts[i] = dispatch(&(Call){"split_with_sizes", sized_part_body, .sharing = SHARES_ALWAYS,
                                     TENSORS(x), .sizes = {start, split_sizes[i]}, .size_count = 2,
                                     .is.ints = {dim, i + 1 == count}});
         status = parts[i] ? TJ_OK : forget_parts(parts, count);

@@ -41,11 +41,25 @@ static tj_tensor *apply(const UnaryOp *op, tj_tensor *x, double first, double se
                             .is = {.description = op, .reals = {first, second}}});
 }
 
-#define PRIMITIVE(function, domain, op)                                                            \
+static tj_tensor *apply_into(tj_tensor *out, const UnaryOp *op, tj_tensor *x, double first,
+                             double second) {
+    return dispatch(&(Call){op->name, unary_body, INTO(out), TENSORS(x),
+                            .is = {.description = op, .reals = {first, second}}});
+}
+
+#define THREE_FORMS(function, ...)                                                                 \
+    static const UnaryOp function##_op = {#function, __VA_ARGS__};                                 \
     tj_tensor *tj_##function(tj_tensor *x) {                                                       \
-        static const UnaryOp description = {#function, domain, op, NULL};                          \
-        return apply(&description, x, 0, 0);                                                       \
+        return apply(&function##_op, x, 0, 0);                                                     \
+    }                                                                                              \
+    tj_tensor *tj_##function##_out(tj_tensor *out, tj_tensor *x) {                                 \
+        return apply_into(out, &function##_op, x, 0, 0);                                           \
+    }                                                                                              \
+    tj_tensor *tj_##function##_(tj_tensor *x) {                                                    \
+        return tj_##function##_out(x, x);                                                          \
     }
+
+#define PRIMITIVE(function, domain, op) THREE_FORMS(function, domain, op, NULL)
 
 /* The braces after it are the formula, in terms of x. */
 #define FORMULA(function, domain)                                                                  \
@@ -54,10 +68,7 @@ static tj_tensor *apply(const UnaryOp *op, tj_tensor *x, double first, double se
         (void)unused;                                                                              \
         return function##_of(x);                                                                   \
     }                                                                                              \
-    tj_tensor *tj_##function(tj_tensor *x) {                                                       \
-        static const UnaryOp description = {#function, domain, .formula = function##_formula};     \
-        return apply(&description, x, 0, 0);                                                       \
-    }                                                                                              \
+    THREE_FORMS(function, domain, .formula = function##_formula)                                   \
     static NodeId function##_of(NodeId x)
 
 PRIMITIVE(neg, TAKES_ANY, OP_NEG)
@@ -185,9 +196,18 @@ static NodeId leaky_relu_formula(NodeId x, const double *slope) {
     return where(from_number(OP_LT, 0, x), x, leaked);
 }
 
+static const UnaryOp leaky_relu_op = {"leaky_relu", NEEDS_FLOAT, .formula = leaky_relu_formula};
+
 tj_tensor *tj_leaky_relu(tj_tensor *x, double negative_slope) {
-    static const UnaryOp description = {"leaky_relu", NEEDS_FLOAT, .formula = leaky_relu_formula};
-    return apply(&description, x, negative_slope, 0);
+    return apply(&leaky_relu_op, x, negative_slope, 0);
+}
+
+tj_tensor *tj_leaky_relu_out(tj_tensor *out, tj_tensor *x, double negative_slope) {
+    return apply_into(out, &leaky_relu_op, x, negative_slope, 0);
+}
+
+tj_tensor *tj_leaky_relu_(tj_tensor *x, double negative_slope) {
+    return tj_leaky_relu_out(x, x, negative_slope);
 }
 
 static NodeId elu_formula(NodeId x, const double *alpha) {
@@ -198,9 +218,18 @@ static NodeId elu_formula(NodeId x, const double *alpha) {
     return where(is_positive, x, below);
 }
 
+static const UnaryOp elu_op = {"elu", NEEDS_FLOAT, .formula = elu_formula};
+
 tj_tensor *tj_elu(tj_tensor *x, double alpha) {
-    static const UnaryOp description = {"elu", NEEDS_FLOAT, .formula = elu_formula};
-    return apply(&description, x, alpha, 0);
+    return apply(&elu_op, x, alpha, 0);
+}
+
+tj_tensor *tj_elu_out(tj_tensor *out, tj_tensor *x, double alpha) {
+    return apply_into(out, &elu_op, x, alpha, 0);
+}
+
+tj_tensor *tj_elu_(tj_tensor *x, double alpha) {
+    return tj_elu_out(x, x, alpha);
 }
 
 static NodeId softplus_formula(NodeId x, const double *parameters) {
@@ -211,7 +240,16 @@ static NodeId softplus_formula(NodeId x, const double *parameters) {
     return where(from_number(OP_LT, threshold, scaled), x, smooth);
 }
 
+static const UnaryOp softplus_op = {"softplus", NEEDS_FLOAT, .formula = softplus_formula};
+
 tj_tensor *tj_softplus(tj_tensor *x, double beta, double threshold) {
-    static const UnaryOp description = {"softplus", NEEDS_FLOAT, .formula = softplus_formula};
-    return apply(&description, x, beta, threshold);
+    return apply(&softplus_op, x, beta, threshold);
+}
+
+tj_tensor *tj_softplus_out(tj_tensor *out, tj_tensor *x, double beta, double threshold) {
+    return apply_into(out, &softplus_op, x, beta, threshold);
+}
+
+tj_tensor *tj_softplus_(tj_tensor *x, double beta, double threshold) {
+    return tj_softplus_out(x, x, beta, threshold);
 }

@@ -103,7 +103,8 @@ static NodeId reshape_body(const Arguments *in) {
 }
 
 tj_tensor *tj_reshape(tj_tensor *x, tj_shape shape) {
-    return dispatch(&(Call){"reshape", reshape_body, .is_view = true, TENSORS(x), .shape = &shape});
+    return dispatch(&(Call){"reshape", reshape_body, .sharing = SHARES_IF_STRIDES_ALLOW, TENSORS(x),
+                            .shape = &shape});
 }
 
 static NodeId flatten_body(const Arguments *in) {
@@ -121,7 +122,7 @@ static NodeId flatten_body(const Arguments *in) {
 }
 
 tj_tensor *tj_flatten(tj_tensor *x, int start_dim, int end_dim) {
-    return dispatch(&(Call){"flatten", flatten_body, .is_view = true, TENSORS(x),
+    return dispatch(&(Call){"flatten", flatten_body, .sharing = SHARES_IF_STRIDES_ALLOW, TENSORS(x),
                             .is.ints = {start_dim, end_dim}});
 }
 
@@ -144,7 +145,8 @@ static NodeId permute_body(const Arguments *in) {
 }
 
 tj_tensor *tj_permute(tj_tensor *x, tj_dims dims) {
-    return dispatch(&(Call){"permute", permute_body, .is_view = true, TENSORS(x), .is.dims = dims});
+    return dispatch(
+        &(Call){"permute", permute_body, .sharing = SHARES_ALWAYS, TENSORS(x), .is.dims = dims});
 }
 
 static NodeId transpose_body(const Arguments *in) {
@@ -153,8 +155,8 @@ static NodeId transpose_body(const Arguments *in) {
 }
 
 tj_tensor *tj_transpose(tj_tensor *x, int dim0, int dim1) {
-    return dispatch(
-        &(Call){"transpose", transpose_body, .is_view = true, TENSORS(x), .is.ints = {dim0, dim1}});
+    return dispatch(&(Call){"transpose", transpose_body, .sharing = SHARES_ALWAYS, TENSORS(x),
+                            .is.ints = {dim0, dim1}});
 }
 
 static NodeId movedim_body(const Arguments *in) {
@@ -170,7 +172,7 @@ static NodeId movedim_body(const Arguments *in) {
 }
 
 tj_tensor *tj_movedim(tj_tensor *x, int source, int destination) {
-    return dispatch(&(Call){"movedim", movedim_body, .is_view = true, TENSORS(x),
+    return dispatch(&(Call){"movedim", movedim_body, .sharing = SHARES_ALWAYS, TENSORS(x),
                             .is.ints = {source, destination}});
 }
 
@@ -189,7 +191,8 @@ static NodeId expand_body(const Arguments *in) {
 }
 
 tj_tensor *tj_expand(tj_tensor *x, tj_shape shape) {
-    return dispatch(&(Call){"expand", expand_body, .is_view = true, TENSORS(x), .shape = &shape});
+    return dispatch(
+        &(Call){"expand", expand_body, .sharing = SHARES_ALWAYS, TENSORS(x), .shape = &shape});
 }
 
 static NodeId squeeze_body(const Arguments *in) {
@@ -200,7 +203,7 @@ static NodeId squeeze_body(const Arguments *in) {
 
 tj_tensor *tj_squeeze(tj_tensor *x, int dim) {
     return dispatch(
-        &(Call){"squeeze", squeeze_body, .is_view = true, TENSORS(x), .is.ints = {dim}});
+        &(Call){"squeeze", squeeze_body, .sharing = SHARES_ALWAYS, TENSORS(x), .is.ints = {dim}});
 }
 
 static NodeId unsqueeze_body(const Arguments *in) {
@@ -208,8 +211,8 @@ static NodeId unsqueeze_body(const Arguments *in) {
 }
 
 tj_tensor *tj_unsqueeze(tj_tensor *x, int dim) {
-    return dispatch(
-        &(Call){"unsqueeze", unsqueeze_body, .is_view = true, TENSORS(x), .is.ints = {dim}});
+    return dispatch(&(Call){"unsqueeze", unsqueeze_body, .sharing = SHARES_ALWAYS, TENSORS(x),
+                            .is.ints = {dim}});
 }
 
 NodeId detach(NodeId x) {
@@ -221,5 +224,5 @@ static NodeId detach_body(const Arguments *in) {
 }
 
 tj_tensor *tj_detach(tj_tensor *x) {
-    return dispatch(&(Call){"detach", detach_body, .is_view = true, TENSORS(x)});
+    return dispatch(&(Call){"detach", detach_body, .sharing = SHARES_BUT_DETACHED, TENSORS(x)});
 }

@@ -1,0 +1,158 @@
+#include "tracer/alias.h"
+
+#include "tracer/ops/build.h"
+
+static NodeId newest(const Alias *alias) {
+    return alias->versions.items[alias->versions.count - 1];
+}
+
+static void add_version(Alias *alias, NodeId node) {
+    PUSH(&current_trace()->arena, alias->versions, node);
+}
+
+Alias *alias_new(NodeId node, Alias *parent, Sharing sharing) {
+    Trace *trace = current_trace();
+    Alias *alias = NEW(&trace->arena, Alias, 1);
+    *alias = (Alias){.sharing = sharing, .first_node = node};
+    alias->id = PUSH(&trace->arena, trace->aliases, alias);
+    add_version(alias, node);
+    if (sharing == SHARES_NOTHING) {
+        alias->family = NEW(&trace->arena, Family, 1);
+        alias->family->origin = alias;
+        return alias;
+    }
+    alias->parent = parent;
+    alias->family = parent->family;
+    alias->first_parent_node = alias->parent_node = newest(parent);
+    alias->seen_writes = parent->seen_writes;
+    if (sharing == SHARES_IF_STRIDES_ALLOW || sharing == SHARES_IF_ROW_MAJOR) {
+        PUSH(&trace->arena, alias->family->doubtful, alias);
+    }
+    return alias;
+}
+
+/* Until a write decides it, contiguous counts as the copy that its node is. */
+static bool owns_storage(const Alias *alias) {
+    return !alias->parent || alias->is_copy ||
+           (alias->sharing == SHARES_IF_ROW_MAJOR && !alias->obstacles);
+}
+
+Alias *alias_owner(Alias *alias) {
+    while (!owns_storage(alias)) {
+        alias = alias->parent;
+    }
+    return alias;
+}
+
+Alias **alias_path(Alias *alias, const Alias *top, int *count) {
+    Trace *trace = current_trace();
+    trace->path.count = 0;
+    for (const Alias *step = alias; step != top->parent; step = step->parent) {
+        PUSH(&trace->arena, trace->path, NULL);
+    }
+    *count = trace->path.count;
+    for (int i = *count - 1; i >= 0; i--, alias = alias->parent) {
+        trace->path.items[i] = alias;
+    }
+    return trace->path.items;
+}
+
+static NodeId view_again(const Alias *alias, NodeId parent_node) {
+    if (alias->sharing == SHARES_IF_ROW_MAJOR) {
+        return parent_node;
+    }
+    return repeat_views(alias->first_node, alias->first_parent_node, parent_node);
+}
+
+NodeId alias_as_view_of(Alias *alias, NodeId owner_node) {
+    int count;
+    Alias **path = alias_path(alias, alias_owner(alias), &count);
+    for (int i = 1; i < count; i++) {
+        owner_node = view_again(path[i], owner_node);
+    }
+    return owner_node;
+}
+
+static void catch_up(Alias *alias) {
+    Graph *graph = current_trace()->graph;
+    int count;
+    Alias **path = alias_path(alias, alias_owner(alias), &count);
+    for (int i = 1; i < count; i++) {
+        Alias *view = path[i];
+        NodeId parent_node = newest(view->parent);
+        if (view->parent_node != parent_node) {
+            graph->generation++; /* equal views stay apart, as they were when they were made */
+            view->parent_node = parent_node;
+            add_version(view, view->has_own_gradient ? surrogate(parent_node, newest(view))
+                                                     : view_again(view, parent_node));
+        }
+    }
+}
+
+NodeId alias_read(Alias *alias) {
+    if (alias->seen_writes != alias->family->write_count) {
+        alias->seen_writes = alias->family->write_count;
+        guard_sharing_around(alias);
+        catch_up(alias);
+    }
+    return newest(alias);
+}
+
+static bool is_expanded(NodeId view, NodeId base) {
+    const Graph *graph = current_trace()->graph;
+    for (; view != base; view = graph_node(graph, view)->args[0]) {
+        if (graph_node(graph, view)->op == OP_EXPAND) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void refuse_repeated_elements(Alias *alias) {
+    Alias *owner = alias_owner(alias);
+    bool may_repeat = false;
+    for (const Alias *view = alias; view != owner; view = view->parent) {
+        may_repeat |= is_expanded(view->first_node, view->first_parent_node);
+    }
+    Shape shape = shape_of(newest(alias));
+    const Size *count = shape_numel(current_trace()->graph->sizes, &shape);
+    for (int d = 0; may_repeat && d < shape.rank; d++) {
+        if (size_is(alias_strides(alias)->dims[d], 0) &&
+            !assume(size_min(shape.dims[d], count), RELATION_LE, number_as_size(1))) {
+            abandon(TJ_INVALID, "cannot write to an expanded tensor, whose elements overlap");
+        }
+    }
+}
+
+/* A tensor's node must be its own, or outputs and gradients would mistake it for another's. */
+static NodeId as_own_node(NodeId value) {
+    const Graph *graph = current_trace()->graph;
+    const Node *node = graph_node(graph, value);
+    if (value == graph->nodes.count - 1 && node->arg_count > 0 && !node_is(node, CLASS_VIEW)) {
+        return value;
+    }
+    return emit((Node){.op = OP_CLONE, .args = &value, .arg_count = 1});
+}
+
+/* Gives the alias where the write stopped: the owner, or a detached one on the way to it. */
+static Alias *write_up_to_detach(Alias *alias, NodeId value) {
+    Alias *top = alias;
+    while (!owns_storage(top) && top->sharing != SHARES_BUT_DETACHED) {
+        top = top->parent;
+    }
+    catch_up(alias);
+    add_version(top, as_own_node(assign_view(newest(top), newest(alias), value)));
+    return top;
+}
+
+void alias_write(Alias *alias, NodeId value) {
+    decide_sharing(alias);
+    refuse_repeated_elements(alias);
+    Alias *top = write_up_to_detach(alias, value);
+    /* Beyond a detach the values change, and their gradients go where they went before. */
+    while (!owns_storage(top)) {
+        top->has_own_gradient = true;
+        top = write_up_to_detach(top->parent, surrogate(newest(top), newest(top->parent)));
+    }
+    alias->family->write_count++;
+}

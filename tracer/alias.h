@@ -1,0 +1,73 @@
+/* Which tensors of a trace share storage, so that a write to one is seen through the others.
+ *
+ * Each tensor has an alias, and a view's alias hangs below that of the tensor it was taken from. A
+ * write gives the storage's owner a new node. Views are then made again from that node, when they
+ * are next read. These calls abandon on failure. */
+#pragma once
+
+#include "ir/graph.h"
+
+/* How an op's result relates to its first operand. */
+typedef enum {
+    SHARES_NOTHING,
+    SHARES_ALWAYS,
+    SHARES_BUT_DETACHED,
+    SHARES_IF_STRIDES_ALLOW, /* reshape */
+    SHARES_IF_ROW_MAJOR      /* contiguous */
+} Sharing;
+
+typedef struct Alias Alias;
+
+/* The aliases that share storage, or may. */
+typedef struct {
+    Alias *origin;
+    int64_t write_count;
+    LIST(Alias *) doubtful; /* those whose sharing depends on strides, and has no guard yet */
+} Family;
+
+struct Alias {
+    int id;
+    Family *family;
+    Alias *parent;
+    Sharing sharing;
+    /* The views between these two say how to make the alias again. */
+    NodeId first_node;
+    NodeId first_parent_node;
+
+    LIST(NodeId) versions; /* oldest first */
+    NodeId parent_node;    /* that the newest version was made from */
+    int64_t seen_writes;
+    bool has_own_gradient; /* though it is detached, since it has been written to */
+
+    /* ---- alias_layout.c */
+    const Shape *strides;
+    const Size *obstacles; /* to sharing, which then needs this to be 0 */
+    bool is_copy;
+    bool is_written_inside; /* of the aliases from this one down */
+    bool is_written_outside;
+    bool is_guarded;
+};
+
+/* `parent` is ignored for SHARES_NOTHING. */
+Alias *alias_new(NodeId node, Alias *parent, Sharing sharing);
+NodeId alias_read(Alias *alias);
+/* `value` has the alias's dtype and shape. */
+void alias_write(Alias *alias, NodeId value);
+
+/* The alias whose storage this one is a view of. */
+Alias *alias_owner(Alias *alias);
+/* The alias as nothing but views of `owner_node`, which stands for its owner. */
+NodeId alias_as_view_of(Alias *alias, NodeId owner_node);
+/* Lists the alias and its ancestors up to `top`, that one first. The next call reuses the list. */
+Alias **alias_path(Alias *alias, const Alias *top, int *count);
+
+/* ---- alias_layout.c */
+
+/* The strides that the tensor would have in eager mode, given that the guards hold. */
+const Shape *alias_strides(Alias *alias);
+/* Decides by the example whether each doubtful alias of the family is a view. */
+void decide_sharing(Alias *written);
+/* Guards those decisions that could change what this alias holds. */
+void guard_sharing_around(Alias *alias);
+/* Guards those that decide its strides. */
+void guard_sharing_above(Alias *alias);
