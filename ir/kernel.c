@@ -36,11 +36,11 @@ bool value_is_reduction(const Value *value) {
 }
 
 bool value_is_access(const Value *value) {
-    return value->op == OP_LOAD || value->op == OP_STORE;
+    return value->op == OP_LOAD || value->op == OP_STORE || value->op == OP_PUT;
 }
 
 bool value_is_effect(const Value *value) {
-    return value->op == OP_STORE || value->op == OP_CHECK;
+    return value->op == OP_STORE || value->op == OP_PUT || value->op == OP_CHECK;
 }
 
 static uint32_t unit_axes_of(const Kernel *kernel, const Value *access, const Size *address) {
@@ -49,8 +49,8 @@ static uint32_t unit_axes_of(const Kernel *kernel, const Value *access, const Si
         const Size *stride = size_stride(address, axis);
         axes |= stride && size_is(stride, 1) ? BIT(axis) : 0;
     }
-    bool has_offset = access->op == OP_LOAD && access->args[1] != NO_VALUE;
-    return has_offset ? axes & ~kernel_value(kernel, access->args[1])->axes : axes;
+    ValueId offset = access->args[access->op == OP_LOAD ? 1 : 2];
+    return offset == NO_VALUE ? axes : axes & ~kernel_value(kernel, offset)->axes;
 }
 
 static void analyse(const Kernel *kernel, Value *value) {
@@ -64,9 +64,9 @@ static void analyse(const Kernel *kernel, Value *value) {
         value->axes = kernel_outer_axes(kernel);
         value->pass++;
     }
-    if (value->op == OP_STORE) {
+    if (value->op == OP_STORE || value->op == OP_PUT) {
         value->axes |= kernel_outer_axes(kernel);
-        value->axes |= value->spans_range ? kernel_inner_axes(kernel) : 0;
+        value->axes |= value->spans_range || value->op == OP_PUT ? kernel_inner_axes(kernel) : 0;
     }
     const Size *address =
         value_is_access(value) ? kernel_value(kernel, value->args[0])->size : NULL;
@@ -267,8 +267,8 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
     }
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *v = kernel_value(kernel, id);
-        int64_t fields[] = {v->op,   v->dtype, v->args[0],   v->args[1],   v->args[2],
-                            v->word, v->axes,  v->unit_axes, v->wide_axes, v->is_kept};
+        int64_t fields[] = {v->op,   v->dtype,     v->args[0],   v->args[1], v->args[2], v->word,
+                            v->axes, v->unit_axes, v->wide_axes, v->is_kept, v->combine};
         append(kernel->arena, &words, fields, LENGTH(fields));
     }
     *length = words.count;

@@ -23,6 +23,7 @@ typedef int32_t ValueId;
 
 /* load:  address, then optionally an offset that data decides and a condition for reading at all
  * store: address, value
+ * put:   address, value, and an offset that data decides, or -1 to leave the element out
  * check: a condition, and the fault code to record where it is false
  * dot:   two factors, whose products are summed over the range */
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     ValueId args[VALUE_ARGS];
     int64_t word;     /* a constant; an axis; the binding of an argument or of a buffer */
     const Size *size; /* of OP_SIZE */
+    Combine combine;  /* of a put */
     bool spans_range; /* a store that happens all along the inner axes */
 
     uint32_t axes;      /* that it depends on */
@@ -51,6 +53,7 @@ typedef enum {
     SCHEDULE_TILES,      /* no range; several rows at once, for transposes and outer broadcasts */
     SCHEDULE_ROWS,       /* vectors along the range */
     SCHEDULE_COLUMNS,    /* vectors across an outer axis, the range walked step by step */
+    SCHEDULE_SCATTER,    /* a put; the range is walked in order */
     SCHEDULE_CONTRACTION /* a dot in register tiles, over packed panels */
 } ScheduleKind;
 

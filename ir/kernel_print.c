@@ -4,17 +4,18 @@
 #include "ir/kernel.h"
 
 static void print_schedule(Text *text, const Schedule *schedule) {
-    static const char *const NAMES[] = {[SCHEDULE_FLAT] = "flat",
-                                        [SCHEDULE_TILES] = "tiles",
-                                        [SCHEDULE_ROWS] = "rows",
-                                        [SCHEDULE_COLUMNS] = "columns",
-                                        [SCHEDULE_CONTRACTION] = "contraction"};
+    static const char *const NAMES[] = {
+        [SCHEDULE_FLAT] = "flat",       [SCHEDULE_TILES] = "tiles",
+        [SCHEDULE_ROWS] = "rows",       [SCHEDULE_COLUMNS] = "columns",
+        [SCHEDULE_SCATTER] = "scatter", [SCHEDULE_CONTRACTION] = "contraction"};
     text_add(text, "  schedule %s, %d lanes along i%d", NAMES[schedule->kind], schedule->lanes,
              schedule->vector_axis);
     if (schedule->row_axis != NO_AXIS) {
         text_add(text, ", %d rows along i%d", schedule->items, schedule->row_axis);
     }
-    if (schedule->threads) {
+    if (schedule->threads && schedule->kind == SCHEDULE_SCATTER) {
+        text_add(text, ", %d owners", schedule->range_threads);
+    } else if (schedule->threads) {
         text_add(text, ", %d threads as %d x %d, %d items%s", schedule->threads,
                  schedule->threads / schedule->range_threads, schedule->range_threads,
                  schedule->items, schedule->single_trip ? ", in registers" : "");
@@ -46,6 +47,9 @@ static void print_value(Text *text, const Kernel *kernel, ValueId id) {
         text_add(text, "v%d: %s = ", id, tj_dtype_name(value->dtype));
     }
     text_add(text, "%s ", op_info(value->op)->name);
+    if (value->op == OP_PUT) {
+        text_add(text, "%s ", combine_name(value->combine));
+    }
     for (int i = 0; i < VALUE_ARGS && value->args[i] != NO_VALUE; i++) {
         bool is_address = i == 0 && value_is_access(value);
         if (is_address) {

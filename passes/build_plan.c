@@ -98,6 +98,25 @@ static void add_inputs(Builder *builder, Plan *plan) {
     plan->capture_count = graph->captures.count;
 }
 
+static void add_writes(Builder *builder, Plan *plan) {
+    const Graph *graph = builder->graph;
+    PlanWrite *writes = NEW(builder->lasting, PlanWrite, graph->writes.count);
+    for (int i = 0; i < graph->writes.count; i++) {
+        const Node *target = graph_arg(graph, graph_node(graph, graph->writes.items[i]), 0);
+        int index = (int)target->index;
+        writes[i] = (PlanWrite){BUFFER_CAPTURE, index, "a captured tensor"};
+        if (target->op == OP_INPUT) {
+            writes[i].kind = BUFFER_INPUT;
+            writes[i].name = arena_format(builder->lasting, "input %s", input_name(builder, index));
+        } else if (target->name) {
+            writes[i].name = arena_format(builder->lasting, "captured tensor %s", target->name);
+        }
+    }
+    plan->writes = writes;
+    plan->write_count = graph->writes.count;
+    abandon_on_error(plan_check_written_captures(plan));
+}
+
 typedef LIST(Mention) Mentions;
 
 static void mention_symbols(Builder *builder, const Size *size, Mentions *mentions, Table *seen) {
@@ -215,6 +234,15 @@ static int32_t kernel_index(Builder *builder, const Kernel *bound) {
     return entry->index;
 }
 
+static Expectation expectation_of(Builder *builder, const Step *step) {
+    const Node *node = step->expectation;
+    Text condition = {.arena = builder->lasting};
+    text_add(&condition, "%s needs %s to be ", node->source ? node->source : "expect",
+             node->name ? node->name : "the value that it read");
+    word_print(&condition, node->dtype, node->word);
+    return (Expectation){text_string(&condition), step->tested_buffer, node->dtype, node->word};
+}
+
 static Launch launch_of(Builder *builder, const Step *step) {
     Launch launch = {.kernel = LAUNCH_GEMM, .argument_count = step->arguments.count};
     const Binding *bindings = step->arguments.items;
@@ -237,6 +265,10 @@ static Launch launch_of(Builder *builder, const Step *step) {
     launch.arguments = arguments;
     launch.tasks_slot = slot_of(builder, step->tasks);
     launch.label = arena_string(builder->lasting, step->label);
+    launch.overwrites = step->overwrites;
+    if (step->expectation) {
+        launch.expectation = expectation_of(builder, step);
+    }
     return launch;
 }
 
@@ -265,6 +297,7 @@ Blueprint build_plan(const Procedure *procedure, Arena *arena) {
     Plan *plan = &builder.blueprint.plan;
     plan->device = procedure->target.device;
     add_inputs(&builder, plan);
+    add_writes(&builder, plan);
     add_guards(&builder, plan);
     add_buffers(&builder, plan);
     add_outputs(&builder, plan);

@@ -6,10 +6,11 @@ static Arena *arena_of(const Fusion *fusion) {
     return fusion->graph->arena;
 }
 
-static Group *new_group(Fusion *fusion, const Shape *shape) {
+Group *fusion_new_group(Fusion *fusion, const Shape *shape) {
     Group *group = NEW(arena_of(fusion), Group, 1);
     group->shape = shape;
     group->library_matmul = NO_NODE;
+    group->expectation = NO_NODE;
     for (int d = 0; d < shape->rank; d++) {
         group->extents[d] = shape->dims[d];
         group->axes |= size_is(shape->dims[d], 1) ? 0 : BIT(d);
@@ -42,7 +43,7 @@ static Request *request_element(Fusion *fusion, Group *group, NodeId id, const S
     return state->requests.items[entry->index];
 }
 
-static Request *request_whole(Fusion *fusion, Group *group, NodeId id) {
+Request *request_whole(Fusion *fusion, Group *group, NodeId id) {
     Shape index = shape_identity_index(graph_node(fusion->graph, id)->shape);
     return request_element(fusion, group, id, &index);
 }
@@ -58,6 +59,7 @@ static void read_directly(Fusion *fusion, const Group *group, NodeId user, int p
                           Access access) {
     NodeState *memory = &fusion->nodes[access.memory];
     memory->first_direct_reader = (int)max_i64(memory->first_direct_reader, group->id + 1);
+    PUSH(arena_of(fusion), memory->direct_readers, group->id);
     fusion->nodes[user].operands[position] = access;
 }
 
@@ -113,6 +115,8 @@ static void compute(Fusion *fusion, Request *request) {
         compute_reduction(fusion, request, node);
     } else if (node->op == OP_MATMUL) {
         compute_matmul(fusion, request, node);
+    } else if (node->op == OP_WRITE) {
+        request_operand(fusion, request, 1, &request->index);
     } else if (node->op == OP_GATHER) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;
@@ -144,11 +148,14 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
     if (node_is(node, CLASS_GENERATOR)) {
         return NULL;
     }
-    if (node->op == OP_CAT) {
+    if (node->op == OP_CAT || node_is_patch(node)) {
         return "its pieces are written in place";
     }
     if (op_is_routine(node->op)) {
         return "a routine computes it";
+    }
+    if (state->is_isolated) {
+        return "what it reads is about to be overwritten";
     }
     if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || node->op == OP_MATMUL)) {
         return "it is needed at several places";
@@ -166,7 +173,7 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
 static void add_store(Fusion *fusion, Request *request, NodeId memory, const Shape *index,
                       uint32_t axes) {
     Placement placement = memory_placement(fusion, memory);
-    Store store = {request, memory, placement_address(&placement, index), axes};
+    Store store = {request, memory, placement_address(&placement, index), .axes = axes};
     PUSH(arena_of(fusion), request->group->stores, store);
 }
 
@@ -190,7 +197,7 @@ static Request *find_host(const Fusion *fusion, NodeId id, uint32_t *axes) {
         earliest = !earliest || request->group->id > earliest->group->id ? request : earliest;
     }
     if (!earliest || earliest->group->id <= first_reader(state, earliest) ||
-        why_not_compute(fusion, earliest)) {
+        group_scatters(earliest->group) || why_not_compute(fusion, earliest)) {
         return NULL;
     }
     uint32_t range = 0;
@@ -215,16 +222,19 @@ static Group *sibling_or_new_group(Fusion *fusion, NodeId id) {
             return sibling;
         }
     }
-    Group *group = new_group(fusion, shape);
+    Group *group = fusion_new_group(fusion, shape);
     *latest = (TableValue){.is_set = true, .index = group->id};
     return group;
 }
 
 static Request *compute_once(Fusion *fusion, NodeId id) {
     uint32_t axes = 0;
-    Request *request = find_host(fusion, id, &axes);
+    bool is_isolated = fusion->nodes[id].is_isolated;
+    Request *request = is_isolated ? NULL : find_host(fusion, id, &axes);
     if (!request) {
-        request = request_whole(fusion, sibling_or_new_group(fusion, id), id);
+        Group *group = is_isolated ? fusion_new_group(fusion, graph_node(fusion->graph, id)->shape)
+                                   : sibling_or_new_group(fusion, id);
+        request = request_whole(fusion, group, id);
         axes = request->group->axes & (BIT(TJ_MAX_RANK) - 1);
     }
     add_store(fusion, request, id, &request->index, axes);
@@ -232,24 +242,9 @@ static Request *compute_once(Fusion *fusion, NodeId id) {
     return request;
 }
 
-static void write_pieces(Fusion *fusion, NodeId id) {
-    const Node *cat = graph_node(fusion->graph, id);
-    const Size *start = size_constant(fusion->graph->sizes, 0);
-    for (int i = 0; i < cat->arg_count; i++) {
-        const Shape *shape = graph_arg(fusion->graph, cat, i)->shape;
-        if (!shape_is_empty(shape)) {
-            Request *piece = request_whole(fusion, new_group(fusion, shape), cat->args[i]);
-            Shape index = piece->index;
-            index.dims[cat->dim] = size_add(index.dims[cat->dim], start);
-            add_store(fusion, piece, id, &index, piece->group->axes);
-        }
-        start = size_add(start, shape->dims[cat->dim]);
-    }
-}
-
 static void call_library(Fusion *fusion, NodeId id) {
     const Node *matmul = graph_node(fusion->graph, id);
-    Group *group = new_group(fusion, matmul->shape);
+    Group *group = fusion_new_group(fusion, matmul->shape);
     group->library_matmul = id;
     bool folds_rows = graph_arg(fusion->graph, matmul, 1)->shape->rank == 2;
     read_directly(fusion, group, id, 0, access_matrices(fusion, matmul->args[0], folds_rows));
@@ -274,12 +269,30 @@ static Request *fill_memory(Fusion *fusion, NodeId id) {
         write_pieces(fusion, id);
     } else if (op_is_routine(node->op)) {
         call_routine(fusion, id);
+    } else if (node_is_patch(node)) {
+        write_patch(fusion, id);
     } else if (node->op == OP_MATMUL && fusion->target.device.type == TJ_CUDA) {
         call_library(fusion, id);
     } else {
         return compute_once(fusion, id);
     }
     return NULL;
+}
+
+static Request *fill_and_note_writers(Fusion *fusion, NodeId id) {
+    NodeState *state = &fusion->nodes[id];
+    int first_new = fusion->groups.count;
+    Request *computing = fill_memory(fusion, id);
+    if (computing) {
+        PUSH(arena_of(fusion), state->writers, computing->group->id);
+    }
+    for (int group = first_new; !computing && group < fusion->groups.count; group++) {
+        PUSH(arena_of(fusion), state->writers, group);
+    }
+    if (graph_node(fusion->graph, id)->op == OP_EXPECT) {
+        fusion->groups.items[first_new]->expectation = id;
+    }
+    return computing;
 }
 
 static void visit(Fusion *fusion, NodeId id) {
@@ -297,7 +310,7 @@ static void visit(Fusion *fusion, NodeId id) {
                         node->source ? node->source : "a pass", reason);
         }
     }
-    const Request *computing = inlines ? NULL : fill_memory(fusion, id);
+    const Request *computing = inlines ? NULL : fill_and_note_writers(fusion, id);
     for (int i = 0; i < state->requests.count; i++) {
         Request *request = state->requests.items[i];
         if (inlines) {
@@ -323,18 +336,43 @@ static void place_outputs(Fusion *fusion) {
         NodeId id = graph->outputs.items[i];
         fusion->outputs[i] =
             access_output(fusion, id, views_of_base[graph_view_base(graph, id)] > 1);
+        fusion->nodes[fusion->outputs[i].memory].is_output = true;
     }
 }
 
-Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) {
-    Fusion *fusion = NEW(graph->arena, Fusion, 1);
-    *fusion = (Fusion){.graph = graph, .inputs = inputs, .target = target};
+static void start_nodes(Fusion *fusion) {
+    const Graph *graph = fusion->graph;
     fusion->nodes = NEW(graph->arena, NodeState, graph->nodes.count);
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        bool is_tested = graph_node(graph, id)->op == OP_EXPECT;
+        fusion->nodes[id] = (NodeState){.overwrites = NO_NODE, .home = id, .write = NO_NODE};
+        fusion->nodes[id].in_memory = fusion->nodes[id].is_isolated = is_tested;
+    }
+}
+
+static void attempt_fusion(Fusion *fusion) {
+    start_nodes(fusion);
     estimate_costs(fusion);
+    isolate_endangered_reads(fusion);
     place_outputs(fusion);
-    for (NodeId id = graph->nodes.count - 1; id >= 0; id--) {
+    choose_overwrites(fusion);
+    for (NodeId id = fusion->graph->nodes.count - 1; id >= 0; id--) {
         visit(fusion, id);
     }
+    if (fusion->has_overwrites) {
+        order_groups(fusion);
+    }
+}
+
+/* Each unsound attempt raises a caution, and the most cautious form overwrites nothing. */
+static Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) {
+    Fusion *fusion = NEW(graph->arena, Fusion, 1);
+    int *cautions = NEW(graph->arena, int, graph->nodes.count);
+    do {
+        *fusion =
+            (Fusion){.graph = graph, .inputs = inputs, .target = target, .cautions = cautions};
+        attempt_fusion(fusion);
+    } while (fusion->is_unsound);
     return fusion;
 }
 

@@ -26,6 +26,12 @@ typedef struct {
     NodeId memory;
     const Size *address;
     uint32_t axes;
+
+    /* Where data decides, the address moves on by this many strides. Such a store is its group's
+     * only one, and the group's range is the order in which it happens. */
+    Request *position;
+    const Size *stride;
+    NodeId scatter;
 } Store;
 
 /* Axis d stands for dimension d of the root. A range that the root lacks takes the axes after
@@ -42,11 +48,16 @@ struct Group {
     uint32_t range;
     bool has_matmul;
     NodeId library_matmul;    /* if not NO_NODE, the group is just this */
+    NodeId expectation;       /* that is tested once the group has run, or NO_NODE */
     LIST(Request *) requests; /* users before their operands */
     LIST(Store) stores;
     int open_requests; /* not yet passed on: each may become a load, and so a launch's argument */
     int computed;
 };
+
+static inline bool group_scatters(const Group *group) {
+    return group->stores.count > 0 && group->stores.items[0].position;
+}
 
 /* How to read a node straight from memory. */
 typedef struct {
@@ -57,14 +68,32 @@ typedef struct {
 typedef struct {
     LIST(Request *) requests;
     bool in_memory;
-    int first_direct_reader; /* the id of the earliest group that has an Access to it, plus one */
-    Access operands[2];      /* of a matmul, and of a gather's source */
+    int first_direct_reader;  /* the id of the earliest group that has an Access to it, plus one */
+    Access operands[2];       /* of a matmul, and of a gather's source */
+    LIST(int) direct_readers; /* group ids */
+    LIST(int) writers;        /* likewise, the last to run first */
+
+    NodeId overwrites; /* the node whose memory it takes over, or NO_NODE */
+    NodeId home;       /* the first node to have that memory */
+    NodeId blamed;     /* the patch or the write that needs more caution if overwriting fails */
+    NodeId write;      /* of a source: the node that writes to it, or NO_NODE */
+    bool is_overwritten;
+    bool is_output;   /* its memory is handed to the caller */
+    bool is_isolated; /* if it is needed, a group of its own puts it in memory */
+    bool is_blamed;
 
     /* Estimates of computing one element from what is sure to be in memory. */
     int cost;
     double bytes_read;
     NodeId family; /* union-find over the nodes that could share loads */
 } NodeState;
+
+/* How far a patch or a write has retreated from working in place. */
+enum {
+    CAUTION_NONE,
+    CAUTION_SOME, /* a patch: parts of its base are read early. A write: it has its own group */
+    CAUTION_COPY  /* a patch works on a copy of its base. A write is a copy at the very end */
+};
 
 typedef struct {
     const Graph *graph;
@@ -75,14 +104,40 @@ typedef struct {
     Table requests;
     Table latest_groups; /* by family and shape */
     Access *outputs;
+
+    int *cautions; /* by node; they last from one attempt to the next */
+    bool has_overwrites;
+    bool is_unsound;
+    int final_copy_count; /* the first groups, which run last */
 } Fusion;
 
-Fusion *fuse(const Graph *graph, const Placement *inputs, Target target);
 Procedure *lower(const Fusion *fusion);
+
+/* ---- fuse.c */
+
+Group *fusion_new_group(Fusion *fusion, const Shape *shape);
+Request *request_whole(Fusion *fusion, Group *group, NodeId id);
+
+/* ---- fuse_patches.c */
+
+void write_pieces(Fusion *fusion, NodeId id);
+void write_patch(Fusion *fusion, NodeId id);
+void copy_at_the_end(Fusion *fusion, NodeId write);
+
+/* ---- overwrite.c and order_groups.c */
+
+bool node_is_patch(const Node *node);
+void isolate_endangered_reads(Fusion *fusion);
+void choose_overwrites(Fusion *fusion);
+/* Marks this attempt at fusion as unsound. */
+void demand_caution(Fusion *fusion, NodeId blamed);
+void order_groups(Fusion *fusion);
 
 /* ---- fusion_access.c: reading views straight from memory. */
 
 Placement memory_placement(const Fusion *fusion, NodeId memory);
+/* Keeps the node out of the caller's memory, unless that is row-major. */
+void require_row_major(Fusion *fusion, NodeId memory);
 /* A host scalar reaches a GPU's kernels as an argument, not as memory. */
 bool is_passed_by_value(const Fusion *fusion, NodeId id);
 /* Reads the node through its views if strides can express them; else puts it in memory whole. */

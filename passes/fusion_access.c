@@ -2,7 +2,7 @@
 
 Placement memory_placement(const Fusion *fusion, NodeId memory) {
     const Graph *graph = fusion->graph;
-    const Node *node = graph_node(graph, memory);
+    const Node *node = graph_node(graph, fusion->nodes[memory].home);
     if (node->op == OP_INPUT) {
         return fusion->inputs[node->index];
     }
@@ -14,21 +14,40 @@ Placement memory_placement(const Fusion *fusion, NodeId memory) {
     return placement;
 }
 
+static bool is_row_major(const Fusion *fusion, NodeId memory) {
+    const Shape *shape = graph_node(fusion->graph, memory)->shape;
+    Placement row_major = placement_row_major(fusion->graph->sizes, shape);
+    Placement placement = memory_placement(fusion, memory);
+    Shape index = shape_identity_index(shape);
+    return placement_address(&placement, &index) == placement_address(&row_major, &index);
+}
+
+void require_row_major(Fusion *fusion, NodeId memory) {
+    if (!is_row_major(fusion, memory)) {
+        demand_caution(fusion, fusion->nodes[fusion->nodes[memory].home].write);
+    }
+}
+
 bool is_passed_by_value(const Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
     return node_is(node, CLASS_SOURCE) && node->device.type == TJ_CPU &&
            fusion->target.device.type != TJ_CPU;
 }
 
-static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
+/* An output that views a write lies in the tensor that is written. */
+static bool find_strides_for(const Fusion *fusion, NodeId id, bool is_output, Access *access) {
     const Graph *graph = fusion->graph;
     const Shape *shape = graph_node(graph, id)->shape;
     Shape index = shape_identity_index(shape);
-    for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
+    for (; node_is(graph_node(graph, id), CLASS_VIEW) && !fusion->nodes[id].is_isolated;
+         id = graph_node(graph, id)->args[0]) {
         index = graph_view_index(graph, graph_node(graph, id), &index);
         if (index_is_unwieldy(&index)) {
             return false;
         }
+    }
+    if (is_output && graph_node(graph, id)->op == OP_WRITE) {
+        id = graph_node(graph, id)->args[0];
     }
     Placement base = memory_placement(fusion, id);
     const Size *address = placement_address(&base, &index);
@@ -45,6 +64,10 @@ static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
     return true;
 }
 
+static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
+    return find_strides_for(fusion, id, false, access);
+}
+
 static Access keep_in_memory(Fusion *fusion, Access access) {
     fusion->nodes[access.memory].in_memory = true;
     return access;
@@ -58,10 +81,12 @@ static Access access_whole(Fusion *fusion, NodeId id) {
     if (node_is(node, CLASS_SOURCE)) {
         abandon(TJ_INVALID, "malformed graph: a source would have to be laid out anew");
     }
-    while (node->op == OP_RESHAPE && !node_is(graph_arg(graph, node, 0), CLASS_SOURCE)) {
+    while (node->op == OP_RESHAPE && !node_is_callers_memory(graph_arg(graph, node, 0)) &&
+           is_row_major(fusion, node->args[0])) {
         access.memory = node->args[0];
         node = graph_node(graph, access.memory);
     }
+    require_row_major(fusion, access.memory);
     return keep_in_memory(fusion, access);
 }
 
@@ -77,8 +102,8 @@ Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
     const Node *base = graph_node(fusion->graph, graph_view_base(fusion->graph, id));
     bool changes_device = base->device.type != graph_node(fusion->graph, id)->device.type;
     Access access;
-    if (((node_is(base, CLASS_SOURCE) && !changes_device) || shares_base) &&
-        find_strides(fusion, id, &access)) {
+    if (((node_is_callers_memory(base) && !changes_device) || shares_base) &&
+        find_strides_for(fusion, id, true, &access)) {
         return keep_in_memory(fusion, access);
     }
     return access_whole(fusion, id);

@@ -82,6 +82,9 @@ const char *why_not_reduce(const Fusion *fusion, const Request *request, uint32_
     if (group->has_matmul) {
         return "the kernel is a matmul's";
     }
+    if (group_scatters(group)) {
+        return "the kernel scatters";
+    }
     if (!is_plain(fusion, request, &kept, &keeps_order)) {
         return "its result is sliced or regrouped";
     }
@@ -102,8 +105,8 @@ const char *why_not_multiply(const Fusion *fusion, const Request *request) {
     if (fusion->target.device.type == TJ_CUDA) {
         return "cuBLASLt computes it";
     }
-    if (request->group->range) {
-        return "the kernel already reduces";
+    if (request->group->range || group_scatters(request->group)) {
+        return "the kernel already reduces or scatters";
     }
     if (!is_plain(fusion, request, &axes, &keeps_order) || axes != request->group->axes) {
         return "its result is sliced, regrouped or broadcast";

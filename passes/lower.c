@@ -21,6 +21,7 @@ static Buffer buffer_for(const Graph *graph, const Node *node) {
 
 int lowering_buffer(Lowering *lowering, NodeId memory) {
     const Graph *graph = lowering->fusion->graph;
+    memory = lowering->fusion->nodes[memory].home;
     if (lowering->buffers[memory] == 0) {
         Buffer buffer = buffer_for(graph, graph_node(graph, memory));
         lowering->buffers[memory] = add_buffer(lowering->procedure, buffer) + 1;
@@ -43,6 +44,10 @@ static const char *label_of(const Graph *graph, const Group *group) {
             text_add(&label, "%s%s", label.length ? " " : "", node->source);
             entry->is_set = true;
         }
+    }
+    if (group_scatters(group)) {
+        const char *source = graph_node(graph, group->stores.items[0].scatter)->source;
+        text_add(&label, "%s%s", label.length ? " " : "", source ? source : "scatter");
     }
     return label.length ? text_string(&label) : "copy";
 }
@@ -68,6 +73,16 @@ static GroupContents contents_of(const Graph *graph, const Group *group, const c
     return contents;
 }
 
+static bool overwrites(const Fusion *fusion, const Group *group) {
+    for (int i = 0; i < group->stores.count; i++) {
+        const Store *store = &group->stores.items[i];
+        if (store->position || fusion->nodes[store->memory].overwrites != NO_NODE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void add_steps(Lowering *lowering, const Group *group) {
     const Graph *graph = lowering->fusion->graph;
     if (group->library_matmul != NO_NODE &&
@@ -81,7 +96,12 @@ static void add_steps(Lowering *lowering, const Group *group) {
     }
     Step step = {.kernel = lower_group(lowering, group),
                  .tasks = size_constant(graph->sizes, 1),
-                 .label = label_of(graph, group)};
+                 .label = label_of(graph, group),
+                 .overwrites = overwrites(lowering->fusion, group)};
+    if (group->expectation != NO_NODE) {
+        step.expectation = graph_node(graph, group->expectation);
+        step.tested_buffer = lowering_buffer(lowering, group->expectation);
+    }
     PUSH(graph->arena, lowering->procedure->steps, step);
 }
 

@@ -65,15 +65,21 @@ static void add_check(Builder *builder, ValueId holds, const Node *node, const c
 
 static ValueId lower_once(Builder *builder, Request *request);
 
+static ValueId check_index(Builder *builder, ValueId index, const Size *limit, const Node *node) {
+    Kernel *kernel = builder->kernel;
+    ValueId not_negative = kernel_binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), index);
+    ValueId below_limit = kernel_binary(kernel, OP_LT, index, kernel_size(kernel, limit));
+    ValueId is_valid = kernel_binary(kernel, OP_AND, not_negative, below_limit);
+    add_check(builder, is_valid, node, "an index is out of range");
+    return is_valid;
+}
+
 static ValueId lower_gather(Builder *builder, const Request *request, const Node *node) {
     Kernel *kernel = builder->kernel;
     Access source = builder->fusion->nodes[request->node].operands[0];
     const Size *limit = graph_arg(builder->fusion->graph, node, 0)->shape->dims[node->dim];
     ValueId picked = lower_once(builder, request->operands[1]);
-    ValueId not_negative = kernel_binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), picked);
-    ValueId below_limit = kernel_binary(kernel, OP_LT, picked, kernel_size(kernel, limit));
-    ValueId is_valid = kernel_binary(kernel, OP_AND, not_negative, below_limit);
-    add_check(builder, is_valid, node, "an index is out of range");
+    ValueId is_valid = check_index(builder, picked, limit, node);
 
     Shape index = request->index;
     index.dims[node->dim] = size_constant(kernel->sizes, 0);
@@ -176,19 +182,38 @@ static ValueId lower_request(Builder *builder, const Request *request) {
 
 static bool passes_through(const Builder *builder, const Request *request) {
     const Node *node = graph_node(builder->fusion->graph, request->node);
-    return !request->is_loaded && (node_is(node, CLASS_VIEW) || node->op == OP_CLONE);
+    return !request->is_loaded && (node_is(node, CLASS_VIEW) || node->op == OP_CLONE ||
+                                   node->op == OP_WRITE || node->op == OP_EXPECT);
 }
 
 /* Values are numbered in the order that the stores need them, so that like groups give equal
  * kernels. The recursion is as deep as the group is long, which fusion bounds. */
 static ValueId lower_once(Builder *builder, Request *request) {
     while (passes_through(builder, request)) {
-        request = request->operands[0];
+        request =
+            request->operands[graph_node(builder->fusion->graph, request->node)->op == OP_WRITE];
     }
     if (request->value == NO_VALUE) {
         request->value = lower_request(builder, request);
     }
     return request->value;
+}
+
+static void lower_put(Builder *builder, const Store *wanted) {
+    Kernel *kernel = builder->kernel;
+    const Node *node = graph_node(builder->fusion->graph, wanted->scatter);
+    ValueId position = lower_once(builder, wanted->position);
+    ValueId offset = kernel_binary(kernel, OP_MUL, position, kernel_size(kernel, wanted->stride));
+    if (node->op == OP_SCATTER) {
+        ValueId is_valid = check_index(builder, position, node->shape->dims[node->dim], node);
+        offset =
+            kernel_apply(kernel, OP_WHERE, is_valid, offset, kernel_constant(kernel, TJ_I64, -1));
+    }
+    Value put = access(builder, OP_PUT, wanted->memory, wanted->address);
+    put.args[1] = lower_once(builder, wanted->request);
+    put.args[2] = offset;
+    put.combine = node->op == OP_SCATTER ? (Combine)node->combine : COMBINE_REPLACE;
+    kernel_add(kernel, put);
 }
 
 Kernel *lower_group(Lowering *lowering, const Group *group) {
@@ -203,6 +228,10 @@ Kernel *lower_group(Lowering *lowering, const Group *group) {
 
     for (int i = 0; i < group->stores.count; i++) {
         const Store *wanted = &group->stores.items[i];
+        if (wanted->position) {
+            lower_put(&builder, wanted);
+            continue;
+        }
         Value store = access(&builder, OP_STORE, wanted->memory, wanted->address);
         store.args[1] = lower_once(&builder, wanted->request);
         store.spans_range = (wanted->axes & group->range) != 0;

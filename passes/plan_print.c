@@ -61,6 +61,10 @@ static void print_launch(Text *text, const Launch *launch) {
                  is_buffer ? argument.buffer : argument.slot);
     }
     text_add(text, ") in n%d tasks  # %s\n", launch->tasks_slot, launch->label);
+    if (launch->expectation.condition) {
+        text_add(text, "guard buffer%d  # %s\n", launch->expectation.buffer,
+                 launch->expectation.condition);
+    }
 }
 
 void plan_print(Text *text, const Plan *plan) {

@@ -244,7 +244,27 @@ static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
     schedule_loops(procedure, step, is_thin);
 }
 
+static void schedule_scatter(Procedure *procedure, Step step, const Value *put) {
+    Kernel *kernel = step.kernel;
+    uint32_t contiguous = put->unit_axes & kernel_outer_axes(kernel);
+    /* Along an axis that is not there, everything is a scalar. */
+    int axis = contiguous ? __builtin_ctz(contiguous) : kernel->axis_count;
+    Profile profile = profile_of(kernel, contiguous ? axis : kernel->axis_count - 1);
+    kernel->schedule = (Schedule){SCHEDULE_SCATTER, axis, NO_AXIS, .lanes = 1, .items = 1};
+    const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
+    if (contiguous) {
+        kernel->schedule.lanes = procedure->target.vector_bytes / profile.widest;
+        cost = fill_tile(kernel, axis, cost, least_task_width(kernel));
+    }
+    add_variant(procedure, &step, size_constant(kernel->sizes, 1), count_tasks(kernel, cost));
+}
+
 void schedule_for_cpu(Procedure *procedure, Step step) {
+    ValueId put = kernel_find(step.kernel, OP_PUT);
+    if (put != NO_VALUE) {
+        schedule_scatter(procedure, step, kernel_value(step.kernel, put));
+        return;
+    }
     ValueId dot = kernel_find(step.kernel, OP_DOT);
     if (dot != NO_VALUE) {
         schedule_matmul(procedure, step, dot);

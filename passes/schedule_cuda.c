@@ -216,7 +216,33 @@ static const Size *tune(const Procedure *procedure, Kernel *kernel) {
     return gains ? size_less(misfit, one) : size_constant(kernel->sizes, 0);
 }
 
+/* Every owner reads all of its range's indices, so there are only as many as fill the device. */
+static void schedule_scatter(Procedure *procedure, Step step) {
+    enum {
+        WANTED_THREADS = 1 << 16,
+        MAX_OWNERS = 1024,
+        STEPS_AT_ONCE = 8
+    };
+    Kernel *kernel = step.kernel;
+    const Size *points = kernel_volume(kernel, kernel_outer_axes(kernel));
+    const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
+    int64_t owners = min_i64(WANTED_THREADS / max_i64(points->example, 1), range->example / 2);
+    kernel->schedule = (Schedule){.kind = SCHEDULE_SCATTER,
+                                  .vector_axis = kernel->outer_count - 1,
+                                  .row_axis = NO_AXIS,
+                                  .lanes = 1,
+                                  .items = kernel_inner_axes(kernel) ? STEPS_AT_ONCE : 1,
+                                  .threads = BLOCK / 2,
+                                  .range_threads = power_of_two_within(owners, 1, MAX_OWNERS)};
+    const Size *threads = size_times(points, kernel->schedule.range_threads);
+    add_variant(procedure, &step, size_at_most(range, 1), size_chunks(threads, BLOCK / 2));
+}
+
 void schedule_for_cuda(Procedure *procedure, Step step) {
+    if (kernel_find(step.kernel, OP_PUT) != NO_VALUE) {
+        schedule_scatter(procedure, step);
+        return;
+    }
     Kernel *general = step.kernel;
     general->schedule = choose_layout(general);
     general->schedule.lanes = 1;

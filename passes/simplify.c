@@ -148,6 +148,12 @@ static bool covers_in_order(const Graph *graph, NodeId region) {
     return (node->op == OP_RESHAPE ? graph_arg(graph, node, 0) : node)->op == OP_IOTA;
 }
 
+/* Fusion sees through an assign to the scatter inside it, but not through a reshape. */
+static bool may_scatter_in_place(const Graph *graph, const Node *assign) {
+    return graph_arg(graph, assign, 2)->op == OP_SCATTER &&
+           !node_is(graph_arg(graph, assign, 0), CLASS_VIEW);
+}
+
 static bool is_sure_to_hold(const Graph *graph, const Node *expectation) {
     const Node *constant = filling(graph, expectation->args[0]);
     return constant && constant->word == expectation->word;
@@ -163,7 +169,12 @@ static NodeId simplify_node(Graph *graph, Node node) {
     if (node.op == OP_CAT && node.arg_count == 1) {
         return node.args[0];
     }
-    if (node.op == OP_ASSIGN && covers_in_order(graph, node.args[1])) {
+    bool is_patch = node.op == OP_ASSIGN || node.op == OP_SCATTER;
+    if (is_patch && shape_is_empty(graph_arg(graph, &node, 2)->shape)) {
+        return node.args[0];
+    }
+    if (node.op == OP_ASSIGN && covers_in_order(graph, node.args[1]) &&
+        !may_scatter_in_place(graph, &node)) {
         return add_view(graph, OP_RESHAPE, node.args[2], &node);
     }
     if (node.op == OP_EXPECT && is_sure_to_hold(graph, &node)) {
@@ -188,9 +199,15 @@ static NodeId visit(Rebuild *rebuild, Node node) {
 Graph *simplify(Graph *graph) {
     graph_fix_shared_storage(graph);
     int *owners = NEW(graph->arena, int, graph->outputs.count);
+    bool *is_written = NEW(graph->arena, bool, graph->nodes.count);
+    for (int i = 0; i < graph->writes.count; i++) {
+        is_written[graph_node(graph, graph->writes.items[i])->args[0]] = true;
+    }
     for (int i = 0; i < graph->outputs.count; i++) {
         NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
+        /* A written tensor no longer holds its old value. */
+        bool is_kept = node_is_callers_memory(graph_node(graph, base)) && !is_written[base];
+        owners[i] = is_kept ? -1 : base;
     }
     Graph *simplified = graph_rebuild((Rebuild){.from = graph, .visit = visit});
     graph_separate_outputs(simplified, owners);

@@ -3,6 +3,9 @@
  */
 #pragma once
 
+#include <math.h>
+
+#include "runtime/dtype.h"
 #include "runtime/tensor.h"
 
 /* CUDA allows a kernel 4 KB of arguments. */
@@ -80,6 +83,27 @@ typedef struct {
     bool fills_buffer; /* row-major, and its result buffer's only user */
 } PlanOutput;
 
+/* An input or a capture that the run writes to. */
+typedef struct {
+    BufferKind kind;
+    int32_t index;
+    const char *name;
+} PlanWrite;
+
+/* A value guard: the one element of a buffer must be this word. Any NaN matches another. */
+typedef struct {
+    const char *condition; /* NULL where there is none */
+    int32_t buffer;
+    tj_dtype dtype;
+    int64_t word;
+} Expectation;
+
+static inline bool expectation_holds(const Expectation *expectation, int64_t word) {
+    return word == expectation->word ||
+           (dtype_is_float(expectation->dtype) && isnan(double_of_bits(word)) &&
+            isnan(double_of_bits(expectation->word)));
+}
+
 /* One word: the slot's value, plus the buffer's address if there is one. */
 typedef struct {
     int32_t buffer; /* or -1 */
@@ -98,6 +122,8 @@ typedef struct {
     const Argument *arguments;
     int argument_count;
     const char *label;
+    bool overwrites;         /* what it reads, so that it must not run twice */
+    Expectation expectation; /* tested after the launch, if that is not skipped */
 } Launch;
 
 /* Runs tasks [begin, end). `scratch` is the calling worker's own. */
@@ -111,6 +137,8 @@ typedef struct {
     const PlanBuffer *buffers;
     const PlanOutput *outputs;
     const Launch *launches;
+    const PlanWrite *writes;
+    int write_count;
     int slot_count;
     int input_count;
     int guard_count;
@@ -132,6 +160,10 @@ tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input);
 bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int64_t *values);
 /* Raises the reason why plan_evaluate said no. */
 tj_status plan_explain(const Plan *plan, const int64_t *values);
+/* These refuse a written tensor that is read-only, or overlaps itself or another. The first needs
+ * to pass only once. */
+tj_status plan_check_written_captures(const Plan *plan);
+tj_status plan_check_writes(const Plan *plan, tj_tensor *const *inputs);
 Layout plan_output_layout(const PlanOutput *output, const int64_t *values);
 
 /* Launches the work and fills `outputs`, each with one reference and no scope. An entry that is not

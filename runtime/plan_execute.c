@@ -1,4 +1,7 @@
 /* The second half of a replay: memory and launches. */
+#include <float.h>
+#include <inttypes.h>
+
 #include "runtime/cuda.h"
 #include "runtime/debug.h"
 #include "runtime/fault.h"
@@ -86,10 +89,10 @@ static tj_status start_launch(Run *run, const Launch *launch) {
 }
 
 /* Waiting for a GPU takes longer than many a kernel, so one wait is spread over many launches.
- * Repeating one is harmless, since no launch writes what it reads. */
+ * Repeating one is harmless, unless it writes what it reads. */
 static tj_status time_launch(Run *run, const Launch *launch) {
     const Plan *plan = run->plan;
-    int repeats = plan->device.type == TJ_CUDA ? 32 : 1;
+    int repeats = plan->device.type == TJ_CUDA && !launch->overwrites ? 32 : 1;
     tj_status status = tj_synchronize(plan->device);
     double start = debug_clock_us();
     for (int i = 0; i < repeats && status == TJ_OK; i++) {
@@ -106,13 +109,48 @@ static tj_status time_launch(Run *run, const Launch *launch) {
     return TJ_OK;
 }
 
+static tj_status read_word(tj_device device, const void *element, tj_dtype dtype, int64_t *word) {
+    int64_t copy = 0;
+    if (device.type == TJ_CUDA &&
+        cuda_copy_and_wait(device.index, &copy, element, tj_dtype_size(dtype)) != TJ_OK) {
+        return tj_error_status();
+    }
+    *word = dtype_load_word(dtype, device.type == TJ_CUDA ? &copy : element);
+    return TJ_OK;
+}
+
+static tj_status test_expectation(const Run *run, const Expectation *expected) {
+    int64_t word = 0;
+    const char *element = run->buffers[expected->buffer].data;
+    if (read_word(run->plan->device, element, expected->dtype, &word) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (expectation_holds(expected, word)) {
+        return TJ_OK;
+    }
+    if (dtype_is_float(expected->dtype)) {
+        return fail(TJ_GUARD_FAILED, "guard failed: %s, but it is %.*g", expected->condition,
+                    expected->dtype == TJ_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
+                    double_of_bits(word));
+    }
+    if (expected->dtype == TJ_BOOL) {
+        return fail(TJ_GUARD_FAILED, "guard failed: %s, but it is %s", expected->condition,
+                    word ? "true" : "false");
+    }
+    return fail(TJ_GUARD_FAILED, "guard failed: %s, but it is %" PRId64, expected->condition, word);
+}
+
 static tj_status launch_all(Run *run) {
     bool timed = run->plan->launch_us || debug_enabled(DEBUG_TIME);
     tj_status status = TJ_OK;
     for (int i = 0; i < run->plan->launch_count && status == TJ_OK; i++) {
         const Launch *launch = &run->plan->launches[i];
-        if (run->values[launch->tasks_slot] > 0) {
-            status = timed ? time_launch(run, launch) : start_launch(run, launch);
+        if (run->values[launch->tasks_slot] <= 0) {
+            continue;
+        }
+        status = timed ? time_launch(run, launch) : start_launch(run, launch);
+        if (status == TJ_OK && launch->expectation.condition) {
+            status = test_expectation(run, &launch->expectation);
         }
     }
     return status;

@@ -298,6 +298,9 @@ static tj_tensor *run_described(Eager *eager) {
 /* As in a trace, all that an op reads is read before it writes. */
 static tj_status copy_overlapping_operands(Eager *eager) {
     const tj_tensor *destination = eager->call->destination;
+    if (tensor_is_read_only(destination)) {
+        return fail(TJ_INVALID, "%s: cannot write to a read-only tensor", eager->call->name);
+    }
     if (layout_overlaps_itself(&destination->layout)) {
         return fail(TJ_INVALID, "%s: cannot write to an expanded tensor, whose elements overlap",
                     eager->call->name);

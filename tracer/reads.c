@@ -52,7 +52,8 @@ static const tj_tensor *evaluate(NodeId id) {
     return work.value;
 }
 
-static void expect_word(NodeId element, int64_t word) {
+/* `name` is what a failed guard calls the element. */
+static void expect_word(NodeId element, int64_t word, const char *name) {
     Graph *graph = current_trace()->graph;
     const Node *node = graph_node(graph, element);
     if (node->op == OP_SIZE) {
@@ -60,7 +61,7 @@ static void expect_word(NodeId element, int64_t word) {
         return;
     }
     NodeId expectation =
-        emit((Node){.op = OP_EXPECT, .args = &element, .arg_count = 1, .word = word});
+        emit((Node){.op = OP_EXPECT, .args = &element, .arg_count = 1, .word = word, .name = name});
     PUSH(graph->arena, graph->expectations, expectation);
 }
 
@@ -75,6 +76,21 @@ static NodeId is_identical(NodeId a, NodeId b) {
     return binary(OP_OR, binary(OP_AND, is_equal, has_same_sign), both_are_nan);
 }
 
+static const char *describe_value(NodeId x) {
+    Graph *graph = current_trace()->graph;
+    const Node *node = graph_node(graph, x);
+    const Node *base = graph_node(graph, graph_view_base(graph, x));
+    const char *name = node->name ? node->name : base->name;
+    if (base->op == OP_INPUT && !name) {
+        return arena_format(graph->arena, "the value of input %d", (int)base->index);
+    }
+    if (name) {
+        return arena_format(graph->arena, "the value of %s", name);
+    }
+    return arena_format(graph->arena, "the value from %s",
+                        base->source ? base->source : "a capture");
+}
+
 static void expect_elements(NodeId x, const tj_tensor *value, const void *host) {
     Graph *graph = current_trace()->graph;
     const Layout *layout = &value->layout;
@@ -82,7 +98,8 @@ static void expect_elements(NodeId x, const tj_tensor *value, const void *host) 
         graph->arena, tensor_allocate(value->dtype, device_of(x), layout->rank, layout->sizes));
     abandon_on_error(copy_from_host(seen, host));
     NodeId is_same = is_identical(widen(x), widen(graph_add_capture(graph, seen)));
-    expect_word(drop_dims(reduce(OP_AMIN, is_same, UINT32_MAX), UINT32_MAX), true);
+    expect_word(drop_dims(reduce(OP_AMIN, is_same, UINT32_MAX), UINT32_MAX), true,
+                arena_format(graph->arena, "(%s is as traced)", describe_value(x)));
 }
 
 typedef struct {
@@ -99,7 +116,8 @@ static void read_and_guard(void *context) {
     const tj_tensor *value = evaluate(x);
     abandon_on_error(copy_to_host(value, reading->host));
     if (layout_numel(&value->layout) == 1) {
-        expect_word(drop_dims(x, UINT32_MAX), dtype_load_word(value->dtype, reading->host));
+        expect_word(drop_dims(x, UINT32_MAX), dtype_load_word(value->dtype, reading->host),
+                    describe_value(x));
     } else if (layout_numel(&value->layout) > 1) {
         expect_elements(x, value, reading->host);
     }

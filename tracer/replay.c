@@ -65,7 +65,7 @@ static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *co
         return TJ_NO_MEMORY;
     }
     if (plan_evaluate(plan, inputs, replay->values)) {
-        return TJ_OK;
+        return plan_check_writes(plan, inputs);
     }
     return explains ? plan_explain(plan, replay->values) : TJ_GUARD_FAILED;
 }

@@ -51,6 +51,18 @@ Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask) {
                         (IrType[]){type, LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
 }
 
+void emit_masked_store(const Scope *scope, Ir stored, Ir pointer) {
+    const Builder *b = scope->b;
+    bool scatters = ir_lanes(pointer) > 0;
+    if (!scope->mask && !scatters) {
+        ir_store(b, stored, pointer, 1);
+        return;
+    }
+    Ir args[] = {stored, pointer, ir_word(b, TJ_I32, 1), all_lanes_unless(scope, scope->mask)};
+    ir_intrinsic(b, scatters ? "llvm.masked.scatter" : "llvm.masked.store",
+                 (IrType[]){LLVMTypeOf(stored), LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
+}
+
 Ir emit_scalar_load(Scope *scope, const Value *load) {
     const Builder *b = scope->b;
     IrType type = ir_memory_type(b, load->dtype);
@@ -117,18 +129,13 @@ static bool may_stream(const Scope *scope, const Value *store, int64_t bytes) {
 }
 
 static void emit_vector_store(Scope *scope, const Value *store, Ir stored) {
-    const Builder *b = scope->b;
     bool scatters = !is_contiguous(scope, store);
     Ir pointer = address_with(scope, store, scatters ? emit_vector : emit_scalar);
     int64_t bytes = lanes_of(scope) * (int64_t)tj_dtype_size(store->dtype);
-    if (scatters || scope->mask) {
-        Ir args[] = {stored, pointer, ir_word(b, TJ_I32, 1), all_lanes_unless(scope, scope->mask)};
-        ir_intrinsic(b, scatters ? "llvm.masked.scatter" : "llvm.masked.store",
-                     (IrType[]){LLVMTypeOf(stored), LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
-    } else if (may_stream(scope, store, bytes)) {
+    if (!scatters && !scope->mask && may_stream(scope, store, bytes)) {
         store_streaming_if_aligned(scope, stored, pointer, min_i64(bytes, CACHE_LINE_BYTES));
     } else {
-        ir_store(b, stored, pointer, 1);
+        emit_masked_store(scope, stored, pointer);
     }
 }
 
@@ -138,7 +145,7 @@ static bool is_vector(const Scope *scope, const Value *value) {
 
 /* What a store writes, or what a check tests. */
 static Ir emit_subject(Scope *scope, const Value *effect) {
-    ValueId subject = effect->args[effect->op == OP_STORE];
+    ValueId subject = effect->args[effect->op != OP_CHECK];
     return is_vector(scope, effect) ? emit_vector(scope, subject) : emit_scalar(scope, subject);
 }
 
@@ -174,7 +181,12 @@ void emit_effects(Scope *scope, int pass) {
     }
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *effect = kernel_value(kernel, id);
-        if (kernel_has_effect_in(kernel, effect, pass)) {
+        if (!kernel_has_effect_in(kernel, effect, pass)) {
+            continue;
+        }
+        if (effect->op == OP_PUT) {
+            emit_put(scope, effect);
+        } else {
             (effect->op == OP_STORE ? emit_store : emit_check)(scope, effect);
         }
     }

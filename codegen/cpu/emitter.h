@@ -56,6 +56,8 @@ Ir emit_mask(const Scope *scope, Ir count);
 /* Where the access's first lane lies. */
 Ir emit_pointer(Scope *scope, const Value *access);
 Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask);
+/* Through one pointer, or one for each lane. */
+void emit_masked_store(const Scope *scope, Ir stored, Ir pointer);
 Ir emit_scalar_load(Scope *scope, const Value *load);
 Ir emit_vector_load(Scope *scope, const Value *load);
 Ir emit_for_memory(const Builder *b, Ir value, tj_dtype dtype);
@@ -72,6 +74,10 @@ enum {
 void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
                      Ir *vectors);
 
+/* ---- scatter.c */
+
+void emit_put(Scope *scope, const Value *put);
+
 /* ---- loops.c */
 
 typedef void Body(Scope *scope, void *context);
@@ -84,4 +90,5 @@ void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context
 void emit_passes(Scope *scope, void *unused);
 void emit_bands(Scope *scope, const Range *tile);
 void emit_tiles(Scope *scope, const Range *tile);
+void emit_scatter(Scope *scope, const Range *tile);
 void emit_contraction(Scope *scope, const Range *tile);

@@ -41,6 +41,9 @@ static void emit_innermost(Scope *scope, const Range *tile) {
     case SCHEDULE_TILES:
         emit_tiles(scope, tile);
         break;
+    case SCHEDULE_SCATTER:
+        emit_scatter(scope, tile);
+        break;
     case SCHEDULE_CONTRACTION:
         emit_contraction(scope, tile);
         break;

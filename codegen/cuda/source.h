@@ -69,6 +69,10 @@ const char *write_volume(Writer *writer, uint32_t axes);
 /* What the routines among the kernels call. */
 void write_routine_sources(Text *text, const Kernel *const *kernels, int count);
 void write_routine(Text *text, const Kernel *kernel, const char *name);
+/* ---- scatter.c */
+
+void write_put(Writer *writer, const Value *put, int item);
+void write_scatter_body(Writer *writer);
 
 /* ---- reductions.c */
 

@@ -181,6 +181,10 @@ static void write_wide_store(Writer *writer, const Value *store, int item) {
 }
 
 static void write_effect(Writer *writer, const Value *effect, int item) {
+    if (effect->op == OP_PUT) {
+        write_put(writer, effect, item);
+        return;
+    }
     if (effect->op == OP_STORE && effect->wide_axes) {
         write_wide_store(writer, effect, item);
         return;
@@ -199,8 +203,10 @@ static void write_effect(Writer *writer, const Value *effect, int item) {
 }
 
 static void write_subject(Writer *writer, const Value *effect, int item) {
+    /* A put's value is needed only by the thread that owns its destination. */
+    ValueId subject = effect->args[effect->op == OP_PUT ? 2 : effect->op == OP_STORE];
     for (int lane = 0; lane < lanes_of(writer, effect); lane++) {
-        write_value(writer, effect->args[effect->op == OP_STORE], item, lane);
+        write_value(writer, subject, item, lane);
     }
 }
 

@@ -1,0 +1,166 @@
+/* Fusion makes its groups in an order that computes each value before it is read. Overwriting asks
+ * for more: the old value's readers run first, and every value guard is passed before the caller's
+ * memory changes. This moves groups later until that holds, and blames an overwrite where it
+ * cannot.
+ */
+#include "passes/fusion.h"
+
+typedef struct {
+    int from;
+    NodeId blamed; /* NO_NODE where the first order has it already */
+} Wait;
+
+typedef struct {
+    LIST(Wait) waits;
+    LIST(int) waiters;
+    int unmet;
+    bool is_placed;
+} Place;
+
+typedef struct {
+    Fusion *fusion;
+    Arena *arena;
+    Place *places; /* by group id, which counts down in the first order */
+    int last_test;
+    LIST(Group *) order;
+} Ordering;
+
+static void add_wait(Ordering *ordering, int from, int to, NodeId blamed) {
+    if (from != to) {
+        PUSH(ordering->arena, ordering->places[to].waits, (Wait){from, blamed});
+        PUSH(ordering->arena, ordering->places[from].waiters, to);
+        ordering->places[to].unmet++;
+    }
+}
+
+/* A node's writers are listed last first. */
+static int first_writer(const NodeState *state) {
+    return state->writers.items[state->writers.count - 1];
+}
+
+static void wait_for_values(Ordering *ordering, const NodeState *state) {
+    if (state->writers.count == 0) {
+        return;
+    }
+    for (int i = 1; i < state->writers.count; i++) {
+        add_wait(ordering, state->writers.items[i], state->writers.items[i - 1], NO_NODE);
+    }
+    for (int i = 0; i < state->requests.count; i++) {
+        add_wait(ordering, state->writers.items[0], state->requests.items[i]->group->id, NO_NODE);
+    }
+    for (int i = 0; i < state->direct_readers.count; i++) {
+        add_wait(ordering, state->writers.items[0], state->direct_readers.items[i], NO_NODE);
+    }
+}
+
+/* A kernel may replace an element that it reads, if no later pass or other thread reads it too. */
+static bool reads_only_what_it_replaces(const Fusion *fusion, const Request *load, NodeId id) {
+    const Group *group = load->group;
+    Placement placement = memory_placement(fusion, load->node);
+    const Size *address = placement_address(&placement, &load->index);
+    bool is_replaced = false;
+    bool has_store_in_range = false;
+    for (int i = 0; i < group->stores.count; i++) {
+        const Store *store = &group->stores.items[i];
+        is_replaced |= store->memory == id && store->address == address && !store->position;
+        has_store_in_range |= (store->axes & group->range) != 0;
+    }
+    return is_replaced && (has_store_in_range ? group->stores.count == 1 : !load->in_range);
+}
+
+static void wait_for_old_readers(Ordering *ordering, NodeId id) {
+    Fusion *fusion = ordering->fusion;
+    const NodeState *state = &fusion->nodes[id];
+    const NodeState *old = &fusion->nodes[state->overwrites];
+    int writer = first_writer(state);
+    if (old->writers.count > 0) {
+        add_wait(ordering, old->writers.items[0], writer, NO_NODE);
+    }
+    for (int i = 0; i < old->requests.count; i++) {
+        const Request *load = old->requests.items[i];
+        add_wait(ordering, load->group->id, writer, state->blamed);
+        if (load->group->id == writer && !reads_only_what_it_replaces(fusion, load, id)) {
+            demand_caution(fusion, state->blamed);
+        }
+    }
+    for (int i = 0; i < old->direct_readers.count; i++) {
+        add_wait(ordering, old->direct_readers.items[i], writer, state->blamed);
+        if (old->direct_readers.items[i] == writer) {
+            demand_caution(fusion, state->blamed);
+        }
+    }
+    if (old->write != NO_NODE && ordering->last_test >= 0) {
+        add_wait(ordering, ordering->last_test, writer, old->write);
+    }
+}
+
+/* What follows a value guard may be valid only if it holds. */
+static void wait_for_tests(Ordering *ordering) {
+    const Fusion *fusion = ordering->fusion;
+    ordering->last_test = -1;
+    for (int id = fusion->groups.count - 1; id >= 0; id--) {
+        if (ordering->last_test >= 0) {
+            add_wait(ordering, ordering->last_test, id, NO_NODE);
+        }
+        if (fusion->groups.items[id]->expectation != NO_NODE) {
+            ordering->last_test = id;
+        }
+    }
+}
+
+/* Places the group, then those from before `cursor` that had to wait for it. */
+static void place(Ordering *ordering, int id, int cursor) {
+    int next = PUSH(ordering->arena, ordering->order, ordering->fusion->groups.items[id]);
+    ordering->places[id].is_placed = true;
+    for (; next < ordering->order.count; next++) {
+        const Place *placed = &ordering->places[ordering->order.items[next]->id];
+        for (int i = 0; i < placed->waiters.count; i++) {
+            int waiter = placed->waiters.items[i];
+            Place *waiting = &ordering->places[waiter];
+            if (--waiting->unmet == 0 && waiter > cursor && !waiting->is_placed) {
+                waiting->is_placed = true;
+                PUSH(ordering->arena, ordering->order, ordering->fusion->groups.items[waiter]);
+            }
+        }
+    }
+}
+
+/* The earliest group that is left can be waiting for nothing but an overwrite's sake. */
+static void blame_circles(Ordering *ordering, int last) {
+    for (int id = ordering->fusion->groups.count - 1; id >= last; id--) {
+        const Place *stuck = &ordering->places[id];
+        if (stuck->is_placed) {
+            continue;
+        }
+        for (int i = 0; i < stuck->waits.count; i++) {
+            Wait wait = stuck->waits.items[i];
+            if (!ordering->places[wait.from].is_placed) {
+                demand_caution(ordering->fusion, wait.blamed);
+            }
+        }
+        place(ordering, id, last - 1);
+    }
+}
+
+void order_groups(Fusion *fusion) {
+    const Graph *graph = fusion->graph;
+    int count = fusion->groups.count;
+    Ordering ordering = {fusion, graph->arena, NEW(graph->arena, Place, count), .last_test = -1};
+    wait_for_tests(&ordering);
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        const NodeState *state = &fusion->nodes[id];
+        wait_for_values(&ordering, state);
+        if (state->overwrites != NO_NODE && state->writers.count > 0) {
+            wait_for_old_readers(&ordering, id);
+        }
+    }
+    for (int id = count - 1; id >= fusion->final_copy_count; id--) {
+        if (ordering.places[id].unmet == 0) {
+            place(&ordering, id, id);
+        }
+    }
+    blame_circles(&ordering, fusion->final_copy_count);
+    for (int i = 0; i < ordering.order.count; i++) {
+        fusion->groups.items[count - 1 - i] = ordering.order.items[i];
+    }
+}
