@@ -2,10 +2,11 @@
  * which stays callable as (tj_add)(a, b) and through a pointer. */
 #pragma once
 
-#include <tracejit/norms.h>
 #include <tracejit/in_place.h>
+#include <tracejit/norms.h>
 #include <tracejit/ops.h>
 #include <tracejit/rearrange.h>
+#include <tracejit/scatter.h>
 #include <tracejit/statistics.h>
 #include <tracejit/trace.h>
 
@@ -223,3 +224,10 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_bitwise_and_out(out, a, b) tj_bitwise_and_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_or_out(out, a, b) tj_bitwise_or_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_xor_out(out, a, b) tj_bitwise_xor_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
+
+#define tj_scatter(x, dim, index, source) tj_scatter(x, dim, index, TJ_OPERAND(source))
+#define tj_index_fill(x, dim, index, value) tj_index_fill(x, dim, index, TJ_OPERAND(value))
+#define tj_masked_fill(x, mask, value) tj_masked_fill(x, mask, TJ_OPERAND(value))
+#define tj_scatter_(x, dim, index, source) tj_scatter_(x, dim, index, TJ_OPERAND(source))
+#define tj_index_fill_(x, dim, index, value) tj_index_fill_(x, dim, index, TJ_OPERAND(value))
+#define tj_masked_fill_(x, mask, value) tj_masked_fill_(x, mask, TJ_OPERAND(value))

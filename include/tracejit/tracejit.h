@@ -16,6 +16,7 @@
 #include <tracejit/products.h>
 #include <tracejit/rearrange.h>
 #include <tracejit/safetensors.h>
+#include <tracejit/scatter.h>
 #include <tracejit/size.h>
 #include <tracejit/statistics.h>
 #include <tracejit/tensor.h>

@@ -72,6 +72,13 @@ void require_float(NodeId x) {
     }
 }
 
+void require_dtype_of(NodeId x, NodeId operand, const char *role) {
+    if (dtype_of(operand) != dtype_of(x)) {
+        abandon(TJ_INVALID, "the %s must be %s, but got %s", role, tj_dtype_name(dtype_of(x)),
+                tj_dtype_name(dtype_of(operand)));
+    }
+}
+
 NodeId constant(tj_dtype dtype, double value) {
     return graph_add_constant(graph(), dtype,
                               dtype_convert_word(bits_of_double(value), TJ_F64, dtype));

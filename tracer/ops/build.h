@@ -26,6 +26,7 @@ const char *describe(NodeId x);
 int wrap_dim(int64_t dim, int rank);
 void require_rank_fits(int rank);
 void require_float(NodeId x);
+void require_dtype_of(NodeId x, NodeId operand, const char *role);
 
 NodeId constant(tj_dtype dtype, double value);
 NodeId integer(tj_dtype dtype, int64_t value);

@@ -1,0 +1,189 @@
+/* Replacing what an index or a mask picks. */
+#include <tracejit/scatter.h>
+
+#include "tracer/ops/build.h"
+
+/* The shape that index_select gives for the selection. */
+static Shape selected_shape(const Selection *selection) {
+    Shape whole = shape_of(selection->view);
+    Shape index = shape_of(selection->index);
+    require_rank_fits(whole.rank - 1 + index.rank);
+    Shape shape = shape_without(&whole, ~(BIT(selection->dim) - 1));
+    for (int d = 0; d < index.rank; d++) {
+        shape.dims[shape.rank++] = index.dims[d];
+    }
+    for (int d = selection->dim + 1; d < whole.rank; d++) {
+        shape.dims[shape.rank++] = whole.dims[d];
+    }
+    return shape;
+}
+
+/* `values` broadcasts to the selection's shape. */
+static NodeId put_selection(NodeId x, const Selection *selection, NodeId values, Combine combine) {
+    Shape selected = selected_shape(selection);
+    Shape shape = shape_of(selection->view);
+    Shape line = {1, {count_reduced(selection->index, UINT32_MAX)}};
+    shape.dims[selection->dim] = line.dims[0];
+    NodeId index =
+        expand(along(reshape(selection->index, &line), selection->dim, shape.rank), &shape);
+    NodeId source = reshape(expand(values, &selected), &shape);
+    return assign_view(x, selection->view,
+                       scatter(selection->view, selection->dim, index, source, combine));
+}
+
+static Selection select_slices(const Arguments *in) {
+    NodeId index = as_index(in->operands[1].node);
+    if (rank_of(index) > 1) {
+        abandon(TJ_INVALID, "the index must be a vector, but has shape %s", describe(index));
+    }
+    return (Selection){rank_of(in->x) == 0 ? unsqueeze(in->x, 0) : in->x,
+                       wrap_dim(in->call->is.ints[0], rank_of(in->x)),
+                       rank_of(index) == 0 ? unsqueeze(index, 0) : index};
+}
+
+static NodeId put_slices_body(const Arguments *in) {
+    Selection selection = select_slices(in);
+    NodeId source = in->operands[2].node;
+    require_dtype_of(in->x, source, "source");
+    source = rank_of(source) == 0 ? unsqueeze(source, 0) : source;
+    Shape wanted = selected_shape(&selection);
+    Shape given = shape_of(source);
+    if (!assume_same_shape(&wanted, &given)) {
+        abandon(TJ_INVALID, "the source must have shape %s, but has shape %s", shape_text(&wanted),
+                describe(in->operands[2].node));
+    }
+    return put_selection(in->x, &selection, source, (Combine)in->call->is.ints[1]);
+}
+
+static NodeId checked_value(const Arguments *in) {
+    NodeId value = in->operands[2].node;
+    if (rank_of(value) > 0) {
+        abandon(TJ_INVALID, "the value must be a number, but has shape %s", describe(value));
+    }
+    return cast(value, dtype_of(in->x));
+}
+
+static NodeId index_fill_body(const Arguments *in) {
+    Selection selection = select_slices(in);
+    NodeId index = selection.index;
+    NodeId from_end =
+        binary(OP_ADD, index, size_as(TJ_I64, size_at(selection.view, selection.dim)));
+    selection.index = where(with_number(OP_LT, index, 0), from_end, index);
+    return put_selection(in->x, &selection, checked_value(in), COMBINE_REPLACE);
+}
+
+static NodeId masked_fill_body(const Arguments *in) {
+    NodeId mask = in->operands[1].node;
+    if (dtype_of(mask) != TJ_BOOL) {
+        abandon(TJ_INVALID, "the mask must be bool, but is %s", tj_dtype_name(dtype_of(mask)));
+    }
+    return where(mask, checked_value(in), in->x);
+}
+
+/* The mask covers dimensions from `dim` on. The values are the same for all that it picks. */
+static NodeId put_where(NodeId x, NodeId mask, int dim, NodeId values, bool accumulates) {
+    Shape shape = shape_of(x);
+    Shape covered = shape_without(&shape, ~(BIT(dim + rank_of(mask)) - BIT(dim)));
+    Shape given = shape_of(mask);
+    int trailing = shape.rank - dim - given.rank;
+    if (trailing < 0 || !assume_same_shape(&covered, &given)) {
+        abandon(TJ_OUT_OF_RANGE, "a mask of shape %s does not fit shape %s", describe(mask),
+                describe(x));
+    }
+    while (rank_of(values) > trailing) {
+        if (!assume_constant(size_at(values, 0), 1)) {
+            abandon(TJ_UNSUPPORTED, "a mask takes the same values for all that it picks");
+        }
+        values = drop_dims(values, BIT(0));
+    }
+    for (int d = 0; d < trailing; d++) {
+        mask = unsqueeze(mask, rank_of(mask));
+    }
+    values = expand(values, &shape);
+    if (accumulates) {
+        NodeId sum = binary(combine_op(COMBINE_ADD, dtype_of(x)), widen(x), widen(values));
+        values = cast(sum, dtype_of(x));
+    }
+    return where(mask, values, x);
+}
+
+/* Gives the mask's place among the indices, or -1 unless the only index is a mask. */
+static int find_lone_mask(const Operand *indices, int count) {
+    int found = -1;
+    for (int d = 0; d < count; d++) {
+        if (indices[d].node != NO_NODE && (found >= 0 || dtype_of(indices[d].node) != TJ_BOOL)) {
+            return -1;
+        }
+        found = indices[d].node != NO_NODE ? d : found;
+    }
+    return found;
+}
+
+static NodeId index_put_body(const Arguments *in) {
+    const Operand *indices = in->operands + 2;
+    int count = (int)in->call->tensor_count - 2;
+    bool accumulates = in->call->is.ints[0];
+    if (!in->operands[1].is_number) {
+        require_dtype_of(in->x, in->operands[1].node, "values");
+    }
+    NodeId values = cast(in->operands[1].node, dtype_of(in->x));
+    int mask = find_lone_mask(indices, count);
+    if (mask >= 0) {
+        return put_where(in->x, indices[mask].node, mask, values, accumulates);
+    }
+    Selection selection = resolve_indices(in->x, indices, count);
+    while (rank_of(values) > selected_shape(&selection).rank &&
+           assume_constant(size_at(values, 0), 1)) {
+        values = drop_dims(values, BIT(0));
+    }
+    return put_selection(in->x, &selection, values, accumulates ? COMBINE_ADD : COMBINE_REPLACE);
+}
+
+static tj_tensor *index_put(Call call, tj_tensor *x, tj_tensor *const *indices, size_t count,
+                            tj_tensor *values) {
+    if (!indices || count == 0 || count > TJ_MAX_RANK) {
+        fail(TJ_INVALID, "%s: needs 1 to %d indices, but got %zu", call.name, TJ_MAX_RANK,
+             indices ? count : 0);
+        return NULL;
+    }
+    tj_tensor *tensors[2 + TJ_MAX_RANK] = {x, values};
+    memcpy(tensors + 2, indices, count * sizeof *indices);
+    call.tensors = tensors;
+    call.tensor_count = 2 + count;
+    call.optional = ~(BIT(0) | BIT(1));
+    return dispatch(&call);
+}
+
+tj_tensor *tj_index_put(tj_tensor *x, tj_tensor *const *indices, size_t count, tj_tensor *values,
+                        bool accumulate) {
+    Call call = {"index_put", index_put_body, .is.ints = {accumulate}};
+    return index_put(call, x, indices, count, values);
+}
+
+tj_tensor *tj_index_put_(tj_tensor *x, tj_tensor *const *indices, size_t count, tj_tensor *values,
+                         bool accumulate) {
+    Call call = {"index_put_", index_put_body, INTO(x), .is.ints = {accumulate}};
+    return index_put(call, x, indices, count, values);
+}
+
+#define TWO_FORMS(function, body, combine)                                                         \
+    tj_tensor *tj_##function(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source) {         \
+        return dispatch(                                                                           \
+            &(Call){#function, body, TENSORS(x, index, source), .is.ints = {dim, combine}});       \
+    }                                                                                              \
+    tj_tensor *tj_##function##_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source) {      \
+        return dispatch(&(Call){#function "_", body, INTO(x), TENSORS(x, index, source),           \
+                                .is.ints = {dim, combine}});                                       \
+    }
+
+TWO_FORMS(index_copy, put_slices_body, COMBINE_REPLACE)
+TWO_FORMS(index_add, put_slices_body, COMBINE_ADD)
+TWO_FORMS(index_fill, index_fill_body, COMBINE_REPLACE)
+
+tj_tensor *tj_masked_fill(tj_tensor *x, tj_tensor *mask, tj_tensor *value) {
+    return dispatch(&(Call){"masked_fill", masked_fill_body, TENSORS(x, mask, value)});
+}
+
+tj_tensor *tj_masked_fill_(tj_tensor *x, tj_tensor *mask, tj_tensor *value) {
+    return dispatch(&(Call){"masked_fill_", masked_fill_body, INTO(x), TENSORS(x, mask, value)});
+}
