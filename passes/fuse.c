@@ -253,7 +253,7 @@ static void call_library(Fusion *fusion, NodeId id) {
 
 static void call_routine(Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
-    Group *group = new_group(fusion, node->shape);
+    Group *group = fusion_new_group(fusion, node->shape);
     group->library_matmul = id;
     read_directly(fusion, group, id, 0, access_row_major(fusion, node->args[0]));
 }
