@@ -47,7 +47,8 @@ Procedure *procedure_for(const tj_program *program, const StridePattern *pattern
         const Node *input = graph_node(graph, graph->inputs.items[i]);
         inputs[i] = stride_pattern_placement(patterns[i], input, graph->sizes);
     }
-    Procedure *procedure = fuse_and_lower(graph, inputs, target_of(program));
+    Target target = target_of(program);
+    Procedure *procedure = fuse_and_lower(expand_convolutions(graph, target), inputs, target);
     schedule(procedure);
     return procedure;
 }

@@ -9,6 +9,7 @@
 #include "codegen/cpu/cpu.h"
 #include "codegen/cuda/cuda.h"
 #include "runtime/library/driver.h"
+#include "runtime/library/convolution.h"
 #include "runtime/library/gemm.h"
 
 const char *tj_version(void) {
@@ -51,6 +52,11 @@ static void describe_nvrtc(void *text) {
 
 static void describe_cublaslt(void *text) {
     abandon_on_error(gemm_prepare());
+    text_add(text, "available");
+}
+
+static void describe_cudnn(void *text) {
+    abandon_on_error(convolution_prepare());
     text_add(text, "available");
 }
 
@@ -110,6 +116,7 @@ static void print_system(Text *text, const void *unused) {
     add_line(text, "CUDA driver", describe_driver);
     add_line(text, "NVRTC", describe_nvrtc);
     add_line(text, "cuBLASLt", describe_cublaslt);
+    add_line(text, "cuDNN", describe_cudnn);
     add_line(text, "GPUs", describe_gpus);
     add_line(text, "Cache", describe_cache);
 }

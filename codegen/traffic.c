@@ -1,6 +1,7 @@
 #include "codegen/traffic.h"
 
 #include "passes/schedule.h"
+#include "runtime/library/convolution.h"
 #include "runtime/library/gemm.h"
 
 typedef struct {
@@ -77,11 +78,7 @@ static int64_t kernel_traffic(Meter *meter, const Kernel *kernel) {
     return bytes;
 }
 
-static int64_t matmul_traffic(Meter *meter, const Step *step) {
-    int64_t words[sizeof(Gemm) / sizeof(int64_t)];
-    for (int i = 0; i < LENGTH(words); i++) {
-        words[i] = evaluate(meter, step->arguments.items[i].size);
-    }
+static int64_t matmul_traffic(const int64_t *words) {
     Gemm gemm;
     memcpy(&gemm, words, sizeof gemm);
     int64_t left = (gemm.a.batch ? gemm.batch : 1) * gemm.m * gemm.k;
@@ -89,6 +86,28 @@ static int64_t matmul_traffic(Meter *meter, const Step *step) {
     int64_t result = gemm.batch * gemm.m * gemm.n;
     return (left + right) * (int64_t)tj_dtype_size((tj_dtype)gemm.operand_dtype) +
            result * (int64_t)tj_dtype_size((tj_dtype)gemm.result_dtype);
+}
+
+static int64_t convolution_traffic(const int64_t *words) {
+    ConvolutionCall call;
+    memcpy(&call, words, sizeof call);
+    int64_t total = 0;
+    for (int which = 0; which < CONVOLUTION_TENSORS; which++) {
+        int64_t bytes = (int64_t)tj_dtype_size((tj_dtype)call.problem.dtype);
+        for (int d = 0; d < call.problem.rank; d++) {
+            bytes *= call.problem.sizes[which][d];
+        }
+        total += bytes;
+    }
+    return total;
+}
+
+static int64_t library_traffic(Meter *meter, const Step *step) {
+    int64_t *words = NEW(meter->procedure->graph->arena, int64_t, step->arguments.count);
+    for (int i = 0; i < step->arguments.count; i++) {
+        words[i] = evaluate(meter, step->arguments.items[i].size);
+    }
+    return step->library == LAUNCH_GEMM ? matmul_traffic(words) : convolution_traffic(words);
 }
 
 const int64_t *traffic_of_steps(const Procedure *procedure, tj_tensor *const *inputs) {
@@ -99,7 +118,7 @@ const int64_t *traffic_of_steps(const Procedure *procedure, tj_tensor *const *in
     for (int i = 0; i < procedure->steps.count; i++) {
         const Step *step = &procedure->steps.items[i];
         bytes[i] =
-            step->kernel ? kernel_traffic(&meter, step->kernel) : matmul_traffic(&meter, step);
+            step->kernel ? kernel_traffic(&meter, step->kernel) : library_traffic(&meter, step);
     }
     return bytes;
 }

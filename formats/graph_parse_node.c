@@ -3,6 +3,7 @@
 #include "ir/graph_names.h"
 #include "ir/infer.h"
 #include "ir/routine.h"
+#include "ir/spatial.h"
 #include "runtime/device.h"
 
 static bool take_dtype(Lexer *lexer, tj_dtype *dtype) {
@@ -172,7 +173,10 @@ static void parse_attributes(Parser *parser, Node *node) {
     int rank = node->arg_count > 0 ? graph_arg(parser->graph, node, 0)->shape->rank : 0;
     if (node_is(node, CLASS_REDUCTION) || node->op == OP_PERMUTE) {
         parse_dims(lexer, node, rank);
-    } else if (node->op == OP_GATHER || node->op == OP_CAT || node->op == OP_SLICE) {
+    } else if (op_is_convolution(node->op)) {
+        parse_convolution(parser, node);
+    } else if (node->op == OP_GATHER || node->op == OP_CAT || node->op == OP_SLICE ||
+               op_is_spatial(node->op)) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
     } else if (op_is_routine(node->op)) {
@@ -195,9 +199,13 @@ static void parse_attributes(Parser *parser, Node *node) {
     } else if (node->op == OP_CLONE && take_key(lexer, "copy")) {
         node->index = take_integer(lexer, 0, INT32_MAX);
     }
-    if (node->op == OP_SLICE) {
+    if (node->op == OP_SLICE || node->op == OP_PAD) {
         expect_key(lexer, "start");
         node->size = parse_size(parser);
+    }
+    if (node->op == OP_WINDOWS) {
+        parse_windows(parser, node);
+    } else if (node->op == OP_SLICE) {
         node->step = take_key(lexer, "step") ? take_integer(lexer, 1, INT64_MAX) : 1;
     }
 }

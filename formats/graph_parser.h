@@ -57,6 +57,12 @@ void define_value(Parser *parser, Token label, Definition definition);
 Definition parse_operand(Parser *parser);
 void parse_node(Parser *parser);
 
+/* ---- graph_parse_spatial.c */
+
+void parse_convolution(Parser *parser, Node *node);
+/* What follows the dimension. */
+void parse_windows(Parser *parser, Node *node);
+
 /* ---- graph_parse_data.c */
 
 int64_t parse_number(Lexer *lexer, tj_dtype dtype);

@@ -2,6 +2,7 @@
 
 #include "ir/graph_names.h"
 #include "ir/infer.h"
+#include "ir/spatial.h"
 #include "runtime/device.h"
 
 Graph *graph_new(SizePool *sizes) {
@@ -67,6 +68,9 @@ NodeId graph_add(Graph *graph, Node node) {
     node_infer(graph, &node, graph->nodes.count);
     if (changes_nothing(graph, &node)) {
         return node.args[0];
+    }
+    if (op_is_convolution(node.op)) {
+        node.convolution = convolution_intern(graph, node.convolution);
     }
     TableValue *entry = entry_for(graph, &node);
     if (entry->is_set) {
@@ -231,6 +235,11 @@ Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index)
             result.dims[d] = repeats ? size_constant(graph->sizes, 0)
                                      : index->dims[d + index->rank - operand->rank];
         }
+        break;
+    case OP_WINDOWS:
+        result = shape_without(index, BIT(0));
+        result.dims[view->dim] = size_add(size_times(result.dims[view->dim], view->step),
+                                          size_mul(index->dims[0], view->size));
         break;
     case OP_SLICE:
         result.dims[view->dim] =

@@ -21,6 +21,7 @@ enum {
 };
 
 typedef int32_t NodeId;
+typedef struct Convolution Convolution;
 
 typedef struct {
     Op op;
@@ -39,10 +40,11 @@ typedef struct {
         int64_t dim;                /* slice, gather, scatter, cat, scans, argsort */
         int64_t reduced;            /* reductions: a bit for each dimension */
         uint8_t order[TJ_MAX_RANK]; /* permute */
+        const Convolution *convolution;
     };
-    const Size *size; /* size: the value; slice: the start */
+    const Size *size; /* size: the value; slice, pad: the start; windows: the dilation */
     union {
-        int64_t step;       /* slice */
+        int64_t step; /* slice, windows; negative only inside passes */
         int64_t combine;    /* scatter */
         int64_t descending; /* argsort */
     };

@@ -5,6 +5,7 @@
 #include "ir/graph_text.h"
 #include "ir/literal.h"
 #include "ir/routine.h"
+#include "ir/spatial.h"
 #include "runtime/device.h"
 
 enum {
@@ -220,6 +221,8 @@ static void print_attributes(Printer *printer, const Node *node) {
     } else if (node->op == OP_EXPECT) {
         text_add(text, " equals=");
         word_print(text, node->dtype, node->word);
+    } else if (op_is_spatial(node->op)) {
+        spatial_print(text, node);
     } else if (node->op == OP_SLICE) {
         text_add(text, " dim=%" PRId64 " start=", node->dim);
         size_print(text, node->size);

@@ -2,6 +2,7 @@
  * from anywhere else, this states all that its kernel relies on. */
 #include "ir/graph.h"
 #include "ir/infer.h"
+#include "ir/spatial.h"
 
 void graph_require(Graph *graph, Guard guard) {
     if (size_is(guard_holds(&guard), 0)) {
@@ -100,6 +101,8 @@ static void require_operands_fit(Check check) {
         require_expand(check);
     } else if (node->op == OP_SLICE) {
         require_slice(check);
+    } else if (op_is_spatial(node->op)) {
+        spatial_require(check.graph, node);
     } else if (node->op == OP_MATMUL) {
         require_matmul(check);
     } else if (node->op == OP_GATHER) {

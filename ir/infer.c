@@ -1,6 +1,7 @@
 #include "ir/infer.h"
 
 #include "ir/routine.h"
+#include "ir/spatial.h"
 
 static void expect(const Node *node, bool holds, const char *requirement) {
     if (!holds) {
@@ -28,7 +29,7 @@ static bool may_match(const Shape *a, const Shape *b, uint32_t ignored_dims) {
 
 bool op_is_given_shape(Op op) {
     return op_info(op)->class == CLASS_SOURCE || op == OP_IOTA || op == OP_RESHAPE ||
-           op == OP_EXPAND || op == OP_SLICE || op == OP_ARGSORT;
+           op == OP_EXPAND || op == OP_SLICE || op == OP_ARGSORT || op_is_spatial(op);
 }
 
 static Shape given_shape(const Node *node) {
@@ -77,7 +78,7 @@ static Shape infer_view(const Graph *graph, const Node *node) {
         check_expand(node, operand, &shape);
     } else {
         expect_dim(node, operand);
-        expect(node, node->size && node->step > 0, "a start and a positive step");
+        expect(node, node->size && node->step != 0, "a start and a step");
         expect(node, may_match(operand, &shape, BIT(node->dim)), "its operand's other sizes");
     }
     return shape;
@@ -200,7 +201,17 @@ static Shape infer_routine(const Graph *graph, Node *node) {
     return shape;
 }
 
+static Shape infer_spatial(const Graph *graph, const Node *node) {
+    Shape shape = given_shape(node);
+    const char *flaw = spatial_flaw(graph, node);
+    expect(node, !flaw, flaw);
+    return shape;
+}
+
 static Shape infer_shape(const Graph *graph, Node *node) {
+    if (op_is_spatial(node->op)) {
+        return infer_spatial(graph, node);
+    }
     switch (op_info(node->op)->class) {
     case CLASS_SOURCE:
         return given_shape(node);
@@ -250,7 +261,8 @@ static void inherit_from_operands(const Graph *graph, Node *node, NodeId id) {
             node->device = arg->device;
         }
     }
-    if (node->arg_count > 0 && node->op != OP_CAST && node->op != OP_MATMUL) {
+    if (node->arg_count > 0 && node->op != OP_CAST && node->op != OP_MATMUL &&
+        !op_is_convolution(node->op)) {
         node->dtype = graph_arg(graph, node, 0)->dtype;
     }
 }

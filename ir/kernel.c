@@ -252,6 +252,7 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->lanes,
                         s->items,
                         s->panel_vectors,
+                        s->column_axes,
                         s->threads,
                         s->range_threads,
                         s->single_trip,
@@ -268,7 +269,7 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *v = kernel_value(kernel, id);
         int64_t fields[] = {v->op,   v->dtype,     v->args[0],   v->args[1], v->args[2], v->word,
-                            v->axes, v->unit_axes, v->wide_axes, v->is_kept, v->combine};
+                            v->axes, v->unit_axes, v->wide_axes, v->is_kept, v->combine, v->lane_step};
         append(kernel->arena, &words, fields, LENGTH(fields));
     }
     *length = words.count;

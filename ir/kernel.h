@@ -21,6 +21,12 @@ enum {
 
 typedef int32_t ValueId;
 
+/* The word of a convolution's dot. Its first factor is the weight, which lies straight through all
+ * the inner axes, and its second the image. */
+enum {
+    DOT_OF_PATCHES = 1
+};
+
 /* load:  address, then optionally an offset that data decides and a condition for reading at all
  * store: address, value
  * put:   address, value, and an offset that data decides, or -1 to leave the element out
@@ -38,7 +44,8 @@ typedef struct {
     uint32_t axes;      /* that it depends on */
     int pass;           /* the first in which it is known */
     uint32_t unit_axes; /* along which a load or a store moves to the next element */
-    bool is_kept; /* CPU: in scratch memory for later passes, instead of being computed again */
+    bool is_kept;  /* CPU: in scratch memory for later passes, instead of being computed again */
+    int lane_step; /* CPU: from lane to lane of a load, if that is a few elements; else 0 */
     uint32_t wide_axes; /* along which the schedule has made sure that vectors are aligned */
 } Value;
 
@@ -70,6 +77,9 @@ typedef struct {
     int items;    /* rows in a tile; or vectors that a CUDA thread handles at once */
 
     int panel_vectors; /* CPU: the width of a contraction's panel */
+    /* CPU: the axes that a convolution's columns count through, the vector axis last. The tile of
+     * that axis is one of these columns, and the others have none. */
+    uint32_t column_axes;
 
     int threads;       /* CUDA: in a block */
     int range_threads; /* CUDA: those that share one range, or that stack up in a tile */

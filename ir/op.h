@@ -44,6 +44,7 @@ enum {
     X(PERMUTE,  "permute",  VIEW,        1, ANY,    0) \
     X(EXPAND,   "expand",   VIEW,        1, ANY,    0) \
     X(SLICE,    "slice",    VIEW,        1, ANY,    0) \
+    X(WINDOWS,  "windows",  VIEW,        1, ANY,    0)   /* this, pad and conv: see spatial.h */ \
     X(DETACH,   "detach",   VIEW,        1, ANY,    0) \
     X(CLONE,    "clone",    ELEMENTWISE, 1, ANY,    0) \
     X(CAST,     "cast",     ELEMENTWISE, 1, ANY,    1) \
@@ -99,6 +100,10 @@ enum {
     X(AMAX,     "amax",     REDUCTION,   1, WIDE,   2) \
     X(AMIN,     "amin",     REDUCTION,   1, WIDE,   2) \
     X(MATMUL,   "matmul",   OTHER,       2, ANY,    1) \
+    X(CONV,     "conv",     OTHER,       2, ANY,    1) \
+    X(CONV_TRANSPOSE, "conv_transpose", OTHER, 2, ANY, 1) \
+    X(CONV_WEIGHT, "conv_weight", OTHER, 2, ANY,    1) \
+    X(PAD,      "pad",      OTHER,       2, ANY,    2)   /* a tensor, and its fill */ \
     X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
     X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \
     X(CUMSUM,   "cumsum",   OTHER,       1, NUMBER, 4) \

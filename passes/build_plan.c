@@ -244,7 +244,7 @@ static Expectation expectation_of(Builder *builder, const Step *step) {
 }
 
 static Launch launch_of(Builder *builder, const Step *step) {
-    Launch launch = {.kernel = LAUNCH_GEMM, .argument_count = step->arguments.count};
+    Launch launch = {.kernel = step->library, .argument_count = step->arguments.count};
     const Binding *bindings = step->arguments.items;
     if (step->kernel) {
         bool is_routine = step->kernel->routine.kind != ROUTINE_NONE;

@@ -101,6 +101,33 @@ static void compute_matmul(Fusion *fusion, Request *request, const Node *node) {
     }
 }
 
+static void compute_conv(Fusion *fusion, Request *request, const Node *node) {
+    const Shape *weight = graph_arg(fusion->graph, node, 1)->shape;
+    Group *group = request->group;
+    Shape index = {weight->rank, {request->index.dims[1]}};
+    uint32_t summed = 0;
+    for (int d = 1; d < weight->rank; d++) {
+        index.dims[d] = size_constant(fusion->graph->sizes, 0);
+        summed |= size_is(weight->dims[d], 1) ? 0 : BIT(d);
+    }
+    group->has_matmul = true;
+    request->range_index = index_over_range(group, &index, weight, summed ? summed : BIT(1));
+    NodeId image = under_padding(fusion->graph, node->args[0], NO_NODE);
+    read_directly(fusion, group, request->node, 0, access_rows(fusion, image, weight->rank - 1));
+    read_directly(fusion, group, request->node, 1, access_rows(fusion, node->args[1], 1));
+}
+
+static void compute_pad(Fusion *fusion, Request *request, const Node *node) {
+    NodeId source = under_padding(fusion->graph, request->node, node->args[1]);
+    read_directly(fusion, request->group, request->node, 0, access_strided(fusion, source));
+    request->group->open_requests++;
+    request_operand(fusion, request, 1, &request->index);
+}
+
+static bool is_product(const Node *node) {
+    return node->op == OP_MATMUL || op_is_convolution(node->op);
+}
+
 static void compute(Fusion *fusion, Request *request) {
     const Node *node = graph_node(fusion->graph, request->node);
     Group *group = request->group;
@@ -117,6 +144,10 @@ static void compute(Fusion *fusion, Request *request) {
         compute_matmul(fusion, request, node);
     } else if (node->op == OP_WRITE) {
         request_operand(fusion, request, 1, &request->index);
+    } else if (node->op == OP_CONV) {
+        compute_conv(fusion, request, node);
+    } else if (node->op == OP_PAD) {
+        compute_pad(fusion, request, node);
     } else if (node->op == OP_GATHER) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;
@@ -131,7 +162,7 @@ static void compute(Fusion *fusion, Request *request) {
 static const char *why_not_compute(const Fusion *fusion, const Request *request) {
     const Node *node = graph_node(fusion->graph, request->node);
     const char *reason = why_not_grow(request);
-    if (!reason && node->op == OP_MATMUL) {
+    if (!reason && is_product(node)) {
         reason = why_not_multiply(fusion, request);
     }
     if (!reason && node_is(node, CLASS_REDUCTION)) {
@@ -157,7 +188,7 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
     if (state->is_isolated) {
         return "what it reads is about to be overwritten";
     }
-    if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || node->op == OP_MATMUL)) {
+    if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || is_product(node))) {
         return "it is needed at several places";
     }
     for (int i = 0; i < state->requests.count; i++) {
@@ -246,6 +277,11 @@ static void call_library(Fusion *fusion, NodeId id) {
     const Node *matmul = graph_node(fusion->graph, id);
     Group *group = fusion_new_group(fusion, matmul->shape);
     group->library_matmul = id;
+    if (op_is_convolution(matmul->op)) {
+        read_directly(fusion, group, id, 0, access_rows(fusion, matmul->args[0], 0));
+        read_directly(fusion, group, id, 1, access_rows(fusion, matmul->args[1], 0));
+        return;
+    }
     bool folds_rows = graph_arg(fusion->graph, matmul, 1)->shape->rank == 2;
     read_directly(fusion, group, id, 0, access_matrices(fusion, matmul->args[0], folds_rows));
     read_directly(fusion, group, id, 1, access_matrices(fusion, matmul->args[1], false));
@@ -271,7 +307,7 @@ static Request *fill_memory(Fusion *fusion, NodeId id) {
         call_routine(fusion, id);
     } else if (node_is_patch(node)) {
         write_patch(fusion, id);
-    } else if (node->op == OP_MATMUL && fusion->target.device.type == TJ_CUDA) {
+    } else if (is_product(node) && fusion->target.device.type == TJ_CUDA) {
         call_library(fusion, id);
     } else {
         return compute_once(fusion, id);
@@ -380,13 +416,15 @@ static Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) 
  * from memory gets its sources through slices of the whole. */
 static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
     NodeId args[2];
-    if (node.op == OP_MATMUL || node.op == OP_GATHER || op_is_routine(node.op)) {
+    if (node.op == OP_MATMUL || node.op == OP_GATHER || node.op == OP_PAD || op_is_routine(node.op)) {
         for (int i = 0; i < node.arg_count; i++) {
             const Node *operand = graph_arg(rebuild->to, &node, i);
             Node view = {.op = OP_SLICE, .args = &node.args[i], .arg_count = 1, .step = 1};
             view.shape = operand->shape;
             view.size = size_constant(rebuild->to->sizes, 0);
-            args[i] = node_is(operand, CLASS_SOURCE) ? graph_add(rebuild->to, view) : node.args[i];
+            args[i] = node_is(operand, CLASS_SOURCE) && operand->shape->rank > 0
+                          ? graph_add(rebuild->to, view)
+                          : node.args[i];
         }
         node.args = args;
     }

@@ -6,6 +6,7 @@
  * Groups are made in the reverse of the order that they run in, so no choice can close a cycle. */
 #pragma once
 
+#include "ir/spatial.h"
 #include "passes/passes.h"
 
 typedef struct Group Group;
@@ -17,7 +18,7 @@ typedef struct Request {
     bool in_range;  /* something uses it inside the group's range */
     bool is_loaded; /* from the node's memory, not computed here */
     struct Request *operands[VALUE_ARGS];
-    Shape range_index; /* of a reduction's or a matmul's first operand */
+    Shape range_index; /* of a reduction's or a matmul's first operand; of a conv's weight */
     ValueId value;     /* for lowering */
 } Request;
 
@@ -69,7 +70,7 @@ typedef struct {
     LIST(Request *) requests;
     bool in_memory;
     int first_direct_reader;  /* the id of the earliest group that has an Access to it, plus one */
-    Access operands[2];       /* of a matmul, and of a gather's source */
+    Access operands[2];       /* of a product, and of a gather's or a pad's source */
     LIST(int) direct_readers; /* group ids */
     LIST(int) writers;        /* likewise, the last to run first */
 
@@ -146,6 +147,10 @@ Access access_output(Fusion *fusion, NodeId id, bool shares_base);
 /* The same in a form that cuBLASLt takes. `folds_rows` joins the batch with the rows. */
 Access access_matrices(Fusion *fusion, NodeId id, bool folds_rows);
 Access access_row_major(Fusion *fusion, NodeId id);
+/* The same, such that it is row-major from dimension `first` on. */
+Access access_rows(Fusion *fusion, NodeId id, int first);
+/* What lies under the node's pads with this fill. NO_NODE stands for a fill of 0. */
+NodeId under_padding(const Graph *graph, NodeId id, NodeId fill);
 /* The one stride that steps through the first `count` dimensions, or NULL. */
 const Size *joint_stride(const Shape *shape, const Placement *placement, int count);
 

@@ -98,6 +98,18 @@ Access access_strided(Fusion *fusion, NodeId id) {
     return access_whole(fusion, id);
 }
 
+Access access_rows(Fusion *fusion, NodeId id, int first) {
+    const Shape *shape = graph_node(fusion->graph, id)->shape;
+    Placement row_major = placement_row_major(fusion->graph->sizes, shape);
+    Access access;
+    bool suits = find_strides(fusion, id, &access) && !is_passed_by_value(fusion, access.memory);
+    for (int d = first; suits && d < shape->rank; d++) {
+        suits = size_is(shape->dims[d], 1) ||
+                access.placement.strides.dims[d] == row_major.strides.dims[d];
+    }
+    return suits ? keep_in_memory(fusion, access) : access_whole(fusion, id);
+}
+
 Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
     const Node *base = graph_node(fusion->graph, graph_view_base(fusion->graph, id));
     bool changes_device = base->device.type != graph_node(fusion->graph, id)->device.type;
@@ -158,13 +170,5 @@ Access access_matrices(Fusion *fusion, NodeId id, bool folds_rows) {
 }
 
 Access access_row_major(Fusion *fusion, NodeId id) {
-    const Shape *shape = graph_node(fusion->graph, id)->shape;
-    Access access;
-    if (find_strides(fusion, id, &access) && !is_passed_by_value(fusion, access.memory)) {
-        const Size *stride = joint_stride(shape, &access.placement, shape->rank);
-        if (stride && size_is(stride, 1)) {
-            return keep_in_memory(fusion, access);
-        }
-    }
-    return access_whole(fusion, id);
+    return access_rows(fusion, id, 0);
 }

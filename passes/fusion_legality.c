@@ -103,7 +103,7 @@ const char *why_not_multiply(const Fusion *fusion, const Request *request) {
     uint32_t axes;
     bool keeps_order;
     if (fusion->target.device.type == TJ_CUDA) {
-        return "cuBLASLt computes it";
+        return "a library computes it";
     }
     if (request->group->range || group_scatters(request->group)) {
         return "the kernel already reduces or scatters";

@@ -91,7 +91,9 @@ static void add_steps(Lowering *lowering, const Group *group) {
         return;
     }
     if (group->library_matmul != NO_NODE) {
-        lower_library_matmul(lowering, group->library_matmul);
+        bool is_matmul = graph_node(graph, group->library_matmul)->op == OP_MATMUL;
+        (is_matmul ? lower_library_matmul : lower_library_convolution)(lowering,
+                                                                       group->library_matmul);
         return;
     }
     Step step = {.kernel = lower_group(lowering, group),

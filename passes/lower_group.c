@@ -140,6 +140,31 @@ static ValueId lower_activation(Kernel *kernel, const Node *node, ValueId x) {
     return kernel_binary(kernel, OP_DIV, one, kernel_binary(kernel, OP_ADD, odds, one));
 }
 
+static ValueId read_padded(Builder *builder, const Request *request, PaddedRead read) {
+    for (int d = 0; d < read.index.rank; d++) {
+        read.index.dims[d] = size_substitute_axes(read.index.dims[d], builder->axes);
+    }
+    read.access = builder->fusion->nodes[request->node].operands[0];
+    return lower_padded_load(builder->lowering, builder->kernel, &read);
+}
+
+static ValueId lower_pad(Builder *builder, const Request *request, const Node *node) {
+    PaddedRead read = {request->node, request->index, .fill = node->args[1]};
+    read.fill_value = lower_once(builder, request->operands[1]);
+    return read_padded(builder, request, read);
+}
+
+static ValueId lower_conv(Builder *builder, const Request *request, const Node *node) {
+    Access weights = builder->fusion->nodes[request->node].operands[1];
+    Shape index = image_index(builder->fusion->graph, node, &request->index, &request->range_index);
+    Value dot = value_of(OP_DOT, node->dtype);
+    dot.word = DOT_OF_PATCHES;
+    dot.args[0] = kernel_add(builder->kernel, load_at(builder, weights, &request->range_index));
+    dot.args[1] =
+        read_padded(builder, request, (PaddedRead){node->args[0], index, .fill = NO_NODE});
+    return kernel_add(builder->kernel, dot);
+}
+
 static ValueId lower_arithmetic(Builder *builder, const Request *request, const Node *node) {
     ValueId args[VALUE_ARGS] = {NO_VALUE, NO_VALUE, NO_VALUE};
     for (int i = 0; i < node->arg_count; i++) {
@@ -173,6 +198,10 @@ static ValueId lower_request(Builder *builder, const Request *request) {
                            size_substitute_axes(request->index.dims[0], builder->axes));
     case OP_GATHER:
         return lower_gather(builder, request, node);
+    case OP_PAD:
+        return lower_pad(builder, request, node);
+    case OP_CONV:
+        return lower_conv(builder, request, node);
     case OP_MATMUL:
         return lower_matmul(builder, request, node);
     default:
@@ -237,5 +266,5 @@ Kernel *lower_group(Lowering *lowering, const Group *group) {
         store.spans_range = (wanted->axes & group->range) != 0;
         kernel_add(kernel, store);
     }
-    return tidy_loops(kernel);
+    return tidy_loops(unroll_windows(lowering->fusion->graph, group, kernel));
 }

@@ -65,6 +65,24 @@ static Kernel *zero_fill(Lowering *lowering, NodeId id, const Size *count) {
     return kernel;
 }
 
+void add_library_step(Lowering *lowering, NodeId id, Step step, const Size *depth) {
+    Procedure *procedure = lowering->procedure;
+    const Graph *graph = procedure->graph;
+    const Node *node = graph_node(graph, id);
+    const Size *count = shape_numel(graph->sizes, node->shape);
+    step.tasks = size_min(size_at_most(count, 1), depth);
+    step.label = node->source ? node->source : op_info(node->op)->name;
+    PUSH(graph->arena, procedure->steps, step);
+
+    /* The library writes nothing when there is nothing to sum. */
+    if (depth->low <= 0) {
+        Step fill = {.kernel = zero_fill(lowering, id, count),
+                     .tasks = size_less(depth, size_constant(graph->sizes, 1)),
+                     .label = step.label};
+        PUSH(graph->arena, procedure->steps, fill);
+    }
+}
+
 void lower_library_matmul(Lowering *lowering, NodeId matmul) {
     Procedure *procedure = lowering->procedure;
     const Graph *graph = procedure->graph;
@@ -74,22 +92,9 @@ void lower_library_matmul(Lowering *lowering, NodeId matmul) {
     }
     Call call = {.lowering = lowering, .sizes = graph->sizes};
     describe_call(&call, matmul);
-
-    const Node *node = graph_node(graph, matmul);
-    const Size *count = shape_numel(graph->sizes, node->shape);
-    const Size *depth = call.words[WORD(k)].size;
-    Step step = {.tasks = size_min(size_at_most(count, 1), depth),
-                 .label = node->source ? node->source : "matmul"};
+    Step step = {.library = LAUNCH_GEMM};
     for (int i = 0; i < LENGTH(call.words); i++) {
         PUSH(graph->arena, step.arguments, call.words[i]);
     }
-    PUSH(graph->arena, procedure->steps, step);
-
-    /* The library writes nothing when there is nothing to sum. */
-    if (depth->low <= 0) {
-        Step fill = {.kernel = zero_fill(lowering, matmul, count),
-                     .tasks = size_less(depth, size_constant(graph->sizes, 1)),
-                     .label = step.label};
-        PUSH(graph->arena, procedure->steps, fill);
-    }
+    add_library_step(lowering, matmul, step, call.words[WORD(k)].size);
 }

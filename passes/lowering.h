@@ -16,6 +16,31 @@ int lowering_buffer(Lowering *lowering, NodeId memory);
 Kernel *lower_group(Lowering *lowering, const Group *group);
 void lower_library_matmul(Lowering *lowering, NodeId matmul);
 void lower_routine(Lowering *lowering, NodeId id);
+void lower_library_convolution(Lowering *lowering, NodeId id);
+/* Adds the call that computes the node as sums of `depth` terms. */
+void add_library_step(Lowering *lowering, NodeId id, Step step, const Size *depth);
+
+/* ---- padding.c */
+
+/* One element of a node that may be a chain of pads. */
+typedef struct {
+    NodeId node;
+    Shape index; /* over the kernel's axes */
+    NodeId fill; /* as for under_padding */
+    ValueId fill_value;
+    Access access; /* of what lies under the padding */
+} PaddedRead;
+
+ValueId lower_padded_load(Lowering *lowering, Kernel *kernel, const PaddedRead *read);
+/* The element of an unpadded convolution's image that meets these of its response and its weight.
+ */
+Shape image_index(const Graph *graph, const Node *conv, const Shape *response, const Shape *weight);
+bool kernel_is_true(const Kernel *kernel, ValueId id);
+/* `lt` or `and`, left out if it is sure to hold. */
+ValueId kernel_fold_test(Kernel *kernel, Op op, ValueId a, ValueId b);
+
+/* The group's kernel with no range, if that is a few taps of a window. */
+Kernel *unroll_windows(const Graph *graph, const Group *group, Kernel *kernel);
 
 /* Splits axes to be rid of divisions, and joins those that memory runs straight through. */
 Kernel *tidy_loops(Kernel *kernel);

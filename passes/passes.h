@@ -1,6 +1,7 @@
 /* The way from a graph to a plan. Each pass has a file of its own, and each abandons on failure.
  *
  *   erase_detach, simplify    graph -> graph
+ *   expand_convolutions       graph -> graph, for one kind of device
  *   fuse, lower               graph -> procedure, with one step for each fused group
  *   schedule                  gives each step its variants, schedules and task counts
  *   build_plan                places buffers, and flattens it all for the runtime */
@@ -24,8 +25,9 @@ typedef struct {
 } Buffer;
 
 typedef struct {
-    Kernel *kernel;          /* NULL for a library's matmul */
-    LIST(Binding) arguments; /* of that matmul: the words of a Gemm */
+    Kernel *kernel;          /* NULL for a call into a library */
+    int32_t library;         /* LAUNCH_GEMM or LAUNCH_CONVOLUTION */
+    LIST(Binding) arguments; /* of that call: the words of a Gemm or a ConvolutionCall */
     const Size *tasks;       /* until it is scheduled: 1 if the step is to run, else 0 */
     const Size *scratch_bytes;
     const char *label;
@@ -61,6 +63,13 @@ Graph *erase_detach(const Graph *graph);
 /* Folds constants, drops identities, joins views, and shares and drops nodes. It changes no bit of
  * any result, nor which outputs share storage. */
 Graph *simplify(Graph *graph);
+
+/* The most taps of a window that a kernel writes out instead of looping. */
+enum {
+    MAX_UNROLLED_TAPS = 49
+};
+
+const Graph *expand_convolutions(const Graph *graph, Target target);
 
 /* `inputs` says how each input lies in memory. */
 Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target);

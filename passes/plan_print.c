@@ -49,8 +49,8 @@ static void print_buffer(Text *text, const PlanBuffer *buffer, int index) {
 }
 
 static void print_launch(Text *text, const Launch *launch) {
-    if (launch->kernel == LAUNCH_GEMM) {
-        text_add(text, "launch gemm(");
+    if (launch->kernel < 0) {
+        text_add(text, "launch %s(", launch->kernel == LAUNCH_GEMM ? "gemm" : "convolution");
     } else {
         text_add(text, "launch kernel%d(", launch->kernel);
     }

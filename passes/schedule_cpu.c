@@ -44,12 +44,21 @@ static Profile profile_of(const Kernel *kernel, int vector_axis) {
     return profile;
 }
 
+/* How far the axis's tiles reach. */
+static const Size *tiled_extent(const Kernel *kernel, int axis) {
+    const Schedule *schedule = &kernel->schedule;
+    if (!(schedule->column_axes & BIT(axis))) {
+        return kernel->extents[axis];
+    }
+    return kernel_volume(kernel, axis == schedule->vector_axis ? schedule->column_axes : 0);
+}
+
 /* Gives the axis as much as the task has room for, and returns the task's cost after that. */
 static const Size *fill_tile(Kernel *kernel, int axis, const Size *cost, int64_t granule) {
     const Size *room =
         size_ceil_div(size_constant(kernel->sizes, TASK_COST), size_at_least(cost, 1));
     const Size *tile = size_round_up(size_at_least(room, 1), granule);
-    kernel->tiles[axis] = size_at_least(size_min(tile, kernel->extents[axis]), 1);
+    kernel->tiles[axis] = size_at_least(size_min(tile, tiled_extent(kernel, axis)), 1);
     return size_mul(cost, kernel->tiles[axis]);
 }
 
@@ -59,7 +68,7 @@ static const Size *count_tasks(Kernel *kernel, const Size *cost) {
         if (!kernel->tiles[axis]) {
             cost = fill_tile(kernel, axis, cost, 1);
         }
-        tasks = size_mul(tasks, size_ceil_div(kernel->extents[axis], kernel->tiles[axis]));
+        tasks = size_mul(tasks, size_ceil_div(tiled_extent(kernel, axis), kernel->tiles[axis]));
     }
     return tasks;
 }
@@ -137,6 +146,26 @@ static int64_t least_task_width(const Kernel *kernel) {
     return kernel_find(kernel, OP_DOT) == NO_VALUE ? BAND_WIDTH : BAND_WIDTH / 4;
 }
 
+/* A few plain loads and a shuffle beat a gather. Narrower elements have no masked load. */
+static void mark_short_strides(Kernel *kernel) {
+    enum {
+        LONGEST_STEP = 4
+    };
+    int axis = kernel->schedule.vector_axis;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        Value *load = &kernel->values.items[id];
+        if (load->op != OP_LOAD || tj_dtype_size(load->dtype) < 4 ||
+            (load->args[1] != NO_VALUE &&
+             (kernel_value(kernel, load->args[1])->axes & BIT(axis)))) {
+            continue;
+        }
+        const Size *step = size_stride(kernel_value(kernel, load->args[0])->size, axis);
+        bool is_short = step && step->kind == SIZE_CONSTANT && step->constant > 1 &&
+                        step->constant <= LONGEST_STEP;
+        load->lane_step = is_short ? (int)step->constant : 0;
+    }
+}
+
 static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     enum {
         TILE_ROWS = 128
@@ -144,6 +173,7 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     Kernel *kernel = step.kernel;
     Schedule *schedule = &kernel->schedule;
     int axis = schedule->vector_axis;
+    mark_short_strides(kernel);
     Profile profile = profile_of(kernel, axis);
     schedule->lanes = choose_lanes(kernel, &profile, &procedure->target);
     const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
@@ -188,10 +218,11 @@ static void choose_register_tile(Schedule *schedule, const Target *target, const
 static const Size *choose_panel_rows(const Kernel *kernel, int64_t panel_width) {
     const Schedule *schedule = &kernel->schedule;
     const Size *rows = size_at_least(kernel->extents[schedule->row_axis], 1);
-    uint32_t batch =
-        kernel_outer_axes(kernel) & ~BIT(schedule->row_axis) & ~BIT(schedule->vector_axis);
-    const Size *panels = size_mul(kernel_volume(kernel, batch),
-                                  size_chunks(kernel->extents[schedule->vector_axis], panel_width));
+    uint32_t batch = kernel_outer_axes(kernel) & ~BIT(schedule->row_axis) &
+                     ~BIT(schedule->vector_axis) & ~schedule->column_axes;
+    const Size *panels =
+        size_mul(kernel_volume(kernel, batch),
+                 size_chunks(tiled_extent(kernel, schedule->vector_axis), panel_width));
     const Size *for_threads =
         size_ceil_div(size_constant(kernel->sizes, WANTED_PANELS), size_at_least(panels, 1));
     const Size *blocks = size_min(for_threads, size_chunks(rows, MIN_PANEL_ROWS));
@@ -199,21 +230,20 @@ static const Size *choose_panel_rows(const Kernel *kernel, int64_t panel_width) 
     return size_round_up(size_at_least(size_ceil_div(rows, blocks), 1), schedule->items);
 }
 
-static void schedule_contraction(Procedure *procedure, Step step, const Size *when, int row_axis,
-                                 int column_axis) {
+static void schedule_contraction(Procedure *procedure, Step step, const Size *when, Schedule axes) {
     Kernel *kernel = step.kernel = kernel_copy(step.kernel);
     int width = (int)tj_dtype_size(kernel_value(kernel, kernel_find(kernel, OP_DOT))->dtype);
     Schedule *schedule = &kernel->schedule;
-    *schedule = (Schedule){.kind = SCHEDULE_CONTRACTION,
-                           .vector_axis = column_axis,
-                           .row_axis = row_axis,
-                           .lanes = procedure->target.vector_bytes / width};
-    choose_register_tile(schedule, &procedure->target, kernel->extents[column_axis]);
+    *schedule = axes;
+    schedule->kind = SCHEDULE_CONTRACTION;
+    schedule->lanes = procedure->target.vector_bytes / width;
+    mark_short_strides(kernel);
+    choose_register_tile(schedule, &procedure->target, tiled_extent(kernel, axes.vector_axis));
     int64_t panel_width = (int64_t)schedule->panel_vectors * schedule->lanes;
-    const Size *rows = kernel->tiles[row_axis] = choose_panel_rows(kernel, panel_width);
-    const Size *depth = kernel->extents[kernel->outer_count];
+    const Size *rows = kernel->tiles[axes.row_axis] = choose_panel_rows(kernel, panel_width);
+    const Size *depth = kernel_volume(kernel, kernel_inner_axes(kernel));
     const Size *cost = size_mul(rows, size_plus(depth, ACCESS_COST));
-    cost = fill_tile(kernel, column_axis, cost, panel_width);
+    cost = fill_tile(kernel, axes.vector_axis, cost, panel_width);
     const Size *lines =
         size_add(size_round_up(size_at_most(depth, PANEL_DEPTH), schedule->lanes), rows);
     step.scratch_bytes = size_times(lines, panel_width * width);
@@ -232,7 +262,8 @@ static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
     if (row_axis != NO_AXIS) {
         const Size *limit = size_constant(kernel->sizes, THIN_MATRIX_ROWS);
         const Size *is_thick = size_less(limit, kernel->extents[row_axis]);
-        schedule_contraction(procedure, step, is_thick, row_axis, column_axis);
+        schedule_contraction(procedure, step, is_thick,
+                             (Schedule){.vector_axis = column_axis, .row_axis = row_axis});
         is_thin = size_sub(is_thin, is_thick);
     }
     kernel->schedule = choose_layout(kernel);
@@ -259,6 +290,23 @@ static void schedule_scatter(Procedure *procedure, Step step, const Value *put) 
     add_variant(procedure, &step, size_constant(kernel->sizes, 1), count_tasks(kernel, cost));
 }
 
+/* Filters are the rows, and everything along which only the image varies is a column. Gives false
+ * if there is just one of either. */
+static bool try_schedule_convolution(Procedure *procedure, Step step, const Value *dot) {
+    const Kernel *kernel = step.kernel;
+    uint32_t of_weight = kernel_value(kernel, dot->args[0])->axes & kernel_outer_axes(kernel);
+    uint32_t of_image = kernel_value(kernel, dot->args[1])->axes & kernel_outer_axes(kernel);
+    uint32_t rows = of_weight & ~of_image;
+    uint32_t columns = of_image & ~of_weight;
+    if (rows && columns) {
+        Schedule axes = {.vector_axis = 31 - __builtin_clz(columns),
+                         .row_axis = 31 - __builtin_clz(rows),
+                         .column_axes = columns};
+        schedule_contraction(procedure, step, size_constant(kernel->sizes, 1), axes);
+    }
+    return rows && columns;
+}
+
 void schedule_for_cpu(Procedure *procedure, Step step) {
     ValueId put = kernel_find(step.kernel, OP_PUT);
     if (put != NO_VALUE) {
@@ -266,8 +314,12 @@ void schedule_for_cpu(Procedure *procedure, Step step) {
         return;
     }
     ValueId dot = kernel_find(step.kernel, OP_DOT);
-    if (dot != NO_VALUE) {
+    if (dot != NO_VALUE && kernel_value(step.kernel, dot)->word != DOT_OF_PATCHES) {
         schedule_matmul(procedure, step, dot);
+        return;
+    }
+    if (dot != NO_VALUE &&
+        try_schedule_convolution(procedure, step, kernel_value(step.kernel, dot))) {
         return;
     }
     step.kernel->schedule = choose_layout(step.kernel);

@@ -77,12 +77,18 @@ static const Size *access_misalignment(const Procedure *procedure, const Kernel 
                                        const Value *access, int axis) {
     int lanes = kernel->schedule.lanes;
     const Size *total = misalignment(kernel_value(kernel, access->args[0])->size, axis, lanes);
-    if (access->op == OP_LOAD && access->args[1] != NO_VALUE) {
+    if (access->op == OP_LOAD && access->args[1] != NO_VALUE &&
+        kernel_value(kernel, access->args[1])->op == OP_MUL) {
         ValueId stride = kernel_value(kernel, access->args[1])->args[1];
         total = size_add(total, remainder_of(kernel_value(kernel, stride)->size, lanes));
     }
     return size_add(total,
                     buffer_misalignment(procedure, kernel->bindings.items[access->word].buffer));
+}
+
+static bool is_masked_along(const Kernel *kernel, const Value *access, int axis) {
+    return access->op == OP_LOAD && access->args[2] != NO_VALUE &&
+           (kernel_value(kernel, access->args[2])->axes & BIT(axis));
 }
 
 /* Marks the accesses that can be wide along the axis, and gives 0 where they all are aligned. */
@@ -95,7 +101,7 @@ static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, in
     for (ValueId id = 0; id < kernel->values.count; id++) {
         Value *access = &kernel->values.items[id];
         bool fits = kernel->schedule.lanes * tj_dtype_size(access->dtype) <= VECTOR_ACCESS_BYTES;
-        if (!fits || !(access->unit_axes & BIT(axis)) ||
+        if (!fits || !(access->unit_axes & BIT(axis)) || is_masked_along(kernel, access, axis) ||
             (axis != kernel->schedule.vector_axis && !kernel_transposes(kernel, access))) {
             continue;
         }

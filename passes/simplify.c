@@ -52,7 +52,7 @@ static NodeId simplify_view(Graph *graph, Node view) {
     if (constant && (view.op != OP_EXPAND || operand != constant)) {
         return add_filled(graph, constant->word, &view);
     }
-    if (view.op != operand->op || view.op == OP_SLICE) {
+    if (view.op != operand->op || view.op == OP_SLICE || view.op == OP_WINDOWS) {
         return graph_add(graph, view);
     }
     for (int d = 0; view.op == OP_PERMUTE && d < view.shape->rank; d++) {
@@ -165,6 +165,10 @@ static NodeId simplify_node(Graph *graph, Node node) {
     }
     if (node.op == OP_MATMUL && shape_is_empty(graph_arg(graph, &node, 0)->shape)) {
         return add_filled(graph, 0, &node);
+    }
+    if (node.op == OP_PAD && size_is(node.size, 0) &&
+        node.shape == graph_arg(graph, &node, 0)->shape) {
+        return node.args[0];
     }
     if (node.op == OP_CAT && node.arg_count == 1) {
         return node.args[0];

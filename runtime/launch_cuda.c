@@ -1,5 +1,6 @@
 #include "runtime/cuda.h"
 #include "runtime/launch.h"
+#include "runtime/library/convolution.h"
 #include "runtime/library/gemm.h"
 
 tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *values,
@@ -8,6 +9,11 @@ tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *
         Gemm gemm;
         memcpy(&gemm, words, sizeof gemm);
         return gemm_launch(plan->device.index, &gemm);
+    }
+    if (launch->kernel == LAUNCH_CONVOLUTION) {
+        ConvolutionCall call;
+        memcpy(&call, words, sizeof call);
+        return convolution_launch(plan->device.index, &call);
     }
     return cuda_launch(plan->device.index, plan->kernels[launch->kernel],
                        values[launch->tasks_slot], launch->block_threads, words);

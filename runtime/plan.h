@@ -111,11 +111,12 @@ typedef struct {
 } Argument;
 
 enum {
-    LAUNCH_GEMM = -1
+    LAUNCH_GEMM = -1,
+    LAUNCH_CONVOLUTION = -2
 };
 
 typedef struct {
-    int32_t kernel; /* an index into `kernels`, or LAUNCH_GEMM */
+    int32_t kernel; /* an index into `kernels`, or one of the above */
     int32_t
         tasks_slot; /* CPU tasks or CUDA blocks; 0 skips the launch, which is how variants work */
     int block_threads;

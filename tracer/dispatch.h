@@ -22,6 +22,10 @@ typedef struct {
 
 typedef NodeId OpBody(const Arguments *arguments);
 
+enum {
+    MAX_ATTRIBUTE_WORDS = 24
+};
+
 /* What is compiled into the op: calls that differ in any of this do not share code. */
 typedef struct {
     const void *description; /* static data, for a body that serves many ops */
@@ -30,6 +34,8 @@ typedef struct {
     tj_dims dims;
     tj_dtype dtype;
     tj_device device;
+    const int64_t *words; /* for an op with more settings than the above */
+    int word_count;
 } Attributes;
 
 struct Call {

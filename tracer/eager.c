@@ -7,6 +7,7 @@
 #include <tracejit/ops.h>
 
 #include "codegen/program.h"
+#include "ir/spatial.h"
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
 
@@ -14,7 +15,7 @@ enum {
     BUCKETS = 4096,
     FEW_TENSORS = 8,
     EXTRA_INPUTS = 4,
-    FIXED_KEY_WORDS = 18
+    FIXED_KEY_WORDS = 18 + MAX_ATTRIBUTE_WORDS
 };
 
 typedef struct Entry {
@@ -63,6 +64,9 @@ static void describe_attributes(Eager *eager) {
     }
     for (int i = 0; i < LENGTH(call->is.reals); i++) {
         add_key(eager, bits_of_double(call->is.reals[i]));
+    }
+    for (int i = 0; i < call->is.word_count; i++) {
+        add_key(eager, call->is.words[i]);
     }
     add_key(eager, call->is.dims.count);
     for (int i = 0; i < call->is.dims.count; i += 2) {
@@ -219,7 +223,8 @@ static tj_tensor *meta_result(const Graph *graph) {
 static bool is_tuned(const Graph *graph) {
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         if (node_is(graph_node(graph, id), CLASS_REDUCTION) ||
-            graph_node(graph, id)->op == OP_MATMUL) {
+            graph_node(graph, id)->op == OP_MATMUL ||
+            op_is_convolution(graph_node(graph, id)->op)) {
             return true;
         }
     }

@@ -9,9 +9,9 @@ static bool is_for_cuda(const Package *package) {
     return package->device.type == TJ_CUDA;
 }
 
-static bool multiplies_in_library(const Plan *plan) {
+static bool calls_library(const Plan *plan, int32_t library) {
     for (int i = 0; i < plan->launch_count; i++) {
-        if (plan->launches[i].kernel == LAUNCH_GEMM) {
+        if (plan->launches[i].kernel == library) {
             return true;
         }
     }
@@ -22,10 +22,11 @@ static void print_needs(Text *text, const Package *package) {
     text_add(text, "/* %s: a model compiled by TraceJIT, weights included. Do not edit.\n *\n",
              package->name);
     if (is_for_cuda(package)) {
+        const Plan *plan = &package->model.plan;
         text_add(text, " * GPU:     %s, or a later one through PTX\n", package->architecture);
-        text_add(text, " * Loads:   the CUDA driver (libcuda.so.1)%s\n",
-                 multiplies_in_library(&package->model.plan) ? " and cuBLASLt (libcublasLt.so)"
-                                                             : "");
+        text_add(text, " * Loads:   the CUDA driver (libcuda.so.1)%s%s\n",
+                 calls_library(plan, LAUNCH_GEMM) ? " and cuBLASLt (libcublasLt.so)" : "",
+                 calls_library(plan, LAUNCH_CONVOLUTION) ? " and cuDNN (libcudnn.so.9)" : "");
     } else {
         text_add(text, " * CPU:     %s\n",
                  cpu_is_x86(&package->cpu) ? package->cpu.name : package->cpu.triple);

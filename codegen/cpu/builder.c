@@ -38,10 +38,6 @@ static bool is_integer(Ir value) {
     return LLVMGetTypeKind(element_type(value)) == LLVMIntegerTypeKind;
 }
 
-enum {
-    MAX_LANES = 64
-};
-
 static Ir repeat_like(Ir constant, Ir like) {
     Ir copies[MAX_LANES];
     for (int i = 0; i < ir_lanes(like); i++) {

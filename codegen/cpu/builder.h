@@ -6,6 +6,10 @@
 #include "ir/arena.h"
 #include "runtime/dtype.h"
 
+enum {
+    MAX_LANES = 64
+};
+
 typedef LLVMValueRef Ir;
 typedef LLVMTypeRef IrType;
 

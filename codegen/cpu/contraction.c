@@ -4,33 +4,14 @@
  * in cache while all the task's rows pass over it. The other factor is broadcast from where it
  * lies. Each register tile of sums goes through scratch to the rest of the kernel, the epilogue, at
  * once. */
-#include "codegen/cpu/emitter.h"
+#include "codegen/cpu/product.h"
 
 enum {
     MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4
 };
 
-typedef struct {
-    const Builder *b;
-    const Schedule *schedule;
-    ValueId dot;
-    const Value *row_factor;
-    const Value *column_factor;
-    tj_dtype dtype;
-    IrType vector;
-    int depth_axis;
-    Ir full_depth;
-    Ir slab_depth;
-    Range rows;
-
-    Ir panel; /* [depth][panel_vectors] */
-    Ir sums;  /* [rows][panel_vectors] */
-    Range columns;
-    Range depth;
-} Product;
-
-static Ir vector_at(const Product *p, Ir base, Ir line, Ir vector) {
+Ir product_vector_at(const Product *p, Ir base, Ir line, Ir vector) {
     Ir first = ir_mul(p->b, line, ir_index(p->b, p->schedule->panel_vectors));
     return ir_offset(p->b, p->vector, base, ir_add(p->b, first, vector));
 }
@@ -40,7 +21,7 @@ static Ir load_vector(const Product *p, Ir pointer) {
 }
 
 static void pack_vector(const Product *p, Ir loaded, Ir step, Ir vector) {
-    Ir slot = vector_at(p, p->panel, ir_sub(p->b, step, p->depth.begin), vector);
+    Ir slot = product_vector_at(p, p->panel, ir_sub(p->b, step, p->depth.begin), vector);
     LLVMBuildStore(p->b->at, emit_cast(p->b, loaded, p->column_factor->dtype, p->dtype), slot);
 }
 
@@ -83,7 +64,9 @@ static void pack_by_squares(const Scope *scope, const Product *p) {
 
 static void pack_panel(const Scope *scope, const Product *p) {
     uint32_t unit_axes = p->column_factor->unit_axes;
-    if (!(unit_axes & BIT(p->schedule->vector_axis)) && (unit_axes & BIT(p->depth_axis))) {
+    if (p->schedule->column_axes) {
+        pack_patches(scope, p);
+    } else if (!(unit_axes & BIT(p->schedule->vector_axis)) && (unit_axes & BIT(p->depth_axis))) {
         pack_by_squares(scope, p);
     } else {
         pack_by_lines(scope, p);
@@ -98,7 +81,7 @@ static void add_outer_product(const Product *p, Scope *rows, Ir step, const Regi
     const Builder *b = p->b;
     Ir line[MAX_TILE_VECTORS] = {NULL};
     for (int v = 0; v < p->schedule->panel_vectors; v++) {
-        Ir slot = vector_at(p, p->panel, ir_sub(b, step, p->depth.begin), ir_index(b, v));
+        Ir slot = product_vector_at(p, p->panel, ir_sub(b, step, p->depth.begin), ir_index(b, v));
         line[v] = load_vector(p, slot);
     }
     for (int r = 0; r < p->schedule->items; r++) {
@@ -122,6 +105,9 @@ static Registers multiply_tile(const Scope *scope, const Product *p, Ir first_ro
     for (int r = 0; r < p->schedule->items; r++) {
         Ir row = ir_min(b, ir_add(b, first_row, ir_index(b, r)), last_row);
         rows[r] = scope_at(scope, p->schedule->row_axis, row);
+        for (int axis = scope->emitter->kernel->outer_count; axis < p->depth_axis; axis++) {
+            rows[r] = scope_at(&rows[r], axis, ir_index(b, 0));
+        }
         for (int v = 0; v < p->schedule->panel_vectors; v++) {
             registers.sums[r][v] = ir_variable(b, p->vector);
             LLVMBuildStore(b->at, LLVMConstNull(p->vector), registers.sums[r][v]);
@@ -136,7 +122,7 @@ static Registers multiply_tile(const Scope *scope, const Product *p, Ir first_ro
 static void write_sums(const Product *p, const Registers *registers, Ir sums, bool adds) {
     for (int r = 0; r < p->schedule->items; r++) {
         for (int v = 0; v < p->schedule->panel_vectors; v++) {
-            Ir slot = vector_at(p, sums, ir_index(p->b, r), ir_index(p->b, v));
+            Ir slot = product_vector_at(p, sums, ir_index(p->b, r), ir_index(p->b, v));
             Ir sum = ir_get(p->b, registers->sums[r][v]);
             LLVMBuildStore(p->b->at, adds ? ir_add(p->b, load_vector(p, slot), sum) : sum, slot);
         }
@@ -146,26 +132,45 @@ static void write_sums(const Product *p, const Registers *registers, Ir sums, bo
 typedef struct {
     const Product *product;
     Ir row_of_sums;
+    Ir origin; /* where along the vector axis that row starts */
 } Epilogue;
 
 static void emit_epilogue_vector(Scope *scope, void *context) {
     const Epilogue *epilogue = context;
     const Product *p = epilogue->product;
-    Ir column = ir_sub(p->b, scope->axes[p->schedule->vector_axis], p->columns.begin);
+    Ir column = ir_sub(p->b, scope->axes[p->schedule->vector_axis], epilogue->origin);
     Ir slot = ir_offset(p->b, ir_register_type(p->b, p->dtype), epilogue->row_of_sums, column);
-    scope->vectors[p->dot] = load_vector(p, slot);
+    scope->vectors[p->dot] = ir_load(p->b, p->vector, slot, 1);
     emit_effects(scope, AFTER_PASSES);
 }
 
-static void emit_epilogue(const Scope *scope, const Product *p, Ir first_row, Ir sums) {
+static void finish_rows(const Scope *scope, const Product *p, Ir first_row, Epilogue epilogue,
+                        Range columns) {
     const Builder *b = p->b;
     Ir end = ir_min(b, ir_add(b, first_row, ir_index(b, p->schedule->items)), p->rows.end);
     Loop row = ir_loop(b, first_row, end, ir_index(b, 1));
     Scope inner = scope_at(scope, p->schedule->row_axis, row.index);
     emit_invariants(&inner, AFTER_PASSES);
-    Epilogue epilogue = {p, vector_at(p, sums, ir_sub(b, row.index, first_row), ir_index(b, 0))};
-    emit_vector_loop(&inner, p->columns, emit_epilogue_vector, &epilogue);
+    epilogue.row_of_sums =
+        product_vector_at(p, epilogue.row_of_sums, ir_sub(b, row.index, first_row), ir_index(b, 0));
+    emit_vector_loop(&inner, columns, emit_epilogue_vector, &epilogue);
     ir_end_loop(b, row);
+}
+
+static void emit_epilogue(const Scope *scope, const Product *p, Ir first_row, Ir sums) {
+    const Builder *b = p->b;
+    if (!p->schedule->column_axes) {
+        finish_rows(scope, p, first_row, (Epilogue){p, sums, p->columns.begin}, p->columns);
+        return;
+    }
+    Loop index = ir_loop(b, ir_index(b, 0), p->run_count, ir_index(b, 1));
+    Run run = run_at(scope, p, index.index);
+    Ir first = run.scope.axes[p->schedule->vector_axis];
+    Ir origin = ir_sub(b, first, run.columns.begin);
+    run.scope.bound &= ~BIT(p->schedule->vector_axis);
+    finish_rows(&run.scope, p, first_row, (Epilogue){p, sums, origin},
+                (Range){first, ir_add(b, origin, run.columns.end)});
+    ir_end_loop(b, index);
 }
 
 static void sweep_rows(const Scope *scope, const Product *p) {
@@ -177,7 +182,7 @@ static void sweep_rows(const Scope *scope, const Product *p) {
     /* With one panel deep enough for all, every tile reuses the same, hot, lines. */
     Ir is_deep = ir_less(b, p->slab_depth, p->full_depth);
     Ir line = ir_select(b, is_deep, ir_sub(b, tile.index, p->rows.begin), zero);
-    Ir sums = vector_at(p, p->sums, line, zero);
+    Ir sums = product_vector_at(p, p->sums, line, zero);
     Branch is_first = ir_if(b, ir_equal(b, p->depth.begin, zero));
     write_sums(p, &registers, sums, false);
     ir_else(b, &is_first);
@@ -207,13 +212,13 @@ static Product describe_product(Scope *scope, const Range *tile) {
         kernel_value(kernel, kernel_factor_along(kernel, p.dot, schedule->vector_axis));
     p.dtype = kernel_value(kernel, p.dot)->dtype;
     p.vector = LLVMVectorType(ir_register_type(b, p.dtype), (unsigned)schedule->lanes);
-    p.depth_axis = kernel->outer_count;
-    p.full_depth = emit_scalar(scope, kernel->extent_values[p.depth_axis]);
+    p.depth_axis = kernel->axis_count - 1;
+    p.full_depth = emit_volume(scope, kernel_inner_axes(kernel));
     p.slab_depth = ir_index(b, slab_depth(&p));
     p.rows = tile[schedule->row_axis];
     p.sums = scope->emitter->scratch;
     Ir most_rows = emit_scalar(scope, kernel->tile_values[schedule->row_axis]);
-    p.panel = vector_at(&p, p.sums, most_rows, ir_index(b, 0));
+    p.panel = product_vector_at(&p, p.sums, most_rows, ir_index(b, 0));
     return p;
 }
 
@@ -224,6 +229,9 @@ void emit_contraction(Scope *scope, const Range *tile) {
     Ir width = ir_index(b, (int64_t)p.schedule->panel_vectors * p.schedule->lanes);
     Loop panel = ir_loop(b, columns.begin, columns.end, width);
     p.columns = (Range){panel.index, ir_min(b, ir_add(b, panel.index, width), columns.end)};
+    if (p.schedule->column_axes) {
+        find_runs(scope, &p);
+    }
 
     /* A product with no depth still has zeros to store. */
     Ir reach = ir_max(b, p.full_depth, ir_index(b, 1));

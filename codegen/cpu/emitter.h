@@ -48,6 +48,8 @@ Ir emit_scalar(Scope *scope, ValueId id);
 Ir emit_vector(Scope *scope, ValueId id);
 /* Emits now what the pass needs and the scope can already give. */
 void emit_invariants(Scope *scope, int pass);
+/* The product of the axes' extents. */
+Ir emit_volume(Scope *scope, uint32_t axes);
 /* True in the first `count` lanes. */
 Ir emit_mask(const Scope *scope, Ir count);
 

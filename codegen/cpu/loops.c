@@ -53,7 +53,8 @@ static void emit_innermost(Scope *scope, const Range *tile) {
 static void emit_outer_loops(Scope *scope, const Range *tile, int axis) {
     const Builder *b = scope->b;
     const Schedule *schedule = scope->emitter->schedule;
-    while (axis == schedule->vector_axis || axis == schedule->row_axis) {
+    while (axis == schedule->vector_axis || axis == schedule->row_axis ||
+           (schedule->column_axes & BIT(axis))) {
         axis++;
     }
     emit_invariants(scope, AFTER_PASSES);
@@ -73,7 +74,11 @@ static void emit_task(Scope *scope, Ir task) {
     const Kernel *kernel = scope->emitter->kernel;
     Range tile[MAX_AXES] = {0};
     for (int axis = kernel->outer_count - 1; axis >= 0; axis--) {
-        Ir extent = emit_scalar(scope, kernel->extent_values[axis]);
+        bool is_column = kernel->schedule.column_axes & BIT(axis);
+        if (is_column && axis != kernel->schedule.vector_axis) {
+            continue;
+        }
+        Ir extent = emit_volume(scope, is_column ? kernel->schedule.column_axes : BIT(axis));
         Ir step = emit_scalar(scope, kernel->tile_values[axis]);
         Ir position = task;
         if (axis > 0) {

@@ -101,6 +101,15 @@ void emit_invariants(Scope *scope, int pass) {
     }
 }
 
+Ir emit_volume(Scope *scope, uint32_t axes) {
+    Ir volume = ir_index(scope->b, 1);
+    for (; axes; axes &= axes - 1) {
+        ValueId extent = scope->emitter->kernel->extent_values[__builtin_ctz(axes)];
+        volume = ir_mul(scope->b, volume, emit_scalar(scope, extent));
+    }
+    return volume;
+}
+
 Ir emit_mask(const Scope *scope, Ir count) {
     const Builder *b = scope->b;
     int lanes = scope->emitter->schedule->lanes;

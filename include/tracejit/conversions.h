@@ -8,6 +8,7 @@
 #include <tracejit/rearrange.h>
 #include <tracejit/scatter.h>
 #include <tracejit/statistics.h>
+#include <tracejit/spatial.h>
 #include <tracejit/trace.h>
 
 #define TJ_JOIN_(a, b) TJ_JOIN_EXPANDED_(a, b)
@@ -143,6 +144,7 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
     tj_arange(TJ_OPERAND(start), TJ_OPERAND(end), TJ_OPERAND(step), __VA_ARGS__)
 #define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))
 #define tj_where(condition, a, b) tj_where(condition, TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_pad(x, pad, mode, value) tj_pad(x, pad, mode, TJ_OPERAND(value))
 #define tj_clamp(x, min, max) tj_clamp(x, TJ_OPERAND(min), TJ_OPERAND(max))
 #define tj_scaled_dot_product_attention(query, key, value, mask, is_causal, scale)                 \
     tj_scaled_dot_product_attention(query, key, value, mask, is_causal, TJ_OPERAND(scale))

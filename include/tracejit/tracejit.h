@@ -19,6 +19,7 @@
 #include <tracejit/scatter.h>
 #include <tracejit/size.h>
 #include <tracejit/statistics.h>
+#include <tracejit/spatial.h>
 #include <tracejit/tensor.h>
 #include <tracejit/trace.h>
 

@@ -53,6 +53,7 @@ struct op_case {
     tj_dtype dtype;
     int64_t integers[3];
     double reals[2];
+    const void *settings; /* for more than the above hold */
 };
 
 /* A row that uses the functions run_NAME and expect_NAME. The sizes and any other fields follow. */

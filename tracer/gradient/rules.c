@@ -24,6 +24,11 @@ static Rule *const RULES[] = {
     [OP_GATHER]    = gather_rule,
     [OP_SCATTER]   = scatter_rule,
     [OP_ASSIGN]    = assign_rule,
+    [OP_PAD]       = pad_rule,
+    [OP_WINDOWS]   = windows_rule,
+    [OP_CONV]      = convolution_rule,
+    [OP_CONV_TRANSPOSE] = convolution_rule,
+    [OP_CONV_WEIGHT]    = convolution_rule,
 };
 // clang-format on
 

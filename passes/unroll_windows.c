@@ -1,0 +1,115 @@
+/* A window has a few taps, too few for a loop to pay. Written out, a pooling is a flat kernel, in
+ * which most taps are known to lie inside the padding and need no test. */
+#include "passes/lowering.h"
+
+/* Each size of each tap may become an argument of the launch. */
+enum {
+    MAX_UNROLLED_SIZES = 256,
+    MAX_UNROLLED_VALUES = 1200
+};
+
+typedef struct {
+    const Kernel *from;
+    Kernel *to;
+    int taps;
+    ValueId **copies; /* by tap and value */
+} Unrolling;
+
+/* 0 if the range had better stay a loop. */
+static int count_taps(const Kernel *kernel) {
+    int64_t taps = 1;
+    for (int axis = kernel->outer_count; axis < kernel->axis_count; axis++) {
+        const Size *extent = kernel->extents[axis];
+        if (extent->kind != SIZE_CONSTANT || extent->constant > MAX_UNROLLED_TAPS ||
+            (taps *= extent->constant) > MAX_UNROLLED_TAPS) {
+            return 0;
+        }
+    }
+    int sizes = 0;
+    int values = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        bool is_in_range = value->axes & kernel_inner_axes(kernel);
+        if (value->op == OP_DOT || value->op == OP_PUT) {
+            return 0;
+        }
+        sizes += is_in_range && value->size;
+        values += is_in_range ? (int)max_i64(op_info(value->op)->cost / 2, 1) : 0;
+    }
+    return taps * sizes <= MAX_UNROLLED_SIZES && taps * values <= MAX_UNROLLED_VALUES ? (int)taps
+                                                                                      : 0;
+}
+
+static const Size *size_at_tap(const Kernel *kernel, const Size *size, int64_t tap) {
+    const Size *indices[MAX_AXES] = {NULL};
+    for (int axis = kernel->axis_count - 1; axis >= kernel->outer_count; axis--) {
+        indices[axis] = size_constant(kernel->sizes, tap % kernel->extents[axis]->constant);
+        tap /= kernel->extents[axis]->constant;
+    }
+    return size_substitute_axes(size, indices);
+}
+
+static ValueId copy_at_tap(const Unrolling *u, Value value, int tap) {
+    const ValueId *copies = u->copies[tap];
+    if (value.size) {
+        return kernel_size(u->to, size_at_tap(u->from, value.size, tap));
+    }
+    if (value.op == OP_LT || value.op == OP_AND) {
+        return kernel_fold_test(u->to, value.op, copies[value.args[0]], copies[value.args[1]]);
+    }
+    if (value.op == OP_WHERE && kernel_is_true(u->to, copies[value.args[0]])) {
+        return copies[value.args[1]];
+    }
+    if (value.op == OP_LOAD && value.args[2] != NO_VALUE &&
+        kernel_value(u->from, value.args[1])->op == OP_CONSTANT &&
+        kernel_is_true(u->to, copies[value.args[2]])) {
+        value.args[1] = value.args[2] = NO_VALUE;
+    }
+    value.spans_range = false;
+    return kernel_import(u->to, u->from, value, copies);
+}
+
+static ValueId combine_taps(const Unrolling *u, const Value *reduction) {
+    Op combiner = op_combiner(reduction->op);
+    ValueId total = u->copies[0][reduction->args[0]];
+    if (combiner == OP_ADD) { /* a sum of -0 is 0 */
+        total = kernel_binary(u->to, OP_ADD, total, kernel_constant(u->to, reduction->dtype, 0));
+    }
+    for (int tap = 1; tap < u->taps; tap++) {
+        total = kernel_binary(u->to, combiner, u->copies[tap][reduction->args[0]], total);
+    }
+    return total;
+}
+
+static bool reads_windows(const Graph *graph, const Group *group) {
+    for (int i = 0; i < group->requests.count; i++) {
+        if (graph_node(graph, group->requests.items[i]->node)->op == OP_WINDOWS) {
+            return true;
+        }
+    }
+    return false;
+}
+
+Kernel *unroll_windows(const Graph *graph, const Group *group, Kernel *kernel) {
+    int taps = group->range && reads_windows(graph, group) ? count_taps(kernel) : 0;
+    if (taps == 0) {
+        return kernel;
+    }
+    Unrolling u = {kernel, kernel_new_like(kernel), taps, NEW(kernel->arena, ValueId *, taps)};
+    u.to->axis_count = kernel->outer_count;
+    for (int tap = 0; tap < taps; tap++) {
+        u.copies[tap] = NEW(kernel->arena, ValueId, kernel->values.count);
+    }
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        for (int tap = 0; tap < taps; tap++) {
+            if (tap > 0 && !(value->axes & kernel_inner_axes(kernel))) {
+                u.copies[tap][id] = u.copies[0][id];
+            } else {
+                u.copies[tap][id] = value_is_reduction(value) ? combine_taps(&u, value)
+                                                              : copy_at_tap(&u, *value, tap);
+            }
+        }
+    }
+    return u.to;
+}
