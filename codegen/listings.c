@@ -10,9 +10,9 @@ tj_options tj_program_input_options(const tj_program *program, size_t index) {
         return (tj_options){0};
     }
     const Plan *plan = &program->variants->plan;
-    if (index >= (size_t)plan->input_count) {
+    if (index >= (size_t)program_input_count(program)) {
         fail(TJ_OUT_OF_RANGE, "there is no input %zu: the program has %d", index,
-             plan->input_count);
+             program_input_count(program));
         return (tj_options){0};
     }
     return (tj_options){.device = plan->inputs[index].device, .dtype = plan->inputs[index].dtype};

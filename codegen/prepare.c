@@ -96,25 +96,26 @@ static Graph *pin_sizes(Graph *graph, const tj_compile_options *options) {
     return graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true});
 }
 
-/* The device of the graph's work. Host scalars go with any. */
-static tj_device traced_device(const Graph *graph, bool may_mix) {
-    const Node *first = NULL;
+/* The device of the graph's work: a GPU if it has one. Host scalars go with any. */
+static tj_device traced_device(const Graph *graph) {
+    const Node *chosen = NULL;
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         const Node *node = graph_node(graph, id);
-        if (node->op != OP_INPUT && !node_is_host_scalar(node)) {
-            first = first ? first : node;
-            if (!may_mix && !device_equal(first->device, node->device)) {
-                abandon(TJ_UNSUPPORTED,
-                        "compile: a program runs on one device, but this uses %s and %s",
-                        device_label(first->device).text, device_label(node->device).text);
-            }
+        if (node->op == OP_TO && node->device.type != TJ_CUDA) {
+            node = graph_arg(graph, node, 0);
+        } else if (node->op == OP_INPUT || node_is_host_scalar(node)) {
+            continue;
         }
+        if (node->device.type == TJ_CUDA) {
+            return node->device;
+        }
+        chosen = !chosen || node->device.type == TJ_META ? node : chosen;
     }
-    for (int i = 0; !first && i < graph->outputs.count; i++) {
+    for (int i = 0; !chosen && i < graph->outputs.count; i++) {
         const Node *output = graph_node(graph, graph->outputs.items[i]);
-        first = node_is_host_scalar(output) ? NULL : output;
+        chosen = node_is_host_scalar(output) ? NULL : output;
     }
-    return first ? first->device : HOST_DEVICE;
+    return chosen ? chosen->device : HOST_DEVICE;
 }
 
 static bool is_packed_on_host(const tj_tensor *t) {
@@ -158,30 +159,19 @@ static void move_to_device(const tj_program *program, Graph *graph, tj_device fr
     }
 }
 
-static void refuse_host_outputs(const Graph *graph, tj_device device) {
-    for (int i = 0; i < graph->outputs.count; i++) {
-        NodeId id = graph->outputs.items[i];
-        if (!device_equal(graph_node(graph, id)->device, device) &&
-            !node_is(graph_node(graph, graph_view_base(graph, id)), CLASS_SOURCE)) {
-            abandon(TJ_UNSUPPORTED,
-                    "compile: a program runs on one device, here %s, but output %d "
-                    "is computed on %s",
-                    device_label(device).text, i, device_label(graph_node(graph, id)->device).text);
-        }
-    }
-}
-
 static Graph *place_on_device(tj_program *program, Graph *graph,
                               const tj_compile_options *options) {
-    tj_device from = traced_device(graph, options->has_device);
+    tj_device from = traced_device(graph);
     program->device = options->has_device    ? options->device
                       : from.type == TJ_META ? HOST_DEVICE
                                              : from;
-    if (!options->has_device && from.type != TJ_META) {
-        refuse_host_outputs(graph, from);
-    } else {
+    StagingRequest request = {.device = program->device,
+                              .keeps_devices = !options->has_device && from.type != TJ_META,
+                              .lasting = program->is_library ? NULL : &program->arena};
+    if (!request.keeps_devices) {
         move_to_device(program, graph, from);
     }
+    graph = stage_graph(graph, request, &program->staging);
     move_captures(program, graph);
     return graph;
 }

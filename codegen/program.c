@@ -186,7 +186,7 @@ tj_program *program_new(const Graph *graph, const tj_compile_options *options,
     }
     pthread_mutex_init(&program->compile_lock, NULL);
     if (attempt(create, &(Creation){program, graph, options ? options : &DEFAULTS}) == TJ_OK) {
-        program->variants = new_variant(program, examples);
+        program->variants = new_variant(program, program->staging ? NULL : examples);
     }
     if (!program->variants) {
         tj_program_free(program);
@@ -206,6 +206,10 @@ void tj_program_free(tj_program *program) {
     pthread_mutex_destroy(&program->compile_lock);
     arena_free(&program->arena);
     free(program);
+}
+
+int program_input_count(const tj_program *program) {
+    return program->graph->inputs.count - (program->staging ? program->staging->sources.count : 0);
 }
 
 size_t tj_program_kernel_count(const tj_program *program) {

@@ -6,6 +6,7 @@
 
 #include <tracejit/trace.h>
 
+#include "codegen/staging.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -42,8 +43,10 @@ struct tj_program {
     tj_device device;
     const char *target;
     bool is_dry_run;
-    bool is_loaded;    /* what program_can_run said when it was made */
-    Variant *variants; /* new ones go after the first, under the lock */
+    bool is_library;        /* its caller passes all that it writes, on its device */
+    const Staging *staging; /* NULL for nearly all: no tensor lives on another device */
+    bool is_loaded;         /* what program_can_run said when it was made */
+    Variant *variants;      /* new ones go after the first, under the lock */
     pthread_mutex_t compile_lock;
 };
 
@@ -53,6 +56,8 @@ tj_program *program_new(const Graph *graph, const tj_compile_options *options,
                         tj_tensor *const *examples);
 /* The plan for inputs that have passed plan_check_input. It is compiled now if it has to be. */
 const Variant *program_variant(tj_program *program, tj_tensor *const *inputs);
+/* How many inputs the caller passes. */
+int program_input_count(const tj_program *program);
 /* False after a dry run, or if it was compiled for a GPU that this machine does not have. Abandons
  * on failure. */
 bool program_can_run(const tj_program *program);

@@ -196,6 +196,8 @@ static void parse_attributes(Parser *parser, Node *node) {
         node->word = parse_number(lexer, node->dtype);
     } else if (node->op == OP_SIZE) {
         node->size = parse_size(parser);
+    } else if (node->op == OP_TO) {
+        node->non_blocking = take_if(lexer, "non_blocking");
     } else if (node->op == OP_CLONE && take_key(lexer, "copy")) {
         node->index = take_integer(lexer, 0, INT32_MAX);
     }
@@ -254,9 +256,8 @@ static void check_type_suffices(const Node *node, bool has_dtype) {
     }
 }
 
-/* The compiler finds every other mix of devices. */
 static void check_input_devices(const Graph *graph, const Node *node) {
-    for (int i = 0; i < node->arg_count; i++) {
+    for (int i = 0; i < node->arg_count && node->op != OP_TO; i++) {
         const Node *arg = graph_arg(graph, node, i);
         if (arg->op == OP_INPUT && !node_is_host_scalar(arg) &&
             !device_equal(arg->device, node->device)) {
@@ -286,6 +287,7 @@ static NodeId add_checked(Graph *graph, Node node, bool has_dtype) {
 
 static Definition parse_capture(Parser *parser, const Node *node) {
     tj_tensor *tensor = parse_captured(parser, node->dtype, node->shape);
+    tensor->is_loaded = true;
     tj_device device = parse_device(&parser->lexer);
     return (Definition){graph_add_capture_on(parser->graph, tensor, device), NO_OWNER};
 }

@@ -39,6 +39,7 @@ typedef struct {
         int64_t word;               /* constant, expect */
         int64_t dim;                /* slice, gather, scatter, cat, scans, argsort */
         int64_t reduced;            /* reductions: a bit for each dimension */
+        int64_t non_blocking;       /* to */
         uint8_t order[TJ_MAX_RANK]; /* permute */
         const Convolution *convolution;
     };

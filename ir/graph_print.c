@@ -227,6 +227,8 @@ static void print_attributes(Printer *printer, const Node *node) {
         text_add(text, " dim=%" PRId64 " start=", node->dim);
         size_print(text, node->size);
         text_add(text, " step=%" PRId64, node->step);
+    } else if (node->op == OP_TO && node->non_blocking) {
+        text_add(text, " non_blocking");
     } else if (node->op == OP_CLONE && node->index != 0) {
         text_add(text, " copy=%" PRId64, node->index);
     }
@@ -237,7 +239,7 @@ static void print_device(Printer *printer, const Node *node) {
     for (int i = 0; i < node->arg_count && inherited.type == TJ_CPU; i++) {
         inherited = graph_arg(printer->graph, node, i)->device;
     }
-    if (!device_equal(node->device, inherited)) {
+    if (node->op == OP_TO || !device_equal(node->device, inherited)) {
         text_add(printer->text, " on %s", device_label(node->device).text);
     }
 }

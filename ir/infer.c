@@ -257,7 +257,7 @@ static void inherit_from_operands(const Graph *graph, Node *node, NodeId id) {
                    arena_format(graph->arena, "operands of another dtype than %s%s",
                                 tj_dtype_name(arg->dtype), advice));
         }
-        if (node->device.type == TJ_CPU) {
+        if (node->device.type == TJ_CPU && node->op != OP_TO) {
             node->device = arg->device;
         }
     }

@@ -47,6 +47,7 @@ enum {
     X(WINDOWS,  "windows",  VIEW,        1, ANY,    0)   /* this, pad and conv: see spatial.h */ \
     X(DETACH,   "detach",   VIEW,        1, ANY,    0) \
     X(CLONE,    "clone",    ELEMENTWISE, 1, ANY,    0) \
+    X(TO,       "to",       ELEMENTWISE, 1, ANY,    0)   /* a copy on another device */ \
     X(CAST,     "cast",     ELEMENTWISE, 1, ANY,    1) \
     X(NEG,      "neg",      ELEMENTWISE, 1, NUMBER, 1) \
     X(ABS,      "abs",      ELEMENTWISE, 1, NUMBER, 1) \

@@ -3,14 +3,8 @@
 #include "runtime/cuda.h"
 #include "runtime/error.h"
 
-typedef enum {
-    GATHER,
-    SCATTER
-} Direction;
-
-/* Moves elements between row-major memory and memory in the given layout. */
-static void move(Direction direction, char *packed, char *strided, const Layout *layout,
-                 size_t width) {
+/* Copies elements from memory in the given layout to row-major memory. */
+static void pack(char *packed, const char *strided, const Layout *layout, size_t width) {
     int64_t count = layout_numel(layout);
     if (count > 0 && layout_is_row_major(layout)) {
         width *= (size_t)count;
@@ -19,9 +13,7 @@ static void move(Direction direction, char *packed, char *strided, const Layout 
     int64_t position[TJ_MAX_RANK] = {0};
     int64_t offset = 0;
     for (int64_t i = 0; i < count; i++) {
-        char *here = packed + (size_t)i * width;
-        char *there = strided + (size_t)offset * width;
-        memcpy(direction == GATHER ? here : there, direction == GATHER ? there : here, width);
+        memcpy(packed + (size_t)i * width, strided + (size_t)offset * width, width);
         for (int d = layout->rank - 1; d >= 0; d--) {
             offset += layout->strides[d];
             if (++position[d] < layout->sizes[d]) {
@@ -33,19 +25,22 @@ static void move(Direction direction, char *packed, char *strided, const Layout 
     }
 }
 
+static size_t span_bytes(const tj_tensor *t) {
+    return (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
+}
+
 static tj_status download(const tj_tensor *t, void *host) {
     size_t width = tj_dtype_size(t->dtype);
     if (layout_is_row_major(&t->layout)) {
         return cuda_copy_and_wait(t->device.index, host, t->data, tensor_bytes(t));
     }
-    size_t span_bytes = (size_t)layout_span(&t->layout) * width;
-    char *staged = host_acquire(span_bytes);
+    char *staged = host_acquire(span_bytes(t));
     if (!staged) {
         return tj_error_status();
     }
-    tj_status status = cuda_copy_and_wait(t->device.index, staged, t->data, span_bytes);
+    tj_status status = cuda_copy_and_wait(t->device.index, staged, t->data, span_bytes(t));
     if (status == TJ_OK) {
-        move(GATHER, host, staged, &t->layout, width);
+        pack(host, staged, &t->layout, width);
     }
     host_release(staged);
     return status;
@@ -58,7 +53,7 @@ tj_status copy_to_host(const tj_tensor *t, void *host) {
     if (t->device.type == TJ_CUDA) {
         return download(t, host);
     }
-    move(GATHER, host, t->data, &t->layout, tj_dtype_size(t->dtype));
+    pack(host, t->data, &t->layout, tj_dtype_size(t->dtype));
     return TJ_OK;
 }
 
@@ -101,35 +96,74 @@ tj_tensor *copy_to_device(const tj_tensor *t, tj_device device) {
     return copy;
 }
 
-/* Goes through the host, so that the runtime needs no kernel of its own. */
-static tj_status scatter_on_gpu(tj_tensor *to, const tj_tensor *from) {
-    int index = to->device.index;
-    size_t width = tj_dtype_size(to->dtype);
-    size_t span_bytes = (size_t)layout_span(&to->layout) * width;
-    char *span = host_acquire(span_bytes + tensor_bytes(from));
-    if (!span) {
-        return tj_error_status();
+/* The allocator passes over the pinned block until the copy is done. */
+static tj_status queue_copy(int index, void *to, const void *from, size_t bytes, Block *pinned) {
+    tj_status status = cuda_copy(index, to, from, bytes);
+    if (status == TJ_OK && stream_uses_mark(&pinned->uses, index) != TJ_OK) {
+        return cuda_wait(index);
     }
-    char *packed = span + span_bytes;
-    tj_status status = cuda_copy_and_wait(index, span, to->data, span_bytes);
-    if (status == TJ_OK) {
-        status = download(from, packed);
-    }
-    if (status == TJ_OK) {
-        move(SCATTER, packed, span, &to->layout, width);
-        status = cuda_copy_and_wait(index, to->data, span, span_bytes);
-    }
-    host_release(span);
     return status;
 }
 
-tj_status copy_into(tj_tensor *to, const tj_tensor *from) {
-    if (to->device.type == TJ_CPU) {
-        move(SCATTER, from->data, to->data, &to->layout, tj_dtype_size(to->dtype));
+/* From pageable memory the driver would wait for the stream. */
+static tj_status queue_upload(tj_tensor *to, const tj_tensor *from, size_t bytes) {
+    if (tensor_is_pinned(from)) {
+        return queue_copy(to->device.index, to->data, from->data, bytes, from->storage->block);
+    }
+    Block *snapshot = block_acquire_pinned(bytes);
+    if (!snapshot) {
+        return tj_error_status();
+    }
+    memcpy(snapshot->data, from->data, bytes);
+    tj_status status = queue_copy(to->device.index, to->data, snapshot->data, bytes, snapshot);
+    block_release(snapshot);
+    return status;
+}
+
+static tj_status copy_between_gpus(tj_tensor *to, const tj_tensor *from, size_t bytes) {
+    void *staged = host_acquire(bytes);
+    if (!staged) {
+        return tj_error_status();
+    }
+    tj_status status = cuda_copy_and_wait(from->device.index, staged, from->data, bytes);
+    if (status == TJ_OK) {
+        status = cuda_copy_and_wait(to->device.index, to->data, staged, bytes);
+    }
+    host_release(staged);
+    return status;
+}
+
+tj_status copy_span(tj_tensor *to, const tj_tensor *from, bool non_blocking) {
+    size_t bytes = span_bytes(from);
+    bool uploads = to->device.type == TJ_CUDA;
+    int index = (uploads ? to : from)->device.index;
+    if (uploads && from->device.type == TJ_CUDA) {
+        return copy_between_gpus(to, from, bytes);
+    }
+    if (non_blocking && bytes == 0) {
         return TJ_OK;
     }
-    if (layout_is_row_major(&to->layout)) {
-        return cuda_copy(to->device.index, to->data, from->data, tensor_bytes(to));
+    if (non_blocking && uploads) {
+        return queue_upload(to, from, bytes);
     }
-    return scatter_on_gpu(to, from);
+    if (non_blocking && tensor_is_pinned(to)) {
+        return queue_copy(index, to->data, from->data, bytes, to->storage->block);
+    }
+    return cuda_copy_and_wait(index, to->data, from->data, bytes);
+}
+
+tj_tensor *copy_span_to(const tj_tensor *t, tj_options options, bool non_blocking) {
+    int64_t span = layout_span(&t->layout);
+    bool is_pinned = options.device.type == TJ_CPU && (options.pinned || non_blocking);
+    tj_tensor *copy = is_pinned ? tensor_allocate_pinned(t->dtype, 1, &span)
+                                : tensor_allocate(t->dtype, options.device, 1, &span);
+    if (!copy) {
+        return NULL;
+    }
+    copy->layout = t->layout;
+    if (copy_span(copy, t, non_blocking) != TJ_OK) {
+        tj_release(copy);
+        return NULL;
+    }
+    return copy;
 }

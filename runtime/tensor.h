@@ -31,6 +31,7 @@ struct tj_tensor {
     Storage *storage; /* NULL for traced values, meta tensors and numbers */
     char *data;
 
+    bool is_loaded; /* a capture from a graph's file, which no caller holds */
     bool is_number; /* a C number or a size, which promotes by its kind alone */
     int64_t number; /* where a number's `data` points */
 

@@ -25,6 +25,8 @@ set(test_text_weights_back_ends cuda)
 set(test_run_back_ends cuda)
 set(test_unsigned_back_ends text cuda)
 set(test_dlpack_back_ends cuda)
+set(test_streams_back_ends cuda)
+set(test_devices_back_ends text cuda cuda-text)
 set(test_inspect_back_ends cuda)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)

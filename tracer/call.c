@@ -12,6 +12,7 @@ typedef struct {
     tj_tensor **outputs;
     SizeRewriter sizes;
     const tj_tensor *placed; /* an argument whose device the callee's work moves to, or NULL */
+    bool keeps_devices;      /* since the callee names them */
     NodeId *copies;
 } Splice;
 
@@ -69,6 +70,14 @@ static void check_argument(Splice *splice, int index, bool is_size) {
                 describe(id));
     }
     if (node_is_host_scalar(graph_node(current_trace()->graph, id)) || is_size) {
+        return;
+    }
+    if (splice->keeps_devices) {
+        if (!device_equal(input->device, argument->device)) {
+            abandon(TJ_GUARD_FAILED,
+                    "input %s must be on %s, since the graph copies between devices, but is on %s",
+                    name, device_label(input->device).text, device_label(argument->device).text);
+        }
         return;
     }
     if (splice->placed && !device_equal(splice->placed->device, argument->device)) {
@@ -228,6 +237,9 @@ static void splice_graph(void *context) {
     Splice *splice = context;
     const Graph *callee = splice->callee->graph;
     splice->sizes = (SizeRewriter){current_trace()->graph->sizes, swap_for_argument, splice, {0}};
+    for (NodeId id = 0; id < callee->nodes.count; id++) {
+        splice->keeps_devices |= graph_node(callee, id)->op == OP_TO;
+    }
     const bool *is_size = graph_size_inputs(&current_trace()->arena, callee);
     for (int i = 0; i < callee->inputs.count; i++) {
         check_argument(splice, i, is_size[i]);

@@ -37,8 +37,15 @@ tj_status check_options(const char *function, const tj_options *options) {
             return fail(TJ_INVALID, "%s: the options' reserved fields must be zero", function);
         }
     }
-    tj_status status = dtype_check(function, options->dtype);
-    return status == TJ_OK ? device_check(function, options->device) : status;
+    if (dtype_check(function, options->dtype) != TJ_OK ||
+        device_check(function, options->device) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (options->pinned && options->device.type != TJ_CPU) {
+        return fail(TJ_INVALID, "%s: only memory on the cpu can be pinned, not on %s", function,
+                    device_label(options->device).text);
+    }
+    return TJ_OK;
 }
 
 /* In a trace the shape's present values are guarded. */
@@ -65,6 +72,9 @@ tj_tensor *allocate_tensor(const char *function, const tj_shape *shape, const tj
     Layout layout = {0};
     if (fixed_layout(function, shape, NULL, options, &layout) != TJ_OK) {
         return NULL;
+    }
+    if (options->pinned) {
+        return scope_adopt(tensor_allocate_pinned(options->dtype, layout.rank, layout.sizes));
     }
     return scope_adopt(tensor_allocate(options->dtype, options->device, layout.rank, layout.sizes));
 }
@@ -130,6 +140,10 @@ tj_tensor *tj_from_blob(void *data, tj_shape shape, const int64_t *strides, tj_o
                         void (*deleter)(void *user), void *user) {
     Layout layout = {0};
     if (fixed_layout("from_blob", &shape, strides, &options, &layout) != TJ_OK) {
+        return NULL;
+    }
+    if (options.pinned) {
+        fail(TJ_INVALID, "from_blob: cannot pin the caller's memory; tj_pin_memory makes a copy");
         return NULL;
     }
     return wrap_memory("from_blob", data, &layout, options, deleter, user);

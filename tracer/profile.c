@@ -113,6 +113,11 @@ tj_profile *tj_program_profile(tj_program *program, tj_tensor *const *inputs, si
         fail_on_null("program_profile");
         return NULL;
     }
+    if (program->staging) {
+        fail(TJ_UNSUPPORTED,
+             "program_profile: the program copies tensors between devices on each run");
+        return NULL;
+    }
     if (repeats < 1) {
         fail(TJ_INVALID, "program_profile: it takes at least 1 repeat, not %d", repeats);
         return NULL;

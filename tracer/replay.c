@@ -1,10 +1,11 @@
 /* Compiling a traced graph, and running the program. */
+#include <tracejit/in_place.h>
 #include <tracejit/ops.h>
 
 #include "codegen/program.h"
-#include "runtime/copy.h"
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
+#include "tracer/staged_run.h"
 
 tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options) {
     if (!graph) {
@@ -28,13 +29,14 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
                     program->target, device_label(program->device).text);
     }
     const Plan *plan = &program->variants->plan;
-    if (n_inputs != (size_t)plan->input_count || n_outputs != (size_t)plan->output_count) {
+    int input_count = program_input_count(program);
+    if (n_inputs != (size_t)input_count || n_outputs != (size_t)plan->output_count) {
         return fail(TJ_INVALID,
                     "run: the program has %d inputs and %d outputs, but was given %zu and %zu",
-                    plan->input_count, plan->output_count, n_inputs, n_outputs);
+                    input_count, plan->output_count, n_inputs, n_outputs);
     }
     tj_status status = refuse_in_trace("run", "the program's work would not be recorded");
-    for (int i = 0; i < plan->input_count && status == TJ_OK; i++) {
+    for (int i = 0; i < input_count && status == TJ_OK; i++) {
         status = plan_check_input(&plan->inputs[i], inputs[i]);
     }
     return status;
@@ -44,16 +46,15 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
 typedef struct {
     const Plan *plan;
     tj_tensor *const *inputs;
+    StagedRun staged; /* unless its `staging` is NULL */
     int64_t *values;
     int64_t few_values[256];
 } Replay;
 
-/* Gives TJ_GUARD_FAILED without raising it, unless `explains`. Follow it with finish_replay. */
-static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
+static tj_status check_guards(Replay *replay, tj_program *program, tj_tensor *const *inputs,
                               bool explains) {
     const Variant *variant = program_variant(program, inputs);
     const Plan *plan = replay->plan = &(variant ? variant : program->variants)->plan;
-    replay->values = replay->few_values;
     replay->inputs = inputs;
     if (!variant) {
         return tj_error_status();
@@ -65,12 +66,40 @@ static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *co
         return TJ_NO_MEMORY;
     }
     if (plan_evaluate(plan, inputs, replay->values)) {
-        return plan_check_writes(plan, inputs);
+        return TJ_OK;
     }
     return explains ? plan_explain(plan, replay->values) : TJ_GUARD_FAILED;
 }
 
+static tj_status start_staged(Replay *replay, tj_program *program, tj_tensor *const *inputs,
+                              bool explains) {
+    tj_status status = staged_begin(&replay->staged, program, inputs);
+    if (status == TJ_OK) {
+        status = check_guards(replay, program, replay->staged.inputs, explains);
+    }
+    if (status == TJ_OK) {
+        status = staged_copy_in(&replay->staged);
+    }
+    if (status == TJ_OK) {
+        plan_evaluate(replay->plan, replay->inputs, replay->values); /* for the copies' addresses */
+    }
+    return status;
+}
+
+/* Gives TJ_GUARD_FAILED without raising it, unless `explains`. Follow it with finish_replay. */
+static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
+                              bool explains) {
+    replay->values = replay->few_values;
+    replay->staged.staging = NULL;
+    tj_status status = program->staging ? start_staged(replay, program, inputs, explains)
+                                        : check_guards(replay, program, inputs, explains);
+    return status == TJ_OK ? plan_check_writes(replay->plan, replay->inputs) : status;
+}
+
 static void finish_replay(const Replay *replay) {
+    if (replay->staged.staging) {
+        staged_end(&replay->staged);
+    }
     if (replay->values != replay->few_values) {
         host_release(replay->values);
     }
@@ -79,6 +108,9 @@ static void finish_replay(const Replay *replay) {
 /* `outputs` is as for plan_execute, but the results go to the innermost scope. */
 static tj_status execute(const Replay *replay, tj_tensor **outputs) {
     tj_status status = plan_execute(replay->plan, replay->inputs, replay->values, outputs);
+    if (status == TJ_OK && replay->staged.staging) {
+        status = staged_copy_out(&replay->staged, outputs);
+    }
     bool has_results = status == TJ_OK;
     for (int i = 0; i < replay->plan->output_count; i++) {
         outputs[i] = has_results ? scope_adopt(outputs[i]) : NULL;
@@ -132,6 +164,10 @@ tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
     return status;
 }
 
+static bool is_downloaded(const Replay *replay, int output) {
+    return replay->staged.staging && replay->staged.staging->outputs[output].is_on_host;
+}
+
 static tj_status check_destination(const Replay *replay, int index, const tj_tensor *to) {
     const PlanOutput *output = &replay->plan->outputs[index];
     if (!to) {
@@ -141,12 +177,13 @@ static tj_status check_destination(const Replay *replay, int index, const tj_ten
         return fail(TJ_INVALID, "run_into: output %d is not a real tensor", index);
     }
     Layout layout = plan_output_layout(output, replay->values);
-    if (to->dtype != output->dtype || !device_equal(to->device, replay->plan->device) ||
+    tj_device device = is_downloaded(replay, index) ? HOST_DEVICE : replay->plan->device;
+    if (to->dtype != output->dtype || !device_equal(to->device, device) ||
         to->layout.rank != layout.rank ||
         memcmp(to->layout.sizes, layout.sizes, (size_t)layout.rank * sizeof *layout.sizes) != 0) {
         return fail(TJ_INVALID, "run_into: output %d must be %s%s on %s, but is %s%s on %s", index,
                     tj_dtype_name(output->dtype), layout_label(&layout).text,
-                    device_label(replay->plan->device).text, tj_dtype_name(to->dtype),
+                    device_label(device).text, tj_dtype_name(to->dtype),
                     layout_label(&to->layout).text, device_label(to->device).text);
     }
     if (tensor_is_read_only(to)) {
@@ -171,7 +208,8 @@ static bool overlaps_any(const tj_tensor *t, tj_tensor *const *others, int count
 static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs, int index) {
     const Plan *plan = replay->plan;
     const tj_tensor *to = outputs[index];
-    return plan->outputs[index].fills_buffer && layout_is_row_major(&to->layout) &&
+    return plan->outputs[index].fills_buffer && !is_downloaded(replay, index) &&
+           layout_is_row_major(&to->layout) &&
            (plan->device.type == TJ_CPU || (uintptr_t)to->data % VECTOR_ACCESS_BYTES == 0) &&
            !overlaps_any(to, replay->inputs, plan->input_count) &&
            !overlaps_any(to, plan->captures, plan->capture_count) &&
@@ -190,17 +228,18 @@ static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_te
         results[i] = is_written_directly(replay, outputs, i) ? outputs[i] : NULL;
     }
     tj_status status = execute(replay, results);
+    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        status = is_downloaded(replay, i) ? tj_synchronize(plan->device) : TJ_OK;
+    }
     /* A view of an input is saved before any output, which may be that input, is written. */
     for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
         if (!plan->outputs[i].fills_buffer) {
-            results[i] = tj_to(tj_clone(results[i]), tj_options_of(outputs[i]), true);
+            results[i] = tj_to(tj_clone(results[i]), tj_options_of(outputs[i]), false);
         }
     }
     for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        if (!results[i]) {
-            return tj_error_status();
-        }
-        status = results[i]->data == outputs[i]->data ? TJ_OK : copy_into(outputs[i], results[i]);
+        bool is_there = results[i] && results[i]->data == outputs[i]->data;
+        status = is_there || tj_copy_(outputs[i], results[i]) ? TJ_OK : tj_error_status();
     }
     return status;
 }

@@ -13,6 +13,7 @@ static const tj_program *prepare(Arena *arena, const Graph *graph,
     arena_own(arena, free_program_arena, program);
     program->target = options->target;
     program->is_dry_run = true;
+    program->is_library = true;
     program_prepare(program, graph, options);
     return program;
 }

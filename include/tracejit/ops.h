@@ -32,9 +32,12 @@ tj_tensor *tj_full_like(tj_tensor *x, tj_tensor *value);
 tj_tensor *tj_clone(tj_tensor *x);
 tj_tensor *tj_contiguous(tj_tensor *x);
 tj_tensor *tj_cast(tj_tensor *x, tj_dtype dtype);
-/* Changes dtype and device. A change of device is refused in a trace. With `non_blocking`, a copy
- * to a GPU may return before it is done. */
+/* Changes dtype and device. With `non_blocking`, a copy to or from a GPU is only queued: call
+ * tj_synchronize before reading the result on the CPU, or writing to a pinned `x`. */
 tj_tensor *tj_to(tj_tensor *x, tj_options options, bool non_blocking);
+/* A CPU tensor in pinned memory. A trace records a plain copy. */
+tj_tensor *tj_pin_memory(tj_tensor *x);
+bool tj_is_pinned(const tj_tensor *x);
 
 /* ---- Views: they share storage with `x`. Reshape and flatten copy where strides cannot express
  * the result. */

@@ -33,7 +33,8 @@ typedef enum {
 typedef struct {
     tj_device device;
     tj_dtype dtype;
-    int32_t reserved[5]; /* must be zero */
+    bool pinned; /* host memory that a GPU copies without waiting; tj_options_of gives false */
+    int32_t reserved[4]; /* must be zero */
 } tj_options;
 
 /* Stands for an optional tensor that is left out. NULL means a failure, never an absence. */

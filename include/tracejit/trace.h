@@ -36,7 +36,7 @@ tj_status tj_grad(tj_tensor *scalar, tj_tensor *const *wrt, size_t count, tj_ten
 tj_compile_options *tj_compile_options_new(void);
 void tj_compile_options_free(tj_compile_options *options);
 /* Compiles for this device instead of the traced one. Captured tensors that live elsewhere are
- * copied to it once, by tj_compile. */
+ * copied to it once, by tj_compile; those that the graph writes, there and back on each run. */
 tj_status tj_compile_options_set_device(tj_compile_options *options, tj_device device);
 /* An x86-64 level ("x86-64-v3") or a CUDA architecture ("sm_90") instead of this machine's.
  * With a CUDA architecture, compiling needs no GPU. */

@@ -32,6 +32,7 @@ static NodeId unary_gradient(Op op, NodeId g, NodeId x, NodeId y) {
     // clang-format off
     switch (op) {
     case OP_CLONE:    return g;
+    case OP_TO:       return to_device(g, device_of(x), false);
     case OP_CAST:     return cast(g, dtype_of(x));
     case OP_NEG:      return negated(g);
     case OP_ABS:      return with_sign_of(g, x);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "runtime/device.h"
+
 static Graph *graph(void) {
     return current_trace()->graph;
 }
@@ -107,6 +109,14 @@ NodeId cast(NodeId x, tj_dtype dtype) {
                                   dtype_convert_word(node->word, node->dtype, dtype));
     }
     return emit((Node){.op = OP_CAST, .args = &x, .arg_count = 1, .dtype = dtype});
+}
+
+NodeId to_device(NodeId x, tj_device device, bool non_blocking) {
+    if (device_equal(device_of(x), device)) {
+        return x;
+    }
+    return emit((Node){
+        .op = OP_TO, .args = &x, .arg_count = 1, .device = device, .non_blocking = non_blocking});
 }
 
 NodeId widen(NodeId x) {

@@ -33,6 +33,8 @@ NodeId integer(tj_dtype dtype, int64_t value);
 NodeId size_as(tj_dtype dtype, const Size *size);
 NodeId iota(const Size *count, tj_device device);
 NodeId cast(NodeId x, tj_dtype dtype);
+/* x itself if it is there already. */
+NodeId to_device(NodeId x, tj_device device, bool non_blocking);
 /* A narrow float as float32; anything else as it is. */
 NodeId widen(NodeId x);
 /* The reduced dimensions stay, at size 1. */
@@ -127,3 +129,12 @@ NodeId scan(Op op, NodeId x, int dim);
 /* Stores both results, or NULL for both, in those places that are not NULL. */
 tj_status deliver_pair(tj_tensor *first, tj_tensor *second, tj_tensor **values,
                        tj_tensor **indices);
+
+/* ---- factories.c and transfers.c, on tensors. NULL passes through. */
+
+/* tj_cast, with another op's name. */
+tj_tensor *convert_dtype(const char *name, tj_tensor *x, tj_dtype dtype);
+/* For the result of a factory. A graph has no pinned values. */
+tj_tensor *pin_if_asked(tj_tensor *x, tj_options options);
+/* tj_copy_, for tensors on two devices. */
+tj_tensor *copy_across_devices(tj_tensor *x, tj_tensor *source);

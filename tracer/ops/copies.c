@@ -1,4 +1,5 @@
 /* Ops that replace all of a tensor. */
+#include "runtime/device.h"
 #include "tracer/ops/build.h"
 
 static NodeId copy_body(const Arguments *in) {
@@ -9,6 +10,11 @@ static NodeId copy_body(const Arguments *in) {
 }
 
 tj_tensor *tj_copy_(tj_tensor *x, tj_tensor *source) {
+    bool are_tensors = tj_rank(x) >= 0 && tj_rank(source) >= 0;
+    if (are_tensors && !device_equal(x->device, source->device) &&
+        (source->device.type != TJ_CPU || tj_rank(source) > 0)) {
+        return copy_across_devices(x, source);
+    }
     return dispatch(&(Call){"copy_", copy_body, INTO(x), TENSORS(x, source)});
 }
 

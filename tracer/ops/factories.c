@@ -1,7 +1,6 @@
 /* Ops that make tensors, and those that copy or convert them. */
 #include <math.h>
 
-#include "runtime/copy.h"
 #include "runtime/device.h"
 #include "tracer/ops/build.h"
 
@@ -29,8 +28,9 @@ static tj_tensor *full(const char *name, tj_shape shape, tj_tensor *value, tj_op
     if (check_options(name, &options) != TJ_OK) {
         return NULL;
     }
-    return dispatch(&(Call){name, full_body, TENSORS(value), .shape = &shape,
-                            .is = {.dtype = options.dtype, .device = options.device}});
+    tj_tensor *filled = dispatch(&(Call){name, full_body, TENSORS(value), .shape = &shape,
+                                         .is = {.dtype = options.dtype, .device = options.device}});
+    return pin_if_asked(filled, options);
 }
 
 static tj_tensor *empty(const char *name, tj_shape shape, tj_options options) {
@@ -145,8 +145,10 @@ tj_tensor *tj_arange(tj_tensor *start, tj_tensor *end, tj_tensor *step, tj_optio
         return NULL;
     }
     tj_shape shape = {1, {count_steps(start, end, step)}};
-    return dispatch(&(Call){"arange", arange_body, TENSORS(start, step), .shape = &shape,
-                            .is = {.dtype = options.dtype, .device = options.device}});
+    tj_tensor *steps =
+        dispatch(&(Call){"arange", arange_body, TENSORS(start, step), .shape = &shape,
+                         .is = {.dtype = options.dtype, .device = options.device}});
+    return pin_if_asked(steps, options);
 }
 
 static NodeId clone_body(const Arguments *in) {
@@ -178,7 +180,7 @@ static NodeId cast_body(const Arguments *in) {
     return cast(in->x, in->call->is.dtype);
 }
 
-static tj_tensor *convert(const char *name, tj_tensor *x, tj_dtype dtype) {
+tj_tensor *convert_dtype(const char *name, tj_tensor *x, tj_dtype dtype) {
     if (dtype_check(name, dtype) != TJ_OK) {
         return NULL;
     }
@@ -190,18 +192,5 @@ static tj_tensor *convert(const char *name, tj_tensor *x, tj_dtype dtype) {
 }
 
 tj_tensor *tj_cast(tj_tensor *x, tj_dtype dtype) {
-    return convert("cast", x, dtype);
-}
-
-/* Every copy between devices waits, which `non_blocking` permits. */
-tj_tensor *tj_to(tj_tensor *x, tj_options options, bool non_blocking) {
-    (void)non_blocking;
-    x = check_options("to", &options) == TJ_OK ? convert("to", x, options.dtype) : NULL;
-    if (!x || device_equal(x->device, options.device)) {
-        return x;
-    }
-    if (refuse_in_trace("to", "a program runs on one device") != TJ_OK) {
-        return NULL;
-    }
-    return scope_adopt(copy_to_device(x, options.device));
+    return convert_dtype("cast", x, dtype);
 }

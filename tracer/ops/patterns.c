@@ -46,8 +46,10 @@ tj_tensor *tj_eye(tj_size rows, tj_size columns, tj_options options) {
     if (check_options("eye", &options) != TJ_OK) {
         return NULL;
     }
-    return dispatch(&(Call){"eye", eye_body, .shape = &(tj_shape){2, {rows, columns}},
-                            .is = {.dtype = options.dtype, .device = options.device}});
+    tj_tensor *identity =
+        dispatch(&(Call){"eye", eye_body, .shape = &(tj_shape){2, {rows, columns}},
+                         .is = {.dtype = options.dtype, .device = options.device}});
+    return pin_if_asked(identity, options);
 }
 
 static NodeId one_hot_body(const Arguments *in) {

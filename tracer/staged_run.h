@@ -1,0 +1,21 @@
+/* The copies around a run whose tensors live on more than its own device: see codegen/staging.h. */
+#pragma once
+
+#include "codegen/program.h"
+
+typedef struct {
+    const Staging *staging;
+    tj_device device;
+    tj_tensor **inputs; /* the plan's: the caller's, then one for each staged source */
+    tj_tensor **copies; /* the latter */
+    int output_count;
+} StagedRun;
+
+/* Until staged_copy_in, each source stands for its own copy, which is enough to check the guards.
+ * Follow this with staged_end, even if it fails. */
+tj_status staged_begin(StagedRun *run, const tj_program *program, tj_tensor *const *inputs);
+tj_status staged_copy_in(StagedRun *run);
+/* Writes back, and swaps the outputs that belong on the host. They have one reference each, and
+ * are released on failure. */
+tj_status staged_copy_out(const StagedRun *run, tj_tensor **outputs);
+void staged_end(const StagedRun *run);
