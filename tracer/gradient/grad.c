@@ -82,19 +82,40 @@ static NodeId checked_scalar(tj_tensor *scalar) {
     return id;
 }
 
-static NodeId *checked_targets(Request *request) {
-    NodeId *targets = NEW(&request->scratch, NodeId, request->count);
-    for (size_t i = 0; i < request->count; i++) {
-        targets[i] = trace_node_of(request->wrt[i]);
-        if (request->wrt[i]->is_number) {
-            abandon(TJ_INVALID, "wrt[%zu] is a number, not a tensor", i);
-        }
-        if (!dtype_is_float(dtype_of(targets[i]))) {
-            abandon(TJ_INVALID, "wrt[%zu] is %s, and only floats have gradients", i,
-                    tj_dtype_name(dtype_of(targets[i])));
-        }
+/* The values that a tensor has had as it was written to, oldest first. */
+typedef struct {
+    const NodeId *items;
+    int count;
+} Versions;
+
+static Versions checked_versions(tj_tensor *wrt, size_t position) {
+    if (wrt->is_number) {
+        abandon(TJ_INVALID, "wrt[%zu] is a number, not a tensor", position);
     }
-    return targets;
+    if (!dtype_is_float(wrt->dtype)) {
+        abandon(TJ_INVALID, "wrt[%zu] is %s, and only floats have gradients", position,
+                tj_dtype_name(wrt->dtype));
+    }
+    Versions versions;
+    versions.items = trace_versions_of(wrt, &versions.count);
+    return versions;
+}
+
+static NodeId newest_reached(const Backward *pass, Versions versions) {
+    int i = versions.count - 1;
+    while (i > 0 && !pass->adjoints[versions.items[i]].is_reached) {
+        i--;
+    }
+    return versions.items[i];
+}
+
+static Backward new_pass(Arena *scratch) {
+    int node_count = current_trace()->graph->nodes.count;
+    Backward pass = {scratch, NEW(scratch, Adjoint, node_count)};
+    for (NodeId id = 0; id < node_count; id++) {
+        pass.adjoints[id].sum = NO_NODE;
+    }
+    return pass;
 }
 
 static tj_tensor *fresh_gradient(const Backward *pass, NodeId target) {
@@ -110,23 +131,22 @@ static tj_tensor *fresh_gradient(const Backward *pass, NodeId target) {
 static void differentiate(void *context) {
     Request *request = context;
     NodeId scalar = checked_scalar(request->scalar);
-    NodeId *targets = checked_targets(request);
-
-    int node_count = current_trace()->graph->nodes.count;
-    Backward pass = {&request->scratch, NEW(&request->scratch, Adjoint, node_count)};
-    for (NodeId id = 0; id < node_count; id++) {
-        pass.adjoints[id].sum = NO_NODE;
+    Versions *versions = NEW(&request->scratch, Versions, request->count);
+    for (size_t i = 0; i < request->count; i++) {
+        versions[i] = checked_versions(request->wrt[i], i);
     }
+
+    Backward pass = new_pass(&request->scratch);
     NodeList order = reach_from(&pass, scalar);
     for (size_t i = 0; i < request->count; i++) {
-        pass.adjoints[targets[i]].is_target = true;
+        pass.adjoints[newest_reached(&pass, versions[i])].is_target = true;
     }
     mark_dependents(&pass, order);
     give_to_node(&pass, scalar, filled_like(scalar, 1));
     run_backwards(&pass, order);
 
     for (size_t i = 0; i < request->count; i++) {
-        request->grads[i] = fresh_gradient(&pass, targets[i]);
+        request->grads[i] = fresh_gradient(&pass, newest_reached(&pass, versions[i]));
     }
 }
 

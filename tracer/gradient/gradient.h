@@ -71,9 +71,11 @@ Rule pad_rule, windows_rule, convolution_rule;
 
 /* `order` as in the permute primitive. */
 NodeId permute(NodeId x, const uint8_t *order);
-NodeId unpermute(NodeId x, const uint8_t *order);
-/* The order that moves these dimensions behind the others. */
-void order_last(uint8_t *order, int rank, uint32_t dims);
+/* x as [rows, 1, length], with these dimensions in the length; and those elements laid out as x. */
+NodeId as_rows(NodeId x, uint32_t dims);
+NodeId from_rows(NodeId rows, NodeId x, uint32_t dims);
+/* [rows, length, length]: copy i of each row has 1 in place of its element i. */
+NodeId leaving_each_out(NodeId rows);
 /* Those that an expand adds or repeats. */
 uint32_t repeated_dims(NodeId expanded);
 

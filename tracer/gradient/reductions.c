@@ -1,11 +1,6 @@
 /* The rules of reductions and of matmul. */
 #include "tracer/gradient/gradient.h"
 
-static const Size *count_of(const Shape *shape, uint32_t dims) {
-    Shape chosen = shape_without(shape, ~dims);
-    return shape_numel(current_trace()->graph->sizes, &chosen);
-}
-
 void sum_rule(const Step *step) {
     Shape shape = shape_of(step->node.args[0]);
     give(step, 0, expand(step->gradient, &shape));
@@ -19,6 +14,11 @@ void extreme_rule(const Step *step) {
     give(step, 0, times(over(step->gradient, ties), is_extreme));
 }
 
+NodeId leaving_each_out(NodeId rows) {
+    NodeId positions = iota(size_at(rows, -1), device_of(rows));
+    return replace_where(binary(OP_EQ, unsqueeze(positions, 1), unsqueeze(positions, 0)), 1, rows);
+}
+
 /* For each element, the product of the others. */
 static NodeId others_by_division(NodeId x, uint32_t dims) {
     NodeId is_zero = with_number(OP_EQ, x, 0);
@@ -30,17 +30,8 @@ static NodeId others_by_division(NodeId x, uint32_t dims) {
 
 /* The same in quadratic time, but with derivatives that are right at zeros too. */
 static NodeId others_by_definition(NodeId x, uint32_t dims) {
-    Shape shape = shape_of(x);
-    uint8_t order[TJ_MAX_RANK];
-    order_last(order, shape.rank, dims);
-    NodeId moved = permute(x, order);
-    const Size *length = count_of(&shape, dims);
-    NodeId rows = reshape(moved, &(Shape){3, {count_of(&shape, ~dims), number_as_size(1), length}});
-    NodeId positions = iota(length, device_of(x));
-    NodeId is_own = binary(OP_EQ, unsqueeze(positions, 1), unsqueeze(positions, 0));
-    NodeId others = reduce(OP_PROD, replace_where(is_own, 1, rows), BIT(2));
-    Shape moved_shape = shape_of(moved);
-    return unpermute(reshape(others, &moved_shape), order);
+    NodeId others = reduce(OP_PROD, leaving_each_out(as_rows(x, dims)), BIT(2));
+    return from_rows(others, x, dims);
 }
 
 void prod_rule(const Step *step) {
@@ -70,8 +61,7 @@ static NodeId product_for(NodeId operand, NodeId a, NodeId b) {
 }
 
 static NodeId with_batch_as_rows(NodeId x) {
-    Shape shape = shape_of(x);
-    return reshape(x, &(Shape){2, {count_of(&shape, BIT(shape.rank - 1) - 1), size_at(x, -1)}});
+    return reshape(x, &(Shape){2, {count_reduced(x, BIT(rank_of(x) - 1) - 1), size_at(x, -1)}});
 }
 
 void matmul_rule(const Step *step) {

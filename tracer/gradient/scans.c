@@ -10,8 +10,17 @@ void cumsum_rule(const Step *step) {
     give(step, 0, sum_onward(step->gradient, (int)step->node.dim));
 }
 
-/* Before a line's first zero, the factor can be divided out of the products. At that zero it is left
- * out of them instead. Past it, every product has a zero that is some other factor. */
+/* Quadratic, but its own derivatives are right at zeros too. Only higher orders compute it. */
+static NodeId cumprod_gradient_by_definition(NodeId g, NodeId x, int dim) {
+    NodeId products = scan(OP_CUMPROD, leaving_each_out(as_rows(x, BIT(dim))), 2);
+    NodeId positions = iota(size_at(x, dim), device_of(x));
+    NodeId has_factor = binary(OP_LE, unsqueeze(positions, 1), unsqueeze(positions, 0));
+    NodeId terms = only_where(has_factor, times(as_rows(g, BIT(dim)), products));
+    return from_rows(reduce(OP_SUM, terms, BIT(2)), x, BIT(dim));
+}
+
+/* Before a line's first zero, the factor can be divided out of the products. At that zero it is
+ * left out of them instead. Past it, every product has a zero that is some other factor. */
 void cumprod_rule(const Step *step) {
     int dim = (int)step->node.dim;
     NodeId x = step->node.args[0];
@@ -23,5 +32,6 @@ void cumprod_rule(const Step *step) {
     NodeId before =
         over(sum_onward(times(step->gradient, step->result), dim), replace_where(is_zero, 1, x));
     NodeId at_zero = only_where(is_first_zero, sum_onward(times(step->gradient, products), dim));
-    give(step, 0, where(with_number(OP_EQ, zeros_so_far, 0), before, at_zero));
+    NodeId gradient = where(with_number(OP_EQ, zeros_so_far, 0), before, at_zero);
+    give(step, 0, surrogate(gradient, cumprod_gradient_by_definition(step->gradient, x, dim)));
 }

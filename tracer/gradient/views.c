@@ -7,20 +7,35 @@ NodeId permute(NodeId x, const uint8_t *order) {
     return emit(node);
 }
 
-NodeId unpermute(NodeId x, const uint8_t *order) {
-    uint8_t inverse[TJ_MAX_RANK];
+static NodeId unpermute(NodeId x, const uint8_t *order) {
+    uint8_t inverse[TJ_MAX_RANK] = {0};
     for (int d = 0; d < rank_of(x); d++) {
         inverse[order[d]] = (uint8_t)d;
     }
     return permute(x, inverse);
 }
 
-void order_last(uint8_t *order, int rank, uint32_t dims) {
+/* The order that moves these dimensions behind the others. */
+static void order_last(uint8_t *order, int rank, uint32_t dims) {
     int next_other = 0;
     int next_chosen = rank - __builtin_popcount(dims);
     for (int d = 0; d < rank; d++) {
         order[dims & BIT(d) ? next_chosen++ : next_other++] = (uint8_t)d;
     }
+}
+
+NodeId as_rows(NodeId x, uint32_t dims) {
+    uint8_t order[TJ_MAX_RANK] = {0};
+    order_last(order, rank_of(x), dims);
+    Shape rows = {3, {count_reduced(x, ~dims), number_as_size(1), count_reduced(x, dims)}};
+    return reshape(permute(x, order), &rows);
+}
+
+NodeId from_rows(NodeId rows, NodeId x, uint32_t dims) {
+    uint8_t order[TJ_MAX_RANK] = {0};
+    order_last(order, rank_of(x), dims);
+    Shape moved = shape_of(permute(x, order));
+    return unpermute(reshape(rows, &moved), order);
 }
 
 void reshape_rule(const Step *step) {

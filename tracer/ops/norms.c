@@ -38,8 +38,10 @@ static NodeId channel_parameter(const Arguments *in, int position) {
     return vector == NO_NODE ? NO_NODE : along(vector, 1, rank_of(in->x));
 }
 
+/* Of no elements it is 0, since NaN would reach the weight's gradient. */
 static NodeId mean_square(NodeId x, uint32_t dims) {
-    return reduce_mean(binary(OP_MUL, x, x), dims);
+    NodeId count = size_as(dtype_of(x), size_at_least(count_reduced(x, dims), 1));
+    return binary(OP_DIV, reduce(OP_SUM, binary(OP_MUL, x, x), dims), count);
 }
 
 static NodeId inverse_spread(const Arguments *in, NodeId variance) {
