@@ -177,10 +177,11 @@ static void replace_meta(Graph *graph) {
     }
 }
 
-static void check_suits_library(const Graph *graph, const Usage *usage,
-                                const StagingRequest *request) {
+static void check_suits_library(Graph *graph, const Usage *usage, const StagingRequest *request) {
     const char *device = arena_string(graph->arena, device_label(request->device).text);
-    if (request->keeps_devices && request->device.type == TJ_CUDA) {
+    StagingRequest trial = {request->device, true, graph->arena};
+    if (request->keeps_devices && request->device.type == TJ_CUDA &&
+        stage_ports(graph, usage, &trial)) {
         abandon(TJ_UNSUPPORTED,
                 "compile_library: the graph works on both the cpu and %s, but a library runs on "
                 "one device: name it in the options",

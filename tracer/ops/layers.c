@@ -11,7 +11,8 @@ static NodeId minus_max(NodeId x, uint32_t dims) {
 /* A carrier whose value is known, so that no gradient has to compute it. */
 static NodeId known_to_be(double value, NodeId carrier) {
     Shape shape = shape_of(carrier);
-    return surrogate(expand(constant(dtype_of(carrier), value), &shape), carrier);
+    NodeId known = repeat_scalar(constant(dtype_of(carrier), value), &shape, device_of(carrier));
+    return surrogate(known, carrier);
 }
 
 /* y = softmax(x), with a gradient that reads nothing but y. If x moves by d, then y becomes
