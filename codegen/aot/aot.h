@@ -28,6 +28,7 @@ typedef struct {
     const Node *node;
     bool is_size; /* and so passed by value, among the sizes */
     bool is_on_host;
+    bool is_written;
 } Tensor;
 
 /* Every name in it is an identifier, and differs from the others. */
@@ -46,6 +47,7 @@ typedef struct {
 
     const Graph *graph; /* in terms of the signature's sizes alone */
     Signature signature;
+    LIST(tj_tensor *) first_states; /* on the host; one for each of the last inputs */
     const Kernel *const *kernels;
     Model model; /* but for its code and weights, which are files */
 } Package;
@@ -61,6 +63,12 @@ const char *c_identifier(Arena *arena, const char *name, const char *role);
 const char *c_type_name(tj_dtype dtype);
 const char *c_string_literal(Arena *arena, const char *text);
 const char *c_comment_text(Arena *arena, const char *text);
+
+/* ---- state.c */
+
+const Graph *hand_state_to_caller(Package *package, const Graph *traced);
+/* Adds the state's first values to the model's weights. */
+void add_first_states(Package *package);
 
 /* ---- signature.c */
 
@@ -80,6 +88,7 @@ void write_weights(Package *package, Stage *stage);
 
 void print_header(Text *text, const Package *package);
 void print_workspace_prototype(Text *text, const Package *package);
+void print_init_prototype(Text *text, const Package *package);
 void print_run_prototype(Text *text, const Package *package);
 
 /* ---- entry.c and tables_print.c */

@@ -42,6 +42,17 @@ static void print_cuda_calls(Text *text, const char *name) {
     text_add(text, "int %s_finish(void *stream) { return await_stream(&MODEL, stream); }\n", name);
 }
 
+static void print_init(Text *text, const Package *package) {
+    int end = package->graph->inputs.count;
+    print_init_prototype(text, package);
+    text_add(text, " {\n    void *const states[] = {");
+    for (int i = end - package->first_states.count; i < end; i++) {
+        text_add(text, "%s, ", package->signature.tensors.items[i].name);
+    }
+    text_add(text, "};\n    return reset_state(&MODEL, states, %s);\n}\n",
+             package->device.type == TJ_CUDA ? "stream" : "NULL");
+}
+
 void print_entry(Text *text, const Package *package) {
     Package numbered = with_numbered_parameters(package);
     bool is_for_cuda = package->device.type == TJ_CUDA;
@@ -52,6 +63,9 @@ void print_entry(Text *text, const Package *package) {
     print_call(text, &numbered.signature, false);
     text_add(text, "    return workspace_bound(&MODEL, &call);\n}\n");
 
+    if (package->first_states.count > 0) {
+        print_init(text, &numbered);
+    }
     print_run_prototype(text, &numbered);
     print_call(text, &numbered.signature, true);
     text_add(text,

@@ -37,14 +37,26 @@ static void print_needs(Text *text, const Package *package) {
              is_for_cuda(package) ? " -ldl" : "");
 }
 
+static int first_state(const Package *package) {
+    return package->graph->inputs.count - package->first_states.count;
+}
+
+static const char *role_of(const Package *package, int tensor) {
+    if (tensor >= package->graph->inputs.count) {
+        return "output";
+    }
+    return tensor >= first_state(package) ? "state" : "input";
+}
+
 static void print_tensors(Text *text, const Package *package) {
     for (int i = 0; i < package->signature.tensors.count; i++) {
         const Tensor *tensor = &package->signature.tensors.items[i];
         if (!tensor->is_size) {
-            text_add(text, " *   %-6s %s: %s",
-                     i < package->graph->inputs.count ? "input" : "output", tensor->name,
+            text_add(text, " *   %-6s %s: %s", role_of(package, i), tensor->name,
                      tj_dtype_name(tensor->node->dtype));
             shape_print(text, tensor->node->shape);
+            text_add(text, "%s",
+                     tensor->is_written && i < first_state(package) ? ", written in place" : "");
             text_add(text, "%s\n",
                      is_for_cuda(package) && tensor->is_on_host ? ", on the host" : "");
         }
@@ -74,8 +86,10 @@ static void print_run_comment(Text *text, const Package *package) {
     } else {
         text_add(text, "/* Runs the model, and returns 0 or an error code.\n");
     }
-    text_add(text, " * Tensors are row-major, and outputs overlap nothing. Runs that happen at once"
-                   " each need\n * a workspace of their own.\n *\n");
+    text_add(
+        text,
+        " * Tensors are row-major, and those that are written overlap nothing. Runs that happen"
+        " at once\n * each need a workspace of their own.\n *\n");
     print_tensors(text, package);
     print_guards(text, package);
     text_add(text, " */\n");
@@ -95,15 +109,17 @@ static Words size_parameters(const Package *package) {
     return parameters;
 }
 
+static const char *tensor_parameter(const Package *package, const Tensor *tensor) {
+    return arena_format(package->arena, "%s%s *%s", tensor->is_written ? "" : "const ",
+                        c_type_name(tensor->node->dtype), tensor->name);
+}
+
 static Words run_parameters(const Package *package) {
     Words parameters = size_parameters(package);
     for (int i = 0; i < package->signature.tensors.count; i++) {
         const Tensor *tensor = &package->signature.tensors.items[i];
         if (!tensor->is_size) {
-            const char *declaration = arena_format(package->arena, "%s%s *%s",
-                                                   i < package->graph->inputs.count ? "const " : "",
-                                                   c_type_name(tensor->node->dtype), tensor->name);
-            PUSH(package->arena, parameters, declaration);
+            PUSH(package->arena, parameters, tensor_parameter(package, tensor));
         }
     }
     PUSH(package->arena, parameters, "void *workspace");
@@ -132,6 +148,18 @@ static void print_prototype(Text *text, const char *opening, Words parameters) {
 void print_workspace_prototype(Text *text, const Package *package) {
     print_prototype(text, arena_format(text->arena, "size_t %s_workspace", package->name),
                     size_parameters(package));
+}
+
+void print_init_prototype(Text *text, const Package *package) {
+    Words parameters = {0};
+    for (int i = first_state(package); i < package->graph->inputs.count; i++) {
+        PUSH(package->arena, parameters,
+             tensor_parameter(package, &package->signature.tensors.items[i]));
+    }
+    if (is_for_cuda(package)) {
+        PUSH(package->arena, parameters, "void *stream");
+    }
+    print_prototype(text, arena_format(text->arena, "int %s_init", package->name), parameters);
 }
 
 void print_run_prototype(Text *text, const Package *package) {
@@ -163,6 +191,12 @@ void print_header(Text *text, const Package *package) {
              " alignment. */\n");
     print_workspace_prototype(text, package);
     text_add(text, ";\n\n");
+    if (package->first_states.count > 0) {
+        text_add(text,
+                 "/* Gives the state the values that it had when the model was compiled. */\n");
+        print_init_prototype(text, package);
+        text_add(text, ";\n\n");
+    }
     print_run_comment(text, package);
     print_run_prototype(text, package);
     text_add(text, ";\n\n");

@@ -70,12 +70,14 @@ static void write_text(const Package *package, Stage *stage, const char *file,
 void write_library(Arena *arena, const Graph *graph, const tj_compile_options *options,
                    const char *directory, const char *name) {
     check_library_name(name);
+    Package package = {.arena = arena, .name = name, .threads = options->threads};
+    graph = hand_state_to_caller(&package, graph);
     const tj_program *program = prepare(arena, graph, options);
-    Package package = {
-        .arena = arena, .name = name, .device = program->device, .threads = options->threads};
+    package.device = program->device;
     choose_target(&package, options->target);
     choose_signature(&package, program->graph, graph);
     Blueprint blueprint = plan_model(&package, program);
+    add_first_states(&package);
 
     const char *products[] = {arena_format(arena, "%s.h", name),
                               arena_format(arena, "lib%s.a", name),

@@ -156,5 +156,17 @@ void choose_signature(Package *package, const Graph *prepared, const Graph *trac
         tensor->node =
             output < 0 ? input_node(graph, i) : graph_node(graph, graph->outputs.items[output]);
         tensor->is_on_host = output < 0 && tensor->node->device.type == TJ_CPU;
+        tensor->is_written = output >= 0;
+    }
+    for (int i = 0; i < graph->writes.count; i++) {
+        const Node *target = graph_arg(graph, graph_node(graph, graph->writes.items[i]), 0);
+        Tensor *tensor = &package->signature.tensors.items[target->index];
+        tensor->is_written = true;
+        if (tensor->is_size) {
+            abandon(TJ_UNSUPPORTED,
+                    "compile_library: input %s is a size, and so is passed by value, but the model "
+                    "writes to it",
+                    tensor->name);
+        }
     }
 }

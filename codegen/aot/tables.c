@@ -58,7 +58,8 @@ static void add_ports(Package *package) {
         tj_dtype dtype = package->signature.tensors.items[i].node->dtype;
         bool takes_vectors = package->device.type == TJ_CUDA && i >= plan->input_count;
         ports[i] = (Port){dtype, plan->buffers[plan->buffer_count + i].bytes_slot,
-                          takes_vectors ? VECTOR_ACCESS_BYTES : (int)tj_dtype_size(dtype)};
+                          takes_vectors ? VECTOR_ACCESS_BYTES : (int)tj_dtype_size(dtype),
+                          package->signature.tensors.items[i].is_written};
     }
     package->model.ports = ports;
 
@@ -106,6 +107,14 @@ static void add_faults(Package *package, const Procedure *procedure) {
                 entry->is_set = true;
                 PUSH(package->arena, faults, (ModelFault){word, fault_message((int32_t)word)});
             }
+        }
+    }
+    const Plan *plan = &package->model.plan;
+    for (int i = 0; i < plan->launch_count; i++) {
+        const char *condition = plan->launches[i].expectation.condition;
+        if (condition) {
+            const char *message = arena_format(package->arena, "guard failed: %s", condition);
+            PUSH(package->arena, faults, (ModelFault){word_of_expectation(i), message});
         }
     }
     package->model.faults = faults.items;

@@ -39,6 +39,11 @@ static void print_launch(Text *text, const Model *model, int index) {
     const Launch *launch = &model->plan.launches[index];
     text_add(text, "{.kernel = %d, .tasks_slot = %d, .block_threads = %d, .argument_count = %d,\n",
              launch->kernel, launch->tasks_slot, launch->block_threads, launch->argument_count);
+    const Expectation *expected = &launch->expectation;
+    if (expected->condition) {
+        text_add(text, " .expectation = {\"\", %d, %d, (int64_t)%" PRIu64 "u},\n", expected->buffer,
+                 expected->dtype, (uint64_t)expected->word);
+    }
     text_add(text, " .arguments = (const Argument[]){");
     for (int i = 0; i < launch->argument_count; i++) {
         text_add(text, "{%d, %d}, ", launch->arguments[i].buffer, launch->arguments[i].slot);
@@ -48,7 +53,8 @@ static void print_launch(Text *text, const Model *model, int index) {
 
 static void print_port(Text *text, const Model *model, int index) {
     const Port *port = &model->ports[index];
-    text_add(text, "{%d, %d, %d}", port->dtype, port->bytes_slot, port->alignment);
+    text_add(text, "{%d, %d, %d, %d}", port->dtype, port->bytes_slot, port->alignment,
+             port->is_written);
 }
 
 static void print_fault(Text *text, const Model *model, int index) {
@@ -130,6 +136,8 @@ static void print_model(Text *text, const Model *model, const char *device_field
              plan->workspace_bytes_slot, plan->scratch_bytes_slot);
     text_add(text, ".size_count = %d, .ports = PORTS, .kernel_count = %d,\n", model->size_count,
              model->kernel_count);
+    text_add(text, ".state_count = %d, .first_state_capture = %d,\n", model->state_count,
+             model->first_state_capture);
     text_add(text, ".faults = FAULTS, .fault_count = %d,\n", model->fault_count);
     text_add(text, ".weights = WEIGHTS, .weight_bytes = %zu, .capture_offsets = OFFSETS,\n",
              model->weight_bytes);

@@ -66,9 +66,9 @@ static int check_port(const Model *model, const Call *call, const int64_t *value
     if (range.bytes > 0 && (range.start & (uintptr_t)(model->ports[port].alignment - 1))) {
         return CODE_MISALIGNED;
     }
-    bool is_output = port >= model->plan.input_count;
-    for (int other = 0; is_output && other < port; other++) {
-        if (ranges_meet(range, range_of(model, call, values, other))) {
+    int count = model->plan.input_count + model->plan.output_count;
+    for (int other = 0; model->ports[port].is_written && other < count; other++) {
+        if (other != port && ranges_meet(range, range_of(model, call, values, other))) {
             return CODE_OVERLAP;
         }
     }
@@ -132,6 +132,32 @@ void gather_arguments(const Frame *frame, const Launch *launch, int64_t *words) 
     }
 }
 
+const void *tested_element(const Frame *frame, const Launch *launch) {
+    return (const void *)address_of(frame, &frame->model->plan.buffers[launch->expectation.buffer]);
+}
+
+int code_of_expectation(const Model *model, const Launch *launch, const void *host_element) {
+    const Expectation *expected = &launch->expectation;
+    if (expectation_holds(expected, dtype_load_word(expected->dtype, host_element))) {
+        return CODE_SUCCESS;
+    }
+    return code_of_fault(model, word_of_expectation((int)(launch - model->plan.launches)));
+}
+
+size_t state_bytes(const Model *model, int state) {
+    const Port *port = &model->ports[model->plan.input_count - model->state_count + state];
+    return (size_t)model->plan.slots[port->bytes_slot].constant;
+}
+
+int check_states(const Model *model, void *const *states) {
+    for (int i = 0; i < model->state_count; i++) {
+        if (!states[i] && state_bytes(model, i) > 0) {
+            return CODE_NULL_POINTER;
+        }
+    }
+    return CODE_SUCCESS;
+}
+
 int code_of_fault(const Model *model, int32_t word) {
     for (int i = 0; i < model->fault_count; i++) {
         if (model->faults[i].word == word) {
@@ -148,7 +174,7 @@ static const char *const MESSAGES[CODE_FIRST_GUARD] = {
     [CODE_SMALL_WORKSPACE] = "the workspace is too small for these sizes",
     [CODE_NULL_POINTER] = "an input, an output or the workspace is NULL",
     [CODE_MISALIGNED] = "an input or an output is not aligned as the header asks",
-    [CODE_OVERLAP] = "an output or the workspace overlaps another tensor",
+    [CODE_OVERLAP] = "a tensor that is written, or the workspace, overlaps another tensor",
     [CODE_NOT_LOADED] = "the model is not loaded on a GPU",
 };
 

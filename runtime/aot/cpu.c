@@ -26,15 +26,33 @@ int run_model(const Model *model, const Call *call) {
     int32_t fault = 0;
     Frame frame = frame_of(model, call, values);
     frame.status = &fault;
-    for (int i = 0; i < plan->launch_count && fault == 0; i++) {
+    for (int i = 0; i < plan->launch_count && code == CODE_SUCCESS; i++) {
         const Launch *launch = &plan->launches[i];
-        if (values[launch->tasks_slot] > 0) {
-            int64_t words[MAX_LAUNCH_ARGUMENTS];
-            gather_arguments(&frame, launch, words);
-            launch_on_cpu(plan, launch, values, words, frame.workspace, count_workers(model));
+        if (values[launch->tasks_slot] <= 0) {
+            continue;
+        }
+        int64_t words[MAX_LAUNCH_ARGUMENTS];
+        gather_arguments(&frame, launch, words);
+        launch_on_cpu(plan, launch, values, words, frame.workspace, count_workers(model));
+        if (fault != 0) {
+            code = code_of_fault(model, fault);
+        } else if (launch->expectation.condition) {
+            code = code_of_expectation(model, launch, tested_element(&frame, launch));
         }
     }
-    return code_of_fault(model, fault);
+    return code;
+}
+
+int reset_state(const Model *model, void *const *states, void *stream) {
+    (void)stream;
+    int code = check_states(model, states);
+    for (int i = 0; i < model->state_count && code == CODE_SUCCESS; i++) {
+        const char *first = model->weights + model->capture_offsets[model->first_state_capture + i];
+        if (states[i]) {
+            memcpy(states[i], first, state_bytes(model, i));
+        }
+    }
+    return code;
 }
 
 const char *explain_device(const Model *model) {

@@ -92,17 +92,49 @@ int count_workers(const Model *model) {
     return 0;
 }
 
-static tj_status launch_all(const Frame *frame) {
-    tj_status status = TJ_OK;
-    for (int i = 0; i < loaded.plan.launch_count && status == TJ_OK; i++) {
+/* A bad index before the guard would make its value meaningless, so that comes first. */
+static int test_expectation(const Frame *frame, const Launch *launch) {
+    int device = loaded.plan.device.index;
+    int64_t element = 0;
+    int32_t fault = 0;
+    if (cuda_copy(device, &element, tested_element(frame, launch),
+                  tj_dtype_size(launch->expectation.dtype)) != TJ_OK ||
+        cuda_wait_for_fault(device, &fault) != TJ_OK) {
+        return CODE_DEVICE_FAILED;
+    }
+    return fault ? code_of_fault(frame->model, fault)
+                 : code_of_expectation(frame->model, launch, &element);
+}
+
+static int launch_all(const Frame *frame) {
+    int code = CODE_SUCCESS;
+    for (int i = 0; i < loaded.plan.launch_count && code == CODE_SUCCESS; i++) {
         const Launch *launch = &loaded.plan.launches[i];
-        if (frame->values[launch->tasks_slot] > 0) {
-            int64_t words[MAX_LAUNCH_ARGUMENTS];
-            gather_arguments(frame, launch, words);
-            status = launch_on_cuda(&loaded.plan, launch, frame->values, words);
+        if (frame->values[launch->tasks_slot] <= 0) {
+            continue;
+        }
+        int64_t words[MAX_LAUNCH_ARGUMENTS];
+        gather_arguments(frame, launch, words);
+        code = code_of_status(launch_on_cuda(&loaded.plan, launch, frame->values, words));
+        if (code == CODE_SUCCESS && launch->expectation.condition) {
+            code = test_expectation(frame, launch);
         }
     }
-    return status;
+    return code;
+}
+
+int reset_state(const Model *model, void *const *states, void *stream) {
+    int code = loaded.is_ready ? check_states(model, states) : CODE_NOT_LOADED;
+    int device = loaded.plan.device.index;
+    cuda_set_current_stream(device, stream);
+    for (int i = 0; i < model->state_count && code == CODE_SUCCESS; i++) {
+        int64_t offset = model->capture_offsets[model->first_state_capture + i];
+        if (state_bytes(model, i) > 0) {
+            code = code_of_status(cuda_copy(device, states[i], (char *)loaded.weights + offset,
+                                            state_bytes(model, i)));
+        }
+    }
+    return code;
 }
 
 int run_model(const Model *model, const Call *call) {
@@ -119,9 +151,9 @@ int run_model(const Model *model, const Call *call) {
     Frame frame = frame_of(model, call, values);
     frame.weights = loaded.weights;
     frame.status = cuda_status_word(device);
-    tj_status status = launch_all(&frame);
+    code = launch_all(&frame);
     cuda_leave();
-    return code_of_status(status);
+    return code;
 }
 
 int await_stream(const Model *model, void *stream) {

@@ -32,13 +32,18 @@ typedef struct {
     tj_dtype dtype;
     int32_t bytes_slot;
     int alignment;
+    bool is_written;
 } Port;
 
-/* What a kernel writes into the status word, and what that means. */
+/* What a kernel writes into the status word, or what stands for a value guard; and its meaning. */
 typedef struct {
     int32_t word;
     const char *message;
 } ModelFault;
+
+static inline int32_t word_of_expectation(int launch) {
+    return -1 - launch;
+}
 
 typedef struct {
     /* SLOT_DIM reads size `a` of the call. The index of an input's or a result's buffer is a port.
@@ -52,6 +57,9 @@ typedef struct {
     const char *weights;
     size_t weight_bytes;
     const int64_t *capture_offsets; /* into the weights */
+    /* The last inputs are state, and the last captures their first values. */
+    int state_count;
+    int first_state_capture;
 
     int threads; /* 0: all cores */
     bool (*suits_this_cpu)(void);
@@ -90,6 +98,11 @@ int check_call(const Model *model, const Call *call, int64_t *values);
 int64_t port_word(const Model *model, const Call *call, int port);
 Frame frame_of(const Model *model, const Call *call, const int64_t *values);
 void gather_arguments(const Frame *frame, const Launch *launch, int64_t *words);
+/* The element that a launch's value guard tests. */
+const void *tested_element(const Frame *frame, const Launch *launch);
+int code_of_expectation(const Model *model, const Launch *launch, const void *host_element);
+size_t state_bytes(const Model *model, int state);
+int check_states(const Model *model, void *const *states);
 int code_of_fault(const Model *model, int32_t word);
 const char *explain_code(const Model *model, int code);
 
@@ -104,6 +117,7 @@ size_t workspace_bound(const Model *model, const Call *call);
 
 int count_workers(const Model *model);
 int run_model(const Model *model, const Call *call);
+int reset_state(const Model *model, void *const *states, void *stream);
 /* What to say of CODE_WRONG_CPU or CODE_DEVICE_FAILED. */
 const char *explain_device(const Model *model);
 

@@ -5,12 +5,15 @@ target_compile_definitions(aot_test_support PUBLIC SOURCE_FOLDER="${CMAKE_CURREN
 
 add_executable(test_aot_calls test_calls.c opened_library.c)
 add_executable(test_aot_files test_files.c)
-foreach(program test_aot_calls test_aot_files)
+add_executable(test_aot_state test_state.c opened_library.c)
+foreach(program test_aot_calls test_aot_files test_aot_state)
   target_link_libraries(${program} PRIVATE aot_test_support)
   add_test(NAME ${program} COMMAND ${program})
 endforeach()
-add_test(NAME test_aot_calls.cuda COMMAND test_aot_calls cuda)
-set_tests_properties(test_aot_calls.cuda PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
+foreach(program test_aot_calls test_aot_state)
+  add_test(NAME ${program}.cuda COMMAND ${program} cuda)
+  set_tests_properties(${program}.cuda PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
+endforeach()
 
 # The tests compile these themselves, once there is a library to link. This gives them warnings.
 add_library(aot_test_programs OBJECT embed_tokens.c two_models.c)

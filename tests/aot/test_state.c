@@ -1,0 +1,66 @@
+/* Libraries whose models write, or read values. */
+#include <string.h>
+
+#include "opened_library.h"
+
+MODEL(log_and_total) {
+    tj_tensor *total = tj_name(user, "total");
+    tj_copy_(tj_select(in[1], 0, tj_size_from(in[0])), in[2]);
+    tj_add_(total, in[2]);
+    out[0] = tj_flatten(total, 0, -1);
+}
+
+static int init(library model, tj_tensor *state) {
+    int (*function)(void *, void *) =
+        (int (*)(void *, void *))library_function(model, "model_init");
+    return function(state ? tj_data_ptr(state) : NULL, NULL);
+}
+
+TEST(written_state_belongs_to_the_caller) {
+    tj_tensor *captured = tensor_from_array(ARRAY("f32[2]", 10, 20), LAYOUT_STEPPED);
+    tj_tensor *position = tj_zeros(TJ_SCALAR_SHAPE, (tj_options){.dtype = TJ_I64});
+    tj_tensor *log = TENSOR("f32[3,2]", 0, 0, 0, 0, 0, 0);
+    tj_tensor *x = TENSOR("f32[2]", 1, 2);
+    library model = open_library(trace_model(log_and_total, captured, INPUTS(position, log, x), 1),
+                                 back_end_options());
+    tj_tensor *total = dirty_like(x);
+    tj_tensor *y = dirty_like(x);
+    assert_int_not_equal(init(model, NULL), 0);
+    assert_int_equal(init(model, total), 0);
+    assert_runs(model, ARGUMENTS(2, 3, ADDRESS(log), ADDRESS(x), ADDRESS(total), ADDRESS(y)));
+    assert_runs(model, ARGUMENTS(0, 3, ADDRESS(log), ADDRESS(x), ADDRESS(total), ADDRESS(y)));
+    assert_equals(log, ARRAY("f32[3,2]", 1, 2, 0, 0, 1, 2));
+    assert_equals(total, ARRAY("f32[2]", 12, 24));
+    assert_equals(y, ARRAY("f32[2]", 12, 24));
+    assert_equals(captured, ARRAY("f32[2]", 10, 20));
+
+    arguments overlapping = ARGUMENTS(0, 3, ADDRESS(log), ADDRESS(log), ADDRESS(total), ADDRESS(y));
+    assert_non_null(strstr(library_run(model, overlapping), "overlaps"));
+}
+
+MODEL(negate_if_positive) {
+    double is_positive = 0;
+    tj_neg_(tj_flatten(in[0], 0, 1));
+    tj_item(tj_lt(tj_sum_all(in[0]), 0), &is_positive);
+    out[0] = tj_sum_all(in[0]);
+}
+
+TEST(a_value_guard_gets_a_code_before_anything_is_written) {
+    tj_tensor *x = TENSOR("f32[2,2]", 1, 2, 3, 4);
+    library model =
+        open_library(trace_model(negate_if_positive, NULL, INPUTS(x), 1), back_end_options());
+    tj_tensor *y = dirty_like(tj_sum_all(x));
+    assert_runs(model, ARGUMENTS(2, 2, ADDRESS(x), ADDRESS(y)));
+    assert_equals(y, ARRAY("f32[]", -10));
+    assert_non_null(strstr(library_run(model, ARGUMENTS(1, 4, ADDRESS(x), ADDRESS(y))),
+                           "guard failed: item needs"));
+    assert_equals(x, ARRAY("f32[2,2]", -1, -2, -3, -4));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(written_state_belongs_to_the_caller),
+        cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
+    };
+    return run_suite(tests, COUNT_OF(tests), argc, argv);
+}
