@@ -115,7 +115,9 @@ void schedule(Procedure *procedure) {
         if (!steps[i].kernel || steps[i].kernel->routine.kind != ROUTINE_NONE) {
             PUSH(procedure->graph->arena, procedure->steps, steps[i]);
         } else if (try_split_reduction(procedure, steps[i].kernel, halves)) {
-            schedule_kernel(procedure, steps[i], halves[0]);
+            Step parts = steps[i];
+            parts.expectation = NULL;
+            schedule_kernel(procedure, parts, halves[0]);
             schedule_kernel(procedure, steps[i], halves[1]);
         } else {
             schedule_kernel(procedure, steps[i], steps[i].kernel);

@@ -10,7 +10,8 @@ static const char *const SHARED_SOURCES = "aot/call aot/workspace dtype error";
 static const char *const SERIAL_SOURCES = "aot/cpu launch_cpu aot/one_thread";
 static const char *const THREADED_SOURCES = "aot/cpu launch_cpu thread_pool debug";
 static const char *const CUDA_SOURCES =
-    "aot/cuda launch_cuda cuda cuda_faults fault library/loader library/driver library/gemm library/convolution";
+    "aot/cuda launch_cuda cuda cuda_faults fault library/loader library/driver library/gemm "
+    "library/convolution";
 
 static const char *device_sources(const Package *package) {
     if (package->device.type == TJ_CUDA) {
@@ -21,8 +22,9 @@ static const char *device_sources(const Package *package) {
 
 /* The endings of the names that the header declares. */
 static const char *calls_of(const Package *package) {
-    return package->device.type == TJ_CUDA ? "workspace run error load unload finish"
-                                           : "workspace run error";
+    return arena_format(package->arena, "workspace run error%s%s",
+                        package->first_states.count > 0 ? " init" : "",
+                        package->device.type == TJ_CUDA ? " load unload finish" : "");
 }
 
 /* Appends each word of `words` to the command, after `prefix`. */
