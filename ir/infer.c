@@ -97,7 +97,10 @@ static Shape infer_elementwise(const Graph *graph, Node *node) {
         expect(node, arg->shape->rank == 0 || may_match(arg->shape, &shape, 0),
                "operands of one shape");
     }
-    if (node->op != OP_CAST) {
+    if (node->op == OP_PHILOX) {
+        expect(node, dtype == TJ_I64, "int64 operands");
+        node->dtype = TJ_I32;
+    } else if (node->op != OP_CAST) {
         node->dtype = op_is_comparison(node->op) ? TJ_BOOL : dtype;
     }
     return shape;

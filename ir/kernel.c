@@ -53,6 +53,20 @@ static uint32_t unit_axes_of(const Kernel *kernel, const Value *access, const Si
     return offset == NO_VALUE ? axes : axes & ~kernel_value(kernel, offset)->axes;
 }
 
+/* The axes along which a draw takes one word after another from one stream. */
+static uint32_t run_axes_of(const Kernel *kernel, const Value *philox) {
+    uint32_t others =
+        kernel_value(kernel, philox->args[0])->axes | kernel_value(kernel, philox->args[1])->axes;
+    const Value *position = kernel_value(kernel, philox->args[2]);
+    if (position->op == OP_ADD) {
+        others |= kernel_value(kernel, position->args[1])->axes;
+        position = kernel_value(kernel, position->args[0]);
+    }
+    /* Once the sizes are bound, what they showed stands. */
+    return position->size ? unit_axes_of(kernel, philox, position->size) & ~others
+                          : philox->unit_axes;
+}
+
 static void analyse(const Kernel *kernel, Value *value) {
     value->axes = value->op == OP_AXIS ? BIT(value->word) : value->size ? value->size->axes : 0;
     value->pass = 0;
@@ -72,6 +86,9 @@ static void analyse(const Kernel *kernel, Value *value) {
         value_is_access(value) ? kernel_value(kernel, value->args[0])->size : NULL;
     if (address) {
         value->unit_axes = unit_axes_of(kernel, value, address);
+    }
+    if (value->op == OP_PHILOX) {
+        value->unit_axes = run_axes_of(kernel, value);
     }
 }
 
@@ -112,9 +129,8 @@ ValueId kernel_import(Kernel *kernel, const Kernel *from, Value value, const Val
 
 ValueId kernel_apply(Kernel *kernel, Op op, ValueId a, ValueId b, ValueId c) {
     tj_dtype dtype = kernel_value(kernel, op == OP_WHERE ? b : a)->dtype;
-    return kernel_add(
-        kernel,
-        (Value){.op = op, .dtype = op_is_comparison(op) ? TJ_BOOL : dtype, .args = {a, b, c}});
+    dtype = op_is_comparison(op) ? TJ_BOOL : op == OP_PHILOX ? TJ_I32 : dtype;
+    return kernel_add(kernel, (Value){.op = op, .dtype = dtype, .args = {a, b, c}});
 }
 
 ValueId kernel_binary(Kernel *kernel, Op op, ValueId a, ValueId b) {

@@ -43,7 +43,7 @@ typedef struct {
 
     uint32_t axes;      /* that it depends on */
     int pass;           /* the first in which it is known */
-    uint32_t unit_axes; /* along which a load or a store moves to the next element */
+    uint32_t unit_axes; /* along which a load, a store or a philox moves to the next element */
     bool is_kept;  /* CPU: in scratch memory for later passes, instead of being computed again */
     int lane_step; /* CPU: from lane to lane of a load, if that is a few elements; else 0 */
     uint32_t wide_axes; /* along which the schedule has made sure that vectors are aligned */

@@ -96,6 +96,7 @@ enum {
     X(LE,       "le",       ELEMENTWISE, 2, WIDE,   1) \
     X(FMA,      "fma",      ELEMENTWISE, 3, FLOAT,  1)   /* a * b + c, inside one user op */ \
     X(WHERE,    "where",    ELEMENTWISE, 3, ANY,    1)   /* the first operand is bool */ \
+    X(PHILOX,   "philox",   ELEMENTWISE, 3, INTEGER, 32) /* key, stream, position: int32 bits */ \
     X(SUM,      "sum",      REDUCTION,   1, NUMBER, 1) \
     X(PROD,     "prod",     REDUCTION,   1, NUMBER, 1) \
     X(AMAX,     "amax",     REDUCTION,   1, WIDE,   2) \

@@ -69,7 +69,10 @@ void estimate_costs(Fusion *fusion) {
         for (int i = 0; i < node->arg_count && !node_is(node, CLASS_OTHER); i++) {
             NodeId arg = node->args[i];
             if (is_inlined) {
-                add_operand_estimate(fusion, id, arg, uses[arg] > 1);
+                /* A costly mask is smaller to keep than the numbers that are made from it. */
+                bool widens_mask =
+                    graph_node(graph, arg)->dtype == TJ_BOOL && node->dtype != TJ_BOOL;
+                add_operand_estimate(fusion, id, arg, uses[arg] > 1 || widens_mask);
             }
             if (node->op != OP_EXPAND && graph_node(graph, arg)->shape->rank > 0) {
                 fusion->nodes[family_of(fusion, arg)].family = family_of(fusion, id);

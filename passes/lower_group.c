@@ -165,10 +165,25 @@ static ValueId lower_conv(Builder *builder, const Request *request, const Node *
     return kernel_add(builder->kernel, dot);
 }
 
+/* The draws of one trace differ by a constant that is added to their stream. As an argument, it
+ * lets like layers compile once. */
+static ValueId lower_stream(Builder *builder, Request *stream) {
+    const Graph *graph = builder->fusion->graph;
+    const Node *node = graph_node(graph, stream->node);
+    if (stream->is_loaded || node->op != OP_ADD || graph_arg(graph, node, 1)->op != OP_CONSTANT) {
+        return lower_once(builder, stream);
+    }
+    Kernel *kernel = builder->kernel;
+    ValueId first = lower_once(builder, stream->operands[0]);
+    const Size *earlier_draws = size_constant(kernel->sizes, graph_arg(graph, node, 1)->word);
+    return kernel_binary(kernel, OP_ADD, first, kernel_size(kernel, earlier_draws));
+}
+
 static ValueId lower_arithmetic(Builder *builder, const Request *request, const Node *node) {
     ValueId args[VALUE_ARGS] = {NO_VALUE, NO_VALUE, NO_VALUE};
     for (int i = 0; i < node->arg_count; i++) {
-        args[i] = lower_once(builder, request->operands[i]);
+        bool is_stream = node->op == OP_PHILOX && i == 1;
+        args[i] = (is_stream ? lower_stream : lower_once)(builder, request->operands[i]);
     }
 
     if (node->op == OP_CAST) {

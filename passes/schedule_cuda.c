@@ -30,7 +30,7 @@ static int widest_lanes(const Kernel *kernel, int axis) {
     int widest = 0;
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *value = kernel_value(kernel, id);
-        if (value->unit_axes & BIT(axis)) {
+        if (value_is_access(value) && (value->unit_axes & BIT(axis))) {
             widest = (int)max_i64(widest, (int64_t)tj_dtype_size(value->dtype));
         }
     }
@@ -100,7 +100,8 @@ static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, in
                             : remainder_of(extent, step);
     for (ValueId id = 0; id < kernel->values.count; id++) {
         Value *access = &kernel->values.items[id];
-        bool fits = kernel->schedule.lanes * tj_dtype_size(access->dtype) <= VECTOR_ACCESS_BYTES;
+        bool fits = value_is_access(access) &&
+                    kernel->schedule.lanes * tj_dtype_size(access->dtype) <= VECTOR_ACCESS_BYTES;
         if (!fits || !(access->unit_axes & BIT(axis)) || is_masked_along(kernel, access, axis) ||
             (axis != kernel->schedule.vector_axis && !kernel_transposes(kernel, access))) {
             continue;

@@ -80,6 +80,13 @@ void emit_transposed(const Scope *scope, const Value *load, int axis, Range alon
 
 void emit_put(Scope *scope, const Value *put);
 
+/* ---- philox.c */
+
+/* Computes a whole block for each lane. */
+Ir emit_philox(const Builder *b, Ir key, Ir stream, Ir position);
+/* Computes each block once if the lanes' positions follow each other. */
+Ir emit_vector_philox(Scope *scope, const Value *philox);
+
 /* ---- loops.c */
 
 typedef void Body(Scope *scope, void *context);

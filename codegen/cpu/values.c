@@ -34,6 +34,8 @@ static Ir emit_operation(Scope *scope, const Value *value, Ir (*operand)(Scope *
         return emit_cast(scope->b, args[0], dtype, value->dtype);
     case OP_BITCAST:
         return ir_bitcast(scope->b, args[0], ir_register_type(scope->b, value->dtype));
+    case OP_PHILOX:
+        return emit_philox(scope->b, args[0], args[1], args[2]);
     default:
         return emit_arithmetic(scope->b, value->op, dtype, args);
     }
@@ -71,6 +73,9 @@ static Ir compute_vector(Scope *scope, ValueId id) {
         Ir first = scope->axes[value->word];
         return ir_add(scope->b, ir_splat(scope->b, first, schedule->lanes),
                       ir_lane_numbers(LLVMTypeOf(first), schedule->lanes));
+    }
+    if (value->op == OP_PHILOX) {
+        return emit_vector_philox(scope, value);
     }
     return value->op == OP_LOAD ? emit_vector_load(scope, value)
                                 : emit_operation(scope, value, emit_vector);

@@ -90,6 +90,22 @@ static void write_load(Writer *writer, ValueId id, int item, int lane) {
     }
 }
 
+/* Lanes whose positions follow each other share a block of four words. */
+static void write_philox(Writer *writer, ValueId id, int item, int lane) {
+    const Value *philox = kernel_value(writer->kernel, id);
+    bool is_run = philox->unit_axes & BIT(writer->schedule->vector_axis);
+    int width = is_run ? (int)min_i64(writer->schedule->lanes, 4) : 1;
+    lane -= lane % width;
+    const char *key = write_value(writer, philox->args[0], item, lane);
+    const char *stream = write_value(writer, philox->args[1], item, lane);
+    const char *position = write_value(writer, philox->args[2], item, lane);
+    const char *words = declare(
+        writer, "auto", format(writer, "philox<%d>(%s, %s, %s)", width, key, stream, position));
+    for (int i = 0; i < width; i++) {
+        *name_slot(writer, id, item, lane + i) = format(writer, "%s.lane[%d]", words, i);
+    }
+}
+
 static const char *write_operation(Writer *writer, const Value *value, int item, int lane) {
     Arena *arena = writer->text->arena;
     const char *args[VALUE_ARGS] = {NULL};
@@ -123,6 +139,9 @@ static const char *write_unnamed(Writer *writer, ValueId id, int item, int lane)
     }
     case OP_LOAD:
         write_load(writer, id, item, lane);
+        return *name_slot(writer, id, item, lane);
+    case OP_PHILOX:
+        write_philox(writer, id, item, lane);
         return *name_slot(writer, id, item, lane);
     default:
         return write_operation(writer, value, item, lane);

@@ -5,6 +5,7 @@
 #include <tracejit/in_place.h>
 #include <tracejit/norms.h>
 #include <tracejit/ops.h>
+#include <tracejit/random.h>
 #include <tracejit/rearrange.h>
 #include <tracejit/scatter.h>
 #include <tracejit/statistics.h>
@@ -142,6 +143,8 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_full(shape, value, ...) tj_full(shape, TJ_OPERAND(value), __VA_ARGS__)
 #define tj_arange(start, end, step, ...)                                                           \
     tj_arange(TJ_OPERAND(start), TJ_OPERAND(end), TJ_OPERAND(step), __VA_ARGS__)
+#define tj_randint(low, high, ...) tj_randint(TJ_SIZE(low), TJ_SIZE(high), __VA_ARGS__)
+#define tj_randint_like(x, low, high, state) tj_randint_like(x, TJ_SIZE(low), TJ_SIZE(high), state)
 #define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))
 #define tj_where(condition, a, b) tj_where(condition, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_pad(x, pad, mode, value) tj_pad(x, pad, mode, TJ_OPERAND(value))

@@ -14,6 +14,7 @@
 #include <tracejit/norms.h>
 #include <tracejit/ops.h>
 #include <tracejit/products.h>
+#include <tracejit/random.h>
 #include <tracejit/rearrange.h>
 #include <tracejit/safetensors.h>
 #include <tracejit/scatter.h>

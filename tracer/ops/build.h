@@ -27,6 +27,7 @@ int wrap_dim(int64_t dim, int rank);
 void require_rank_fits(int rank);
 void require_float(NodeId x);
 void require_dtype_of(NodeId x, NodeId operand, const char *role);
+void require_valid_shape(const Shape *shape);
 
 NodeId constant(tj_dtype dtype, double value);
 NodeId integer(tj_dtype dtype, int64_t value);

@@ -4,7 +4,7 @@
 #include "runtime/device.h"
 #include "tracer/ops/build.h"
 
-static void require_valid_shape(const Shape *shape) {
+void require_valid_shape(const Shape *shape) {
     for (int d = 0; d < shape->rank; d++) {
         if (!assume_at_least(shape->dims[d], 0)) {
             abandon(TJ_INVALID, "shape %s has a negative size", shape_text(shape));
