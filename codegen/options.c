@@ -116,3 +116,26 @@ tj_status tj_compile_options_pin_named_size(tj_compile_options *options, const c
     }
     return TJ_OK;
 }
+
+tj_compile_options *compile_options_copy(const tj_compile_options *options) {
+    tj_compile_options *copy = tj_compile_options_new();
+    if (!copy) {
+        return NULL;
+    }
+    *copy = *options;
+    copy->target = NULL;
+    copy->pins = NULL;
+    copy->pin_count = 0;
+    tj_status status =
+        options->target ? tj_compile_options_set_target(copy, options->target) : TJ_OK;
+    for (size_t i = 0; i < options->pin_count && status == TJ_OK; i++) {
+        PinnedSize pin = options->pins[i];
+        status = pin.name ? tj_compile_options_pin_named_size(copy, pin.name, pin.value)
+                          : add_pin(copy, pin);
+    }
+    if (status != TJ_OK) {
+        tj_compile_options_free(copy);
+        return NULL;
+    }
+    return copy;
+}

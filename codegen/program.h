@@ -26,6 +26,9 @@ struct tj_compile_options {
     bool is_dry_run;
 };
 
+/* Raises and gives NULL on failure. */
+tj_compile_options *compile_options_copy(const tj_compile_options *options);
+
 /* How an input's strides relate to its sizes: four bits for each dimension. 0 is row-major. */
 typedef uint32_t StridePattern;
 

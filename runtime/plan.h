@@ -168,6 +168,7 @@ tj_status plan_check_writes(const Plan *plan, tj_tensor *const *inputs);
 Layout plan_output_layout(const PlanOutput *output, const int64_t *values);
 
 /* Launches the work and fills `outputs`, each with one reference and no scope. An entry that is not
- * NULL on the way in must suit a `fills_buffer` output: it is written in place. */
+ * NULL on the way in must suit a `fills_buffer` output: it is written in place. A failed value
+ * guard is raised only if `explains`. */
 tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, const int64_t *values,
-                       tj_tensor **outputs);
+                       tj_tensor **outputs, bool explains);

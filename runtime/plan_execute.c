@@ -20,6 +20,7 @@ typedef struct {
     Block *workspace;
     int threads;
     int32_t fault;
+    bool explains;
 } Run;
 
 static Memory memory_of(const tj_tensor *t) {
@@ -128,6 +129,9 @@ static tj_status test_expectation(const Run *run, const Expectation *expected) {
     if (expectation_holds(expected, word)) {
         return TJ_OK;
     }
+    if (!run->explains) {
+        return TJ_GUARD_FAILED;
+    }
     if (dtype_is_float(expected->dtype)) {
         return fail(TJ_GUARD_FAILED, "guard failed: %s, but it is %.*g", expected->condition,
                     expected->dtype == TJ_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
@@ -233,8 +237,8 @@ static tj_status execute_with_memory(Run *run, tj_tensor *const *inputs, tj_tens
 }
 
 tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, const int64_t *values,
-                       tj_tensor **outputs) {
-    Run run = {.plan = plan, .values = values};
+                       tj_tensor **outputs, bool explains) {
+    Run run = {.plan = plan, .values = values, .explains = explains};
     if (plan->device.type == TJ_CPU) {
         run.threads = tj_get_num_threads();
         return execute_with_memory(&run, inputs, outputs);

@@ -75,6 +75,17 @@ tj_tensor *run_eagerly(const Call *call);
  * raised.
  */
 tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor **output);
+/* tj_run. A failed guard on a size or a value is raised only if `explains`. */
+tj_status run_program(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                      tj_tensor **outputs, size_t n_outputs, bool explains);
+/* All that tj_run checks before it launches anything. */
+tj_status check_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                    size_t n_outputs);
+
+/* ---- call_model.c */
+/* Calls a model, in a trace or not, and gives its first failure. The two arrays may be one. */
+tj_status call_model(const char *function, tj_model *model, void *user, tj_tensor *const *inputs,
+                     tj_tensor **outputs, size_t n_outputs);
 
 /* ---- data.c */
 tj_status check_options(const char *function, const tj_options *options);

@@ -5,6 +5,7 @@
 #include "codegen/program.h"
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
+#include "tracer/journal.h"
 #include "tracer/staged_run.h"
 
 tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options) {
@@ -44,9 +45,11 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
 
 /* What a run has worked out before it launches anything. */
 typedef struct {
+    const tj_program *program;
     const Plan *plan;
     tj_tensor *const *inputs;
     StagedRun staged; /* unless its `staging` is NULL */
+    bool explains;
     int64_t *values;
     int64_t few_values[256];
 } Replay;
@@ -56,6 +59,8 @@ static tj_status check_guards(Replay *replay, tj_program *program, tj_tensor *co
     const Variant *variant = program_variant(program, inputs);
     const Plan *plan = replay->plan = &(variant ? variant : program->variants)->plan;
     replay->inputs = inputs;
+    replay->program = program;
+    replay->explains = explains;
     if (!variant) {
         return tj_error_status();
     }
@@ -107,7 +112,11 @@ static void finish_replay(const Replay *replay) {
 
 /* `outputs` is as for plan_execute, but the results go to the innermost scope. */
 static tj_status execute(const Replay *replay, tj_tensor **outputs) {
-    tj_status status = plan_execute(replay->plan, replay->inputs, replay->values, outputs);
+    tj_status status = journal_note_run(replay->program, replay->inputs);
+    if (status == TJ_OK) {
+        status =
+            plan_execute(replay->plan, replay->inputs, replay->values, outputs, replay->explains);
+    }
     if (status == TJ_OK && replay->staged.staging) {
         status = staged_copy_out(&replay->staged, outputs);
     }
@@ -149,17 +158,34 @@ static tj_status run_into_new(const Replay *replay, tj_tensor **outputs) {
     return status;
 }
 
-tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
-                 tj_tensor **outputs, size_t n_outputs) {
+tj_status run_program(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                      tj_tensor **outputs, size_t n_outputs, bool explains) {
     tj_status status = check_call(program, inputs, n_inputs, outputs, n_outputs);
     if (status != TJ_OK) {
         return status;
     }
     Replay replay;
-    status = start_replay(&replay, program, inputs, true);
+    status = start_replay(&replay, program, inputs, explains);
     if (status == TJ_OK) {
         status = run_into_new(&replay, outputs);
     }
+    finish_replay(&replay);
+    return status;
+}
+
+tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                 tj_tensor **outputs, size_t n_outputs) {
+    return run_program(program, inputs, n_inputs, outputs, n_outputs, true);
+}
+
+tj_status check_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                    size_t n_outputs) {
+    tj_status status = check_call(program, inputs, n_inputs, &(tj_tensor *){NULL}, n_outputs);
+    if (status != TJ_OK) {
+        return status;
+    }
+    Replay replay;
+    status = start_replay(&replay, program, inputs, true);
     finish_replay(&replay);
     return status;
 }
@@ -220,7 +246,8 @@ static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs,
 static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_tensor **results) {
     const Plan *plan = replay->plan;
     for (int i = 0; i < plan->output_count; i++) {
-        if (check_destination(replay, i, outputs[i]) != TJ_OK) {
+        if (check_destination(replay, i, outputs[i]) != TJ_OK ||
+            journal_note(outputs[i]) != TJ_OK) {
             return tj_error_status();
         }
     }

@@ -10,6 +10,7 @@
 #include <tracejit/graph.h>
 #include <tracejit/in_place.h>
 #include <tracejit/inspect.h>
+#include <tracejit/jit.h>
 #include <tracejit/losses.h>
 #include <tracejit/norms.h>
 #include <tracejit/ops.h>

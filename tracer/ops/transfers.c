@@ -2,6 +2,7 @@
  * are left to kernels on the GPU's side. */
 #include "runtime/copy.h"
 #include "runtime/device.h"
+#include "tracer/journal.h"
 #include "tracer/ops/build.h"
 
 static NodeId to_body(const Arguments *in) {
@@ -101,7 +102,7 @@ static bool takes_bytes_as_they_lie(const tj_tensor *x, const tj_tensor *source)
 
 tj_tensor *copy_across_devices(tj_tensor *x, tj_tensor *source) {
     if (!current_trace() && takes_bytes_as_they_lie(x, source)) {
-        return copy_span(x, source, false) == TJ_OK ? x : NULL;
+        return journal_note(x) == TJ_OK && copy_span(x, source, false) == TJ_OK ? x : NULL;
     }
     tj_scope scope = tj_scope_open();
     tj_tensor *result = tj_copy_(x, tj_to(source, tj_options_of(x), false));

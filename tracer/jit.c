@@ -1,0 +1,267 @@
+/* Tracing on demand. A run that fails a guard writes nothing, so programs are tried in turn. */
+#include <tracejit/jit.h>
+
+#include <stdlib.h>
+
+#include "runtime/device.h"
+#include "tracer/dispatch.h"
+#include "tracer/kept_programs.h"
+
+enum {
+    WARNING_TRACE = 8
+};
+
+struct tj_jitted {
+    tj_model *model;
+    void *user;
+    tj_compile_options *options;
+    atomic_size_t trace_count;
+    pthread_mutex_t trace_lock;
+    KeptPrograms kept;
+    Error reason; /* under the lock of `kept` */
+};
+
+typedef struct {
+    tj_tensor *const *inputs;
+    size_t n_inputs;
+    tj_tensor **outputs;
+    size_t n_outputs;
+    tj_jit_result *result; /* in place of the two above, if the program decides the count */
+} Request;
+
+static tj_status out_of_memory(void) {
+    return fail(TJ_NO_MEMORY, "jit: out of memory");
+}
+
+/* ---- Running one. */
+
+static size_t output_count(const Traced *traced, const Request *request) {
+    return request->result ? (size_t)traced->program->variants->plan.output_count
+                           : request->n_outputs;
+}
+
+static tj_status run(const Traced *traced, const Request *request, bool explains) {
+    size_t count = output_count(traced, request);
+    tj_tensor **outputs = request->result ? calloc(count + 1, sizeof *outputs) : request->outputs;
+    if (request->result && !outputs) {
+        return out_of_memory();
+    }
+    tj_status status =
+        run_program(traced->program, request->inputs, request->n_inputs, outputs, count, explains);
+    if (request->result && status == TJ_OK) {
+        *request->result = (tj_jit_result){outputs, count, traced->trace_number};
+    } else if (request->result) {
+        free(outputs);
+    }
+    return status;
+}
+
+static bool has_counts(const Traced *traced, const Request *request) {
+    const Plan *plan = &traced->program->variants->plan;
+    return request->n_inputs == (size_t)program_input_count(traced->program) &&
+           output_count(traced, request) == (size_t)plan->output_count;
+}
+
+/* An input that is no tensor passes, for the run to refuse. */
+static bool has_signature(const Traced *traced, const Request *request) {
+    const Plan *plan = &traced->program->variants->plan;
+    if (!has_counts(traced, request)) {
+        return false;
+    }
+    for (size_t i = 0; i < request->n_inputs; i++) {
+        const tj_tensor *t = request->inputs[i];
+        const PlanInput *expected = &plan->inputs[i];
+        if (t && t != TJ_NONE &&
+            (t->dtype != expected->dtype || t->layout.rank != expected->rank ||
+             !device_equal(t->device, expected->device))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static tj_status run_any(tj_jitted *jitted, const Programs *programs, const Request *request) {
+    for (int i = 0; i < programs->count; i++) {
+        if (!has_signature(programs->items[i], request)) {
+            continue;
+        }
+        tj_status status = run(programs->items[i], request, false);
+        if (status != TJ_GUARD_FAILED) {
+            if (i > 0) {
+                kept_mark_used(&jitted->kept, programs->items[i]);
+            }
+            return status;
+        }
+    }
+    return TJ_GUARD_FAILED;
+}
+
+/* ---- Tracing. */
+
+static void count_trace(tj_jitted *jitted, const Error *reason) {
+    pthread_mutex_lock(&jitted->kept.lock);
+    jitted->reason = *reason;
+    bool warns = jitted->kept.list.additions + 1 == WARNING_TRACE;
+    pthread_mutex_unlock(&jitted->kept.lock);
+    atomic_fetch_add(&jitted->trace_count, 1);
+    if (warns) {
+        warning("jit: a model has been traced %d times, and each costs a compile; this time, %s",
+                WARNING_TRACE, reason->message);
+    }
+}
+
+/* A program that refuses its own examples is not kept, since the next trace would do no better. */
+static Traced *trace_and_keep(tj_jitted *jitted, const Request *request) {
+    Traced *traced = malloc(sizeof *traced);
+    if (!traced) {
+        out_of_memory();
+        return NULL;
+    }
+    tj_graph *graph = tj_trace(jitted->model, jitted->user, request->inputs, request->n_inputs,
+                               request->n_outputs);
+    *traced = (Traced){.references = 1, .trace_number = jitted->trace_count};
+    traced->program = graph ? program_new(graph->graph, jitted->options, request->inputs) : NULL;
+    tj_graph_free(graph);
+    if (!traced->program || check_run(traced->program, request->inputs, request->n_inputs,
+                                      output_count(traced, request)) != TJ_OK) {
+        traced_release(traced);
+        return NULL;
+    }
+    kept_add(&jitted->kept, traced);
+    return traced;
+}
+
+/* Runs the latest program again, for the message that a warm call does not pay for. */
+static tj_status ask_why(const Programs *tried, const Request *request, Error *reason) {
+    if (tried->count == 0) {
+        return TJ_GUARD_FAILED;
+    }
+    if (!has_counts(tried->items[0], request)) {
+        *reason = (Error){TJ_GUARD_FAILED, "guard failed: the number of inputs or outputs changed"};
+        return TJ_GUARD_FAILED;
+    }
+    Error before = error_save();
+    Error *latch = error_latch(NULL);
+    tj_status status = run(tried->items[0], request, true);
+    error_latch(latch);
+    if (status == TJ_GUARD_FAILED) {
+        *reason = error_save();
+        error_restore(&before);
+    }
+    return status;
+}
+
+/* Gives false, having done nothing, if another thread has meanwhile added a program to try. */
+static bool run_or_trace(tj_jitted *jitted, const Programs *programs, const Request *request,
+                         tj_status *status) {
+    *status = run_any(jitted, programs, request);
+    if (*status != TJ_GUARD_FAILED) {
+        return true;
+    }
+    Error reason = {TJ_OK, ""};
+    *status = ask_why(programs, request, &reason);
+    if (*status != TJ_GUARD_FAILED) {
+        return true;
+    }
+    pthread_mutex_lock(&jitted->trace_lock);
+    if (jitted->kept.list.additions != programs->additions) {
+        pthread_mutex_unlock(&jitted->trace_lock);
+        return false;
+    }
+    count_trace(jitted, &reason);
+    Traced *traced = trace_and_keep(jitted, request);
+    pthread_mutex_unlock(&jitted->trace_lock);
+    *status = traced ? run(traced, request, true) : tj_error_status();
+    traced_release(traced);
+    return true;
+}
+
+static tj_status serve(tj_jitted *jitted, const Request *request) {
+    tj_status status = TJ_OK;
+    for (bool is_done = false; !is_done;) {
+        Programs programs = kept_borrow(&jitted->kept);
+        is_done = run_or_trace(jitted, &programs, request, &status);
+        programs_release(&programs);
+    }
+    return status;
+}
+
+/* ---- The public calls. */
+
+tj_jitted *tj_jit(tj_model *model, void *user, const tj_compile_options *options) {
+    if (!model) {
+        fail(TJ_INVALID, "jit: the model is NULL");
+        return NULL;
+    }
+    tj_jitted *jitted = calloc(1, sizeof *jitted);
+    if (!jitted || (options && !(jitted->options = compile_options_copy(options)))) {
+        free(jitted);
+        out_of_memory();
+        return NULL;
+    }
+    jitted->model = model;
+    jitted->user = user;
+    pthread_mutex_init(&jitted->kept.lock, NULL);
+    pthread_mutex_init(&jitted->trace_lock, NULL);
+    return jitted;
+}
+
+void tj_jit_free(tj_jitted *jitted) {
+    if (jitted) {
+        programs_release(&jitted->kept.list);
+        tj_compile_options_free(jitted->options);
+        pthread_mutex_destroy(&jitted->kept.lock);
+        pthread_mutex_destroy(&jitted->trace_lock);
+        free(jitted);
+    }
+}
+
+tj_status tj_jit_run(tj_jitted *jitted, tj_tensor *const *inputs, size_t n_inputs,
+                     tj_tensor **outputs, size_t n_outputs) {
+    if (!jitted || (!inputs && n_inputs > 0) || (!outputs && n_outputs > 0)) {
+        return fail_on_null("jit_run");
+    }
+    if (current_trace()) {
+        return call_model("jit_run", jitted->model, jitted->user, inputs, outputs, n_outputs);
+    }
+    return serve(jitted, &(Request){inputs, n_inputs, outputs, n_outputs, NULL});
+}
+
+tj_status tj_jit_run_variadic(tj_jitted *jitted, tj_tensor *const *inputs, size_t n_inputs,
+                              tj_jit_result *result) {
+    if (!jitted || (!inputs && n_inputs > 0) || !result) {
+        return fail_on_null("jit_run_variadic");
+    }
+    *result = (tj_jit_result){0};
+    tj_status status =
+        refuse_in_trace("jit_run_variadic", "the model would add to that trace's outputs");
+    return status == TJ_OK ? serve(jitted, &(Request){inputs, n_inputs, .result = result}) : status;
+}
+
+size_t tj_jit_trace_count(tj_jitted *jitted) {
+    return jitted ? jitted->trace_count : 0;
+}
+
+size_t tj_jit_program_count(tj_jitted *jitted) {
+    if (!jitted) {
+        return 0;
+    }
+    pthread_mutex_lock(&jitted->kept.lock);
+    int count = jitted->kept.list.count;
+    pthread_mutex_unlock(&jitted->kept.lock);
+    return (size_t)count;
+}
+
+char *tj_jit_retrace_reason(tj_jitted *jitted) {
+    if (!jitted) {
+        fail_on_null("jit_retrace_reason");
+        return NULL;
+    }
+    pthread_mutex_lock(&jitted->kept.lock);
+    char *copy = strdup(jitted->reason.message);
+    pthread_mutex_unlock(&jitted->kept.lock);
+    if (!copy) {
+        out_of_memory();
+    }
+    return copy;
+}
