@@ -142,14 +142,15 @@ TEST(a_gradient_comes_back_to_its_tensors_device) {
 }
 
 MODEL(gradient_of_a_host_scalar) {
-    tj_grad(tj_sum_all(tj_mul(to(gpu, in[0]), in[1])), in + 1, 1, out);
+    tj_tensor *scale = tj_sum_all(tj_square(in[1]));
+    tj_grad(tj_sum_all(tj_mul(to(gpu, in[0]), scale)), in + 1, 1, out);
     assert_int_equal(tj_options_of(out[0]).device.type, TJ_CPU);
 }
 
-TEST(the_gradient_of_a_0d_host_tensor_lies_on_the_host) {
-    tj_tensor *in[] = {HOST("f32[2]", 1, 2), HOST("f32[]", 5)};
+TEST(a_gradient_returns_to_the_host_through_a_0d_tensor) {
+    tj_tensor *in[] = {HOST("f32[2]", 1, 2), HOST("f32[2]", 5, 6)};
     tj_program *program = build_mixed(gradient_of_a_host_scalar, NULL, INPUTS(in[0], in[1]), 1);
-    assert_equals(replay(program, INPUTS(in[0], in[1])), ARRAY("f32[]", 3));
+    assert_equals(replay(program, INPUTS(in[0], in[1])), ARRAY("f32[2]", 30, 36));
 }
 
 /* The inputs are a log on the host, the place to write in it, and a vector. */
@@ -258,7 +259,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(text_names_the_device_of_each_copy),
         cmocka_unit_test(outputs_alias_what_they_would_eagerly),
         cmocka_unit_test(a_gradient_comes_back_to_its_tensors_device),
-        cmocka_unit_test(the_gradient_of_a_0d_host_tensor_lies_on_the_host),
+        cmocka_unit_test(a_gradient_returns_to_the_host_through_a_0d_tensor),
         cmocka_unit_test(written_host_inputs_are_written_back_after_the_guards),
         cmocka_unit_test(a_written_capture_on_another_device_stays_the_callers),
         cmocka_unit_test(a_called_graph_keeps_its_devices),

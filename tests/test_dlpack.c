@@ -61,7 +61,7 @@ TEST(an_export_describes_a_view_and_keeps_it_alive) {
     tj_tensor *x = TENSOR("i16[2,3]", 0, 1, 2, 3, 4, 5);
     char *first = (char *)tj_data_ptr(x) + sizeof(int16_t);
     DLManagedTensor *managed = tj_to_dlpack(tj_narrow(tj_transpose(x, 0, 1), 0, 1, 2), NULL);
-    assert_succeeded(managed != NULL);
+    assert_non_null(managed);
     tj_scope_close(scope);
 
     const DLTensor *t = &managed->dl_tensor;
@@ -86,7 +86,7 @@ TEST(every_dtype_has_its_code) {
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         versioned *managed =
             tj_to_dlpack_versioned(tj_empty(TJ_SHAPE(2), device_options(rows[i].dtype)), NULL);
-        assert_succeeded(managed != NULL);
+        assert_non_null(managed);
         assert_int_equal(managed->version.major, 1);
         assert_int_equal(managed->flags, 0);
         assert_int_equal(managed->dl_tensor.dtype.code, rows[i].code);
@@ -109,7 +109,7 @@ TEST(a_read_only_tensor_stays_so) {
 
     assert_refused(tj_to_dlpack(view, NULL), TJ_UNSUPPORTED, "to_dlpack", "read-only");
     versioned *again = tj_to_dlpack_versioned(view, NULL);
-    assert_succeeded(again != NULL);
+    assert_non_null(again);
     assert_int_equal(again->flags, 1);
     again->deleter(again);
     tj_scope_close(scope);

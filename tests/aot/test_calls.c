@@ -28,6 +28,20 @@ TEST(results_have_the_bits_of_the_jits) {
     check_against_jit(graph, open_library(graph, back_end_options()));
 }
 
+MODEL(halve_unsigned) {
+    out[0] = tj_name(tj_floor_divide(tj_cast(tj_name(in[0], "x"), TJ_U64), 2), "y");
+}
+
+TEST(unsigned_tensors_have_unsigned_c_types) {
+    tj_tensor *x = TENSOR("u32[2]", 4294967295, 6);
+    library model = open_model(halve_unsigned, NULL, INPUTS(x), 1);
+    assert_contains(file_text("model.h"), "const uint32_t *x");
+    assert_contains(file_text("model.h"), "uint64_t *y");
+    tj_tensor *y = TENSOR("u64[2]", 0, 0);
+    assert_runs(model, ARGUMENTS(2, ADDRESS(x), ADDRESS(y)));
+    assert_equals(y, ARRAY("u64[2]", 2147483647, 3));
+}
+
 TEST(ptx_serves_another_architecture) {
     if (!runs_on_cuda())
         skip();
@@ -257,6 +271,7 @@ TEST(threads_run_one_library_at_once) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_have_the_bits_of_the_jits),
+        cmocka_unit_test(unsigned_tensors_have_unsigned_c_types),
         cmocka_unit_test(ptx_serves_another_architecture),
         cmocka_unit_test(bad_calls_get_codes),
         cmocka_unit_test(guards_and_faults_get_codes),

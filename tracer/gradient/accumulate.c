@@ -30,6 +30,9 @@ void give_to_node(Backward *pass, NodeId id, NodeId gradient) {
     if (rank_of(id) == 0 && rank_of(gradient) > 0) {
         gradient = drop_dims(sum_over(gradient, UINT32_MAX), UINT32_MAX);
     }
+    if (rank_of(id) == 0 && device_of(gradient).type == TJ_CUDA) {
+        gradient = to_device(gradient, device_of(id), false); /* a host scalar mixes with a GPU */
+    }
     pass->adjoints[id].sum = added(pass->adjoints[id].sum, gradient);
 }
 

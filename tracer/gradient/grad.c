@@ -121,9 +121,6 @@ static Backward new_pass(Arena *scratch) {
 static tj_tensor *fresh_gradient(const Backward *pass, NodeId target) {
     NodeId sum = pass->adjoints[target].sum;
     sum = sum == NO_NODE ? filled_like(target, 0) : sum;
-    if (device_of(sum).type == TJ_CUDA) { /* a 0-d tensor on the CPU gets there without a copy */
-        sum = to_device(sum, device_of(target), false);
-    }
     NodeId copy = emit((Node){.op = OP_CLONE, .args = &sum, .arg_count = 1});
     copy = graph_add_twin(current_trace()->graph, copy); /* two targets may have one gradient */
     tj_tensor *gradient = trace_value(copy);
