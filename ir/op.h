@@ -90,6 +90,8 @@ enum {
     X(AND,      "and",      ELEMENTWISE, 2, BITS,   1) \
     X(OR,       "or",       ELEMENTWISE, 2, BITS,   1) \
     X(XOR,      "xor",      ELEMENTWISE, 2, BITS,   1) \
+    X(SHL,      "shl",      ELEMENTWISE, 2, INTEGER, 3)  /* a count out of range shifts all out */ \
+    X(SHR,      "shr",      ELEMENTWISE, 2, INTEGER, 2) \
     X(EQ,       "eq",       ELEMENTWISE, 2, WIDE,   1) \
     X(NE,       "ne",       ELEMENTWISE, 2, WIDE,   1) \
     X(LT,       "lt",       ELEMENTWISE, 2, WIDE,   1) \

@@ -84,6 +84,16 @@ TEST(strict_products_do_not_broadcast) {
     assert_refused(tj_addmm(batch, matrix(), sample_tensor("f32[3,3]"), 1, 1), TJ_INVALID, "addmm");
 }
 
+TEST(elementwise_ops_check_their_parameters) {
+    tj_tensor *x = matrix();
+    assert_refused(tj_celu(x, 0), TJ_INVALID, "celu", "alpha");
+    assert_refused(tj_hardtanh(x, 2, 1), TJ_INVALID, "hardtanh", "minimum 2");
+    assert_refused(tj_softshrink(x, -1), TJ_INVALID, "softshrink", "negative");
+    assert_refused(tj_prelu(x, sample_tensor("f32[2]")), TJ_INVALID, "prelu", "[2, 3]", "[2]");
+    assert_refused(tj_lerp(x, sample_tensor("f64[3]"), 0.5), TJ_INVALID, "lerp", "float64");
+    assert_refused(tj_bitwise_left_shift(x, 1), TJ_INVALID, "bitwise_left_shift", "float32");
+}
+
 TEST(nothing_has_no_extreme) {
     tj_tensor *empty = sample_tensor("f32[2,0]");
     tj_tensor *values = empty;
@@ -102,6 +112,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(indices_must_be_integers_that_broadcast),
         cmocka_unit_test(a_bad_equation_is_shown),
         cmocka_unit_test(strict_products_do_not_broadcast),
+        cmocka_unit_test(elementwise_ops_check_their_parameters),
         cmocka_unit_test(nothing_has_no_extreme),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);

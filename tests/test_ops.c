@@ -3,9 +3,9 @@
 
 int main(int argc, char **argv) {
     const op_case *const tables[] = {
-        factory_cases, view_cases,      indexing_cases,  unary_cases,
-        binary_cases,  reduction_cases, layer_cases,     norm_cases,
-        product_cases, rearrange_cases, statistic_cases,
+        factory_cases,     view_cases,      indexing_cases,  unary_cases,
+        binary_cases,      reduction_cases, layer_cases,     norm_cases,
+        elementwise_cases, product_cases,   rearrange_cases, statistic_cases,
     };
     return run_cases(tables, COUNT_OF(tables), NULL, 0, argc, argv);
 }

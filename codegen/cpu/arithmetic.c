@@ -83,6 +83,16 @@ static Ir emit_float(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
     }
 }
 
+/* LLVM leaves a count of the width or more undefined. */
+static Ir emit_shift(const Builder *b, LLVMOpcode opcode, Ir x, Ir count) {
+    IrType element = ir_lanes(x) ? LLVMGetElementType(LLVMTypeOf(x)) : LLVMTypeOf(x);
+    Ir most = ir_int(count, LLVMGetIntTypeWidth(element) - 1);
+    Ir bounded = ir_call(b, "llvm.umin", (Ir[]){count, most}, 2);
+    Ir shifted = LLVMBuildBinOp(b->at, opcode, x, bounded, "");
+    return opcode == LLVMAShr ? shifted
+                              : ir_select(b, ir_equal(b, bounded, count), shifted, ir_int(x, 0));
+}
+
 static Ir emit_integer(const Builder *b, Op op, bool is_signed, Ir *args) {
     Ir x = args[0];
     switch (op) {
@@ -106,6 +116,10 @@ static Ir emit_integer(const Builder *b, Op op, bool is_signed, Ir *args) {
         return LLVMBuildOr(b->at, x, args[1], "");
     case OP_XOR:
         return LLVMBuildXor(b->at, x, args[1], "");
+    case OP_SHL:
+        return emit_shift(b, LLVMShl, x, args[1]);
+    case OP_SHR:
+        return emit_shift(b, is_signed ? LLVMAShr : LLVMLShr, x, args[1]);
     case OP_NE:
         return LLVMBuildICmp(b->at, LLVMIntNE, x, args[1], "");
     case OP_LT:

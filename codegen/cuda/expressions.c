@@ -92,6 +92,12 @@ const char *operation(Arena *arena, Op op, tj_dtype dtype, const char *const *ar
     if (op == OP_WHERE) {
         return arena_format(arena, "%s ? %s : %s", x, args[1], args[2]);
     }
+    if (op == OP_SHL || op == OP_SHR) {
+        const char *fits = arena_format(arena, "(u64)%s < %zu", args[1], 8 * tj_dtype_size(dtype));
+        return op == OP_SHL
+                   ? arena_format(arena, "%s ? (u64)%s << %s : 0", fits, x, args[1])
+                   : arena_format(arena, "%s ? %s >> %s : %s < 0 ? -1 : 0", fits, x, args[1], x);
+    }
     if (op == OP_NOT) {
         return arena_format(arena, "%s%s", dtype == TJ_BOOL ? "!" : "~", x);
     }

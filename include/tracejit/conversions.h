@@ -2,14 +2,15 @@
  * which stays callable as (tj_add)(a, b) and through a pointer. */
 #pragma once
 
+#include <tracejit/elementwise.h>
 #include <tracejit/in_place.h>
 #include <tracejit/norms.h>
 #include <tracejit/ops.h>
 #include <tracejit/random.h>
 #include <tracejit/rearrange.h>
 #include <tracejit/scatter.h>
-#include <tracejit/statistics.h>
 #include <tracejit/spatial.h>
+#include <tracejit/statistics.h>
 #include <tracejit/trace.h>
 
 #define TJ_JOIN_(a, b) TJ_JOIN_EXPANDED_(a, b)
@@ -148,6 +149,7 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))
 #define tj_where(condition, a, b) tj_where(condition, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_pad(x, pad, mode, value) tj_pad(x, pad, mode, TJ_OPERAND(value))
+#define tj_lerp(start, end, weight) tj_lerp(start, end, TJ_OPERAND(weight))
 #define tj_clamp(x, min, max) tj_clamp(x, TJ_OPERAND(min), TJ_OPERAND(max))
 #define tj_scaled_dot_product_attention(query, key, value, mask, is_causal, scale)                 \
     tj_scaled_dot_product_attention(query, key, value, mask, is_causal, TJ_OPERAND(scale))
@@ -174,10 +176,13 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_logical_xor(a, b) tj_logical_xor(TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_and(a, b) tj_bitwise_and(TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_or(a, b) tj_bitwise_or(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_left_shift(a, b) tj_bitwise_left_shift(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_right_shift(a, b) tj_bitwise_right_shift(TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_xor(a, b) tj_bitwise_xor(TJ_OPERAND(a), TJ_OPERAND(b))
 
 #define tj_copy_(x, source) tj_copy_(x, TJ_OPERAND(source))
 #define tj_fill_(x, value) tj_fill_(x, TJ_OPERAND(value))
+#define tj_lerp_(start, end, weight) tj_lerp_(start, end, TJ_OPERAND(weight))
 #define tj_clamp_(x, min, max) tj_clamp_(x, TJ_OPERAND(min), TJ_OPERAND(max))
 #define tj_add_(a, b) tj_add_(a, TJ_OPERAND(b))
 #define tj_sub_(a, b) tj_sub_(a, TJ_OPERAND(b))
@@ -201,8 +206,11 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_logical_xor_(a, b) tj_logical_xor_(a, TJ_OPERAND(b))
 #define tj_bitwise_and_(a, b) tj_bitwise_and_(a, TJ_OPERAND(b))
 #define tj_bitwise_or_(a, b) tj_bitwise_or_(a, TJ_OPERAND(b))
+#define tj_bitwise_left_shift_(a, b) tj_bitwise_left_shift_(a, TJ_OPERAND(b))
+#define tj_bitwise_right_shift_(a, b) tj_bitwise_right_shift_(a, TJ_OPERAND(b))
 #define tj_bitwise_xor_(a, b) tj_bitwise_xor_(a, TJ_OPERAND(b))
 
+#define tj_lerp_out(out, start, end, weight) tj_lerp_out(out, start, end, TJ_OPERAND(weight))
 #define tj_clamp_out(out, x, min, max) tj_clamp_out(out, x, TJ_OPERAND(min), TJ_OPERAND(max))
 #define tj_where_out(out, condition, a, b)                                                         \
     tj_where_out(out, condition, TJ_OPERAND(a), TJ_OPERAND(b))
@@ -228,6 +236,10 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_logical_xor_out(out, a, b) tj_logical_xor_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_and_out(out, a, b) tj_bitwise_and_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_or_out(out, a, b) tj_bitwise_or_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_left_shift_out(out, a, b)                                                       \
+    tj_bitwise_left_shift_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_bitwise_right_shift_out(out, a, b)                                                      \
+    tj_bitwise_right_shift_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_bitwise_xor_out(out, a, b) tj_bitwise_xor_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
 
 #define tj_scatter(x, dim, index, source) tj_scatter(x, dim, index, TJ_OPERAND(source))

@@ -6,6 +6,7 @@
 #include <tracejit/compiler.h>
 #include <tracejit/device.h>
 #include <tracejit/dlpack.h>
+#include <tracejit/elementwise.h>
 #include <tracejit/error.h>
 #include <tracejit/graph.h>
 #include <tracejit/in_place.h>
@@ -20,8 +21,8 @@
 #include <tracejit/safetensors.h>
 #include <tracejit/scatter.h>
 #include <tracejit/size.h>
-#include <tracejit/statistics.h>
 #include <tracejit/spatial.h>
+#include <tracejit/statistics.h>
 #include <tracejit/tensor.h>
 #include <tracejit/trace.h>
 

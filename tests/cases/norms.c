@@ -75,6 +75,26 @@ static void expect_instance_norm(naive_call *call) {
     call->out[0] = scaled_and_shifted(call, normalize_last(x, x->shape.rank - 2));
 }
 
+/* The integer chooses instance_norm. The running statistics are copies. */
+static void run_running_statistics(library_call *call) {
+    call->out[0] = tj_clone(call->in[1]);
+    call->out[1] = tj_clone(call->in[2]);
+    (call->args->integers[0] ? tj_instance_norm : tj_batch_norm)(
+        call->in[0], call->out[0], call->out[1], TJ_NONE, TJ_NONE, true, 0.25, EPSILON);
+}
+
+static void expect_running_statistics(naive_call *call) {
+    array *x = call->in[0];
+    tj_dims dims = call->args->integers[0] ? TJ_DIMS(2) : TJ_DIMS(0, 2);
+    array *own[] = {naive_reduce("mean", x, dims, true), naive_var(x, dims, 1, true)};
+    for (int i = 0; i < 2; i++) {
+        array *step =
+            naive_sub(naive_reduce("mean", own[i], TJ_DIMS(0, 2), false), call->in[i + 1]);
+        array *moved = naive_add(call->in[i + 1], naive_mul(step, naive_float(0.25)));
+        call->out[i] = x->count ? moved : call->in[i + 1];
+    }
+}
+
 const op_case norm_cases[] = {
     CASE(rms_norm, "f32[n,m]; f32[m]", MATRICES LARGE, CLOSE),
     CASE(rms_norm, "bf16[n,m,k] offset; none", BOXES, CLOSE),
@@ -84,5 +104,8 @@ const op_case norm_cases[] = {
     CASE(batch_norm, "f16[n,m]; none; none; f32[m]; f32[m] positive", MATRICES, CLOSE),
     CASE(batch_norm, "f32[n,m,2k]; f32[m]; f32[m]; none; none", BOXES, .integers = {true}, CLOSE),
     CASE(instance_norm, "f32[n,m,k,2]; f32[m]; none", BOXES, CLOSE),
+    CASE(running_statistics, "f32[n,m,2k]; f32[m]; f32[m] positive", BOXES, CLOSE),
+    CASE(running_statistics, "f64[n,m,2k]; f64[m]; f64[m] positive", BOXES, .integers = {true},
+         CLOSE),
     END_OF_CASES,
 };

@@ -105,14 +105,23 @@ const op_case unary_cases[] = {
     UNARY(erf, "f32[n] mixed", LONG_VECTORS, RELATIVE),
     UNARY(sigmoid, "f32[n] mixed", LONG_VECTORS, RELATIVE),
 
+    UNARY(asinh, "f32[n] mixed", VECTORS, RELATIVE),
+    UNARY(acosh, "f32[n] mixed", VECTORS, RELATIVE),
+    UNARY(atanh, "f32[n] mixed", VECTORS, RELATIVE),
+    UNARY(acosh, "f64[n] near_one", VECTORS, RELATIVE),
+
     /* Near zero, the obvious formulas for these lose every digit. */
     UNARY(expm1, "f32[n] tiny", VECTORS, RELATIVE),
     UNARY(log1p, "f32[n] tiny", VECTORS, RELATIVE),
+    UNARY(asinh, "f32[n] tiny", VECTORS, RELATIVE),
+    UNARY(atanh, "f32[n] tiny", VECTORS, RELATIVE),
     UNARY(sinh, "f32[n] tiny", VECTORS, RELATIVE),
 
     /* Activations. */
     UNARY(logsigmoid, "f32[n] mixed", VECTORS, CLOSE),
     UNARY(silu, "f32[n] mixed", VECTORS, CLOSE),
+    UNARY(selu, "f32[n] mixed", VECTORS, CLOSE),
+    UNARY(softsign, "f32[n] mixed", VECTORS, CLOSE),
     UNARY(mish, "f32[n] mixed", VECTORS, CLOSE),
     UNARY(hardsigmoid, "f32[n] mixed", VECTORS, CLOSE),
     UNARY(hardswish, "f32[n] mixed", VECTORS, CLOSE),
@@ -149,6 +158,8 @@ const op_case unary_cases[] = {
     UNARY(bitwise_not, "i32[n] wide", VECTORS),
     UNARY(bitwise_not, "bool[n]", VECTORS),
     UNARY(reciprocal, "i32[n]", VECTORS),
+    UNARY(asinh, "i64[n] wide", VECTORS, RELATIVE),
+    UNARY(acosh, "i64[n] wide", VECTORS, RELATIVE),
     UNARY(sqrt, "u8[n] wide", VECTORS),
     UNARY(exp, "bool[n]", VECTORS, RELATIVE),
 

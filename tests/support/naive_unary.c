@@ -77,6 +77,14 @@ static double real_gelu_tanh(double x) {
     return x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
 }
 
+static double real_selu(double x) {
+    return 1.0507009873554805 * (x > 0 ? x : 1.6732632423543772 * expm1(x));
+}
+
+static double real_softsign(double x) {
+    return x / (1 + fabs(x));
+}
+
 /* Integer arithmetic is unsigned here, so that it wraps where C would leave it undefined. */
 static int64_t integer_neg(int64_t x) {
     return (int64_t)(0 - (uint64_t)x);
@@ -147,6 +155,11 @@ static const unary_rule rules[] = {
     {"sinh", .real = sinh},
     {"cosh", .real = cosh},
     {"tanh", .real = tanh},
+    {"asinh", .real = asinh},
+    {"acosh", .real = acosh},
+    {"atanh", .real = atanh},
+    {"selu", .real = real_selu},
+    {"softsign", .real = real_softsign},
     {"erf", .real = erf},
     {"erfc", .real = erfc},
     {"reciprocal", .real = real_reciprocal},

@@ -1,4 +1,6 @@
 /* Elementwise ops of several operands. */
+#include <tracejit/elementwise.h>
+
 #include <math.h>
 
 #include "tracer/ops/build.h"
@@ -79,6 +81,8 @@ PRIMITIVE(logical_xor, LOGICAL, OP_XOR)
 PRIMITIVE(bitwise_and, EXACT, OP_AND)
 PRIMITIVE(bitwise_or, EXACT, OP_OR)
 PRIMITIVE(bitwise_xor, EXACT, OP_XOR)
+PRIMITIVE(bitwise_left_shift, EXACT, OP_SHL)
+PRIMITIVE(bitwise_right_shift, EXACT, OP_SHR)
 
 FORMULA(add, ARITHMETIC) {
     return binary(dtype_of(a) == TJ_BOOL ? OP_OR : OP_ADD, a, b);

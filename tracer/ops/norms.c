@@ -169,7 +169,27 @@ static NodeId channel_norm_body(const Arguments *in) {
     return cast(affine(deviation, scale, bias), dtype_of(in->x));
 }
 
-static tj_tensor *channel_norm(const char *name, uint32_t dims, tj_tensor *const tensors[5],
+/* The running statistic, moved towards x's own. The variance is the unbiased one. */
+static NodeId update_body(const Arguments *in) {
+    int position = (int)in->call->is.ints[1];
+    double momentum = in->call->is.reals[0];
+    uint32_t dims = measured_dims(in);
+    NodeId x = detach(widen(in->x));
+    NodeId own = reduce_mean(x, dims);
+    if (position == RUNNING_VAR) {
+        NodeId count = size_as(dtype_of(x), count_reduced(x, dims));
+        NodeId correction = binary(OP_DIV, count, with_number(OP_SUB, count, 1));
+        own = binary(OP_MUL, mean_square(centred(x, dims), dims), correction);
+    }
+    own = drop_dims(reduce_mean(own, BIT(0)), ~BIT(1));
+    NodeId old = widen(in->operands[position].node);
+    NodeId moved = ternary(OP_FMA, own, constant(dtype_of(x), momentum),
+                           with_number(OP_MUL, old, 1 - momentum));
+    NodeId is_empty = with_number(OP_EQ, size_as(TJ_I64, count_reduced(x, UINT32_MAX)), 0);
+    return where(is_empty, old, moved);
+}
+
+static tj_tensor *channel_norm(const char *name, uint32_t dims, tj_tensor *const *tensors,
                                bool measures, double momentum, double eps) {
     Call call = {name,
                  channel_norm_body,
@@ -177,8 +197,16 @@ static tj_tensor *channel_norm(const char *name, uint32_t dims, tj_tensor *const
                  .tensor_count = RUNNING_VAR + 1,
                  .optional = PARAMETERS,
                  .is = {.ints = {dims, measures}, .reals = {eps}}};
-    (void)momentum;
-    return dispatch(&call);
+    tj_tensor *result = dispatch(&call);
+    bool updates = measures && tensors[RUNNING_MEAN] != TJ_NONE;
+    for (int position = RUNNING_MEAN; updates && result && position <= RUNNING_VAR; position++) {
+        call.body = update_body;
+        call.writes = true;
+        call.destination = tensors[position];
+        call.is = (Attributes){.ints = {dims, position}, .reals = {momentum}};
+        result = dispatch(&call) ? result : NULL;
+    }
+    return result;
 }
 
 tj_tensor *tj_batch_norm(tj_tensor *x, tj_tensor *running_mean, tj_tensor *running_var,

@@ -75,11 +75,10 @@ static NodeId extreme_index_body(const Arguments *in) {
 
 static NodeId extreme_value_body(const Arguments *in) {
     Extreme e = extreme_of(in);
-    NodeId picked = gather(e.x, e.dim, position_of_extreme(e.op, widen(e.x), BIT(e.dim)));
     /* Only the gradient needs the position. */
-    NodeId pair[] = {cast(reduce(e.op, widen(e.x), BIT(e.dim)), dtype_of(e.x)), picked};
-    NodeId value = emit((Node){.op = OP_SURROGATE, .args = pair, .arg_count = 2});
-    return shaped_as_result(in, value, e.dim);
+    NodeId picked = gather(e.x, e.dim, position_of_extreme(e.op, widen(e.x), BIT(e.dim)));
+    NodeId value = cast(reduce(e.op, widen(e.x), BIT(e.dim)), dtype_of(e.x));
+    return shaped_as_result(in, surrogate(value, picked), e.dim);
 }
 
 tj_status deliver_pair(tj_tensor *first, tj_tensor *second, tj_tensor **values,

@@ -1,25 +1,9 @@
-/* Functions of one tensor, activations included. A narrow float is widened once and rounded once.
- */
+/* Mathematical functions of one tensor. */
+#include "tracer/ops/unary.h"
+
+#include <tracejit/elementwise.h>
+
 #include <math.h>
-
-#include "tracer/ops/build.h"
-
-typedef NodeId Formula(NodeId x, const double *parameters);
-
-typedef enum {
-    TAKES_ANY,
-    MAKES_FLOAT,    /* integers and bools become float32 */
-    NEEDS_FLOAT,    /* they are refused */
-    KEEPS_INTEGERS, /* they are their own result */
-} Domain;
-
-/* Either a primitive or a formula. */
-typedef struct {
-    const char *name;
-    Domain domain;
-    Op op;
-    Formula *formula;
-} UnaryOp;
 
 static NodeId unary_body(const Arguments *in) {
     const UnaryOp *op = in->call->is.description;
@@ -36,40 +20,16 @@ static NodeId unary_body(const Arguments *in) {
     return dtype_of(y) == dtype_of(x) ? cast(y, dtype) : y;
 }
 
-static tj_tensor *apply(const UnaryOp *op, tj_tensor *x, double first, double second) {
+tj_tensor *apply_unary(const UnaryOp *op, tj_tensor *x, double first, double second) {
     return dispatch(&(Call){op->name, unary_body, TENSORS(x),
                             .is = {.description = op, .reals = {first, second}}});
 }
 
-static tj_tensor *apply_into(tj_tensor *out, const UnaryOp *op, tj_tensor *x, double first,
-                             double second) {
+tj_tensor *apply_unary_into(tj_tensor *out, const UnaryOp *op, tj_tensor *x, double first,
+                            double second) {
     return dispatch(&(Call){op->name, unary_body, INTO(out), TENSORS(x),
                             .is = {.description = op, .reals = {first, second}}});
 }
-
-#define THREE_FORMS(function, ...)                                                                 \
-    static const UnaryOp function##_op = {#function, __VA_ARGS__};                                 \
-    tj_tensor *tj_##function(tj_tensor *x) {                                                       \
-        return apply(&function##_op, x, 0, 0);                                                     \
-    }                                                                                              \
-    tj_tensor *tj_##function##_out(tj_tensor *out, tj_tensor *x) {                                 \
-        return apply_into(out, &function##_op, x, 0, 0);                                           \
-    }                                                                                              \
-    tj_tensor *tj_##function##_(tj_tensor *x) {                                                    \
-        return tj_##function##_out(x, x);                                                          \
-    }
-
-#define PRIMITIVE(function, domain, op) THREE_FORMS(function, domain, op, NULL)
-
-/* The braces after it are the formula, in terms of x. */
-#define FORMULA(function, domain)                                                                  \
-    static NodeId function##_of(NodeId x);                                                         \
-    static NodeId function##_formula(NodeId x, const double *unused) {                             \
-        (void)unused;                                                                              \
-        return function##_of(x);                                                                   \
-    }                                                                                              \
-    THREE_FORMS(function, domain, .formula = function##_formula)                                   \
-    static NodeId function##_of(NodeId x)
 
 PRIMITIVE(neg, TAKES_ANY, OP_NEG)
 PRIMITIVE(abs, TAKES_ANY, OP_ABS)
@@ -135,121 +95,32 @@ FORMULA(logical_not, TAKES_ANY) {
     return with_number(OP_EQ, x, 0);
 }
 
-FORMULA(relu, TAKES_ANY) {
-    return dtype_of(x) == TJ_BOOL ? x : unary(OP_RELU, x);
+/* Beyond this, asinh(x) and acosh(x) are log(2x) even in float64, and x^2 soon overflows float32.
+ */
+static const double HUGE_ARGUMENT = 1e18;
+
+FORMULA(asinh, MAKES_FLOAT) {
+    NodeId is_negative = with_number(OP_LT, x, 0);
+    NodeId size = where(is_negative, unary(OP_NEG, x), x); /* abs has no gradient at 0 */
+    NodeId is_huge = from_number(OP_LT, HUGE_ARGUMENT, size);
+    NodeId a = replace_where(is_huge, 0, size);
+    NodeId root = unary(OP_SQRT, ternary(OP_FMA, a, a, constant(dtype_of(x), 1)));
+    NodeId growth = with_number(OP_ADD, binary(OP_DIV, a, with_number(OP_ADD, root, 1)), 1);
+    NodeId y = unary(OP_LOG1P, where(is_huge, size, binary(OP_MUL, a, growth)));
+    y = where(is_huge, with_number(OP_ADD, y, M_LN2), y);
+    return where(is_negative, unary(OP_NEG, y), y);
 }
 
-FORMULA(sigmoid, MAKES_FLOAT) {
-    return unary(OP_SIGMOID, x);
+FORMULA(acosh, MAKES_FLOAT) {
+    NodeId is_huge = from_number(OP_LT, HUGE_ARGUMENT, x);
+    NodeId excess = with_number(OP_SUB, replace_where(is_huge, 2, x), 1);
+    NodeId root = unary(OP_SQRT, binary(OP_MUL, excess, with_number(OP_ADD, excess, 2)));
+    NodeId y = unary(OP_LOG1P, where(is_huge, x, binary(OP_ADD, excess, root)));
+    NodeId offset = replace_where(is_huge, M_LN2, constant(dtype_of(x), 0));
+    return binary(OP_ADD, y, replace_where(with_number(OP_LT, x, 1), NAN, offset));
 }
 
-/* The quotient rounds once less, but its gradient is 0 * inf far to the left. */
-FORMULA(silu, NEEDS_FLOAT) {
-    NodeId divisor = with_number(OP_ADD, unary(OP_EXP, unary(OP_NEG, x)), 1);
-    return surrogate(binary(OP_DIV, x, divisor), binary(OP_MUL, x, unary(OP_SIGMOID, x)));
-}
-
-FORMULA(logsigmoid, NEEDS_FLOAT) {
-    NodeId correction = unary(OP_SOFTPLUS, unary(OP_NEG, unary(OP_ABS, x)));
-    NodeId without_kinks = unary(OP_NEG, unary(OP_SOFTPLUS, unary(OP_NEG, x)));
-    return surrogate(binary(OP_SUB, with_number(OP_MIN, x, 0), correction), without_kinks);
-}
-
-FORMULA(mish, NEEDS_FLOAT) {
-    return binary(OP_MUL, x, unary(OP_TANH, unary(OP_SOFTPLUS, x)));
-}
-
-/* Its corners have no gradient. */
-static NodeId ramp_to_six(NodeId x) {
-    NodeId ramp = with_number(OP_MIN, with_number(OP_MAX, with_number(OP_ADD, x, 3), 0), 6);
-    NodeId rises = with_number(OP_LT, unary(OP_ABS, x), 3);
-    return surrogate(ramp, where(rises, x, constant(dtype_of(x), 0)));
-}
-
-FORMULA(hardsigmoid, NEEDS_FLOAT) {
-    return with_number(OP_DIV, ramp_to_six(x), 6);
-}
-
-FORMULA(hardswish, NEEDS_FLOAT) {
-    return with_number(OP_DIV, binary(OP_MUL, x, ramp_to_six(x)), 6);
-}
-
-/* x (1 + gate) / 2 */
-static NodeId gated(NodeId x, NodeId gate) {
-    NodeId half = constant(dtype_of(x), 0.5);
-    return binary(OP_MUL, x, ternary(OP_FMA, gate, half, half));
-}
-
-FORMULA(gelu, NEEDS_FLOAT) {
-    return gated(x, unary(OP_ERF, with_number(OP_MUL, x, M_SQRT1_2)));
-}
-
-FORMULA(gelu_tanh, NEEDS_FLOAT) {
-    double scale = M_2_SQRTPI * M_SQRT1_2;
-    NodeId slope = ternary(OP_FMA, binary(OP_MUL, x, x), constant(dtype_of(x), 0.044715 * scale),
-                           constant(dtype_of(x), scale));
-    return gated(x, unary(OP_TANH, binary(OP_MUL, x, slope)));
-}
-
-static NodeId leaky_relu_formula(NodeId x, const double *slope) {
-    NodeId leaked = with_number(OP_MUL, x, *slope);
-    return where(from_number(OP_LT, 0, x), x, leaked);
-}
-
-static const UnaryOp leaky_relu_op = {"leaky_relu", NEEDS_FLOAT, .formula = leaky_relu_formula};
-
-tj_tensor *tj_leaky_relu(tj_tensor *x, double negative_slope) {
-    return apply(&leaky_relu_op, x, negative_slope, 0);
-}
-
-tj_tensor *tj_leaky_relu_out(tj_tensor *out, tj_tensor *x, double negative_slope) {
-    return apply_into(out, &leaky_relu_op, x, negative_slope, 0);
-}
-
-tj_tensor *tj_leaky_relu_(tj_tensor *x, double negative_slope) {
-    return tj_leaky_relu_out(x, x, negative_slope);
-}
-
-static NodeId elu_formula(NodeId x, const double *alpha) {
-    NodeId is_positive = from_number(OP_LT, 0, x);
-    /* The side that is not taken must not overflow, or its gradient would be 0 * inf. */
-    NodeId bounded = replace_where(is_positive, 0, x);
-    NodeId below = with_number(OP_MUL, unary(OP_EXPM1, bounded), *alpha);
-    return where(is_positive, x, below);
-}
-
-static const UnaryOp elu_op = {"elu", NEEDS_FLOAT, .formula = elu_formula};
-
-tj_tensor *tj_elu(tj_tensor *x, double alpha) {
-    return apply(&elu_op, x, alpha, 0);
-}
-
-tj_tensor *tj_elu_out(tj_tensor *out, tj_tensor *x, double alpha) {
-    return apply_into(out, &elu_op, x, alpha, 0);
-}
-
-tj_tensor *tj_elu_(tj_tensor *x, double alpha) {
-    return tj_elu_out(x, x, alpha);
-}
-
-static NodeId softplus_formula(NodeId x, const double *parameters) {
-    double beta = parameters[0];
-    double threshold = parameters[1];
-    NodeId scaled = with_number(OP_MUL, x, beta);
-    NodeId smooth = with_number(OP_DIV, unary(OP_SOFTPLUS, scaled), beta);
-    return where(from_number(OP_LT, threshold, scaled), x, smooth);
-}
-
-static const UnaryOp softplus_op = {"softplus", NEEDS_FLOAT, .formula = softplus_formula};
-
-tj_tensor *tj_softplus(tj_tensor *x, double beta, double threshold) {
-    return apply(&softplus_op, x, beta, threshold);
-}
-
-tj_tensor *tj_softplus_out(tj_tensor *out, tj_tensor *x, double beta, double threshold) {
-    return apply_into(out, &softplus_op, x, beta, threshold);
-}
-
-tj_tensor *tj_softplus_(tj_tensor *x, double beta, double threshold) {
-    return tj_softplus_out(x, x, beta, threshold);
+FORMULA(atanh, MAKES_FLOAT) {
+    NodeId twice = binary(OP_SUB, unary(OP_LOG1P, x), unary(OP_LOG1P, unary(OP_NEG, x)));
+    return with_number(OP_MUL, twice, 0.5);
 }
