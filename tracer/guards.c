@@ -7,10 +7,13 @@ static bool example_satisfies(int64_t left, Relation relation, int64_t right) {
 }
 
 bool assume(const Size *left, Relation relation, const Size *right) {
+    Trace *trace = current_trace();
     if (!example_satisfies(left->example, relation, right->example)) {
+        if (trace->first_error.status == TJ_OK) {
+            PUSH(&trace->arena, trace->unmet, (Guard){relation, left, right, .source = trace->op});
+        }
         return false;
     }
-    Trace *trace = current_trace();
     left = size_resolve(left);
     right = size_resolve(right);
     graph_add_guard(trace->graph, (Guard){relation, left, right, .source = trace->op});

@@ -21,6 +21,9 @@ tj_status trace_attempt(const char *op, void (*work)(void *context), void *conte
     }
     tj_status status = attempt(work, context);
     error_latch(latch);
+    if (status == TJ_OK && innermost->first_error.status == TJ_OK) {
+        innermost->unmet.count = 0;
+    }
     return status == TJ_OK ? TJ_OK : fail(status, "%s: %s", op, tj_error_message());
 }
 

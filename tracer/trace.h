@@ -30,6 +30,7 @@ typedef struct Trace {
     LIST(Alias *) sources; /* of the inputs and the captures */
     Table source_aliases;  /* by node; detach_ moves one on */
     Table warnings;        /* by op: those that have been given */
+    LIST(Guard) unmet;     /* after a failure: what its op found untrue of the examples */
     bool is_eager; /* of one op, for the eager cache, where a guard costs no user anything */
     Error first_error;
     Error *outer_latch;

@@ -93,6 +93,7 @@ static NodeId reshape_body(const Arguments *in) {
     Shape own = shape_of(in->x);
     Shape shape = infer_free_size(in->x, &in->shape);
     if (numel(&own)->example != numel(&shape)->example) {
+        assume(numel(&own), RELATION_EQ, numel(&shape)); /* notes it as unmet */
         refuse_reshape(in->x, &in->shape, "the numbers of elements differ");
     }
     if (current_trace()->is_eager && decide(numel(&own), RELATION_NE, number_as_size(0))) {
