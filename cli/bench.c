@@ -105,7 +105,7 @@ const Command BENCH_COMMAND = {
     .summary = "time a model and each of its kernels",
     .help =
         "usage: tracejit bench MODEL -i IN.safetensors [OPTIONS]\n\n"
-        "Replays a .tj model, and prints for each launch its median time, the bytes that it must\n"
+        "Replays a model, and prints for each launch its median time, the bytes that it must\n"
         "move, and the ops that it computes. The last line times whole replays.\n\n"
         HELP_INPUT
         "  --repeats N        samples for each median; by default 5 to 100, as time allows\n"

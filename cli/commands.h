@@ -13,6 +13,8 @@ extern const Command INFO_COMMAND;
 /* Lines of help that several commands share. */
 #define HELP_INPUT                                                                                 \
     "  -i, --input FILE   a .safetensors file with a tensor for each input, by name\n"
+#define HELP_EXAMPLES                                                                              \
+    "  -i, --input FILE   example inputs, for an ONNX model whose shapes depend on values\n"
 #define HELP_DEVICE "  --device DEVICE    cpu (the default), cuda or cuda:N\n"
 #define HELP_CPU "  --cpu TARGET       a CPU other than this machine's, such as x86-64-v3\n"
 #define HELP_THREADS                                                                               \

@@ -22,7 +22,7 @@ void refuse_to_replace_model(const char *path) {
     const char *slash = strrchr(path, '/');
     bool is_weights =
         fnmatch("weights-????????????????.safetensors", slash ? slash + 1 : path, 0) == 0;
-    if (is_weights || has_extension(path, ".tj")) {
+    if (is_weights || has_extension(path, ".tj") || has_extension(path, ".onnx")) {
         die("%s: this is the name of a model or its weights; choose another for the output", path);
     }
 }
@@ -33,10 +33,25 @@ void refuse_onnx(const char *path) {
     }
 }
 
-tj_graph *load_graph(const char *path) {
-    refuse_onnx(path);
-    tj_graph *graph = tj_graph_load(path);
-    require(graph != NULL, path);
+/* A tensor that cannot be read is left out: the model may not need it, or have its own objection.
+ */
+tj_graph *load_graph(const Arguments *arguments) {
+    tj_safetensors *file = arguments->input ? tj_safetensors_open(arguments->input) : NULL;
+    size_t listed = file ? tj_safetensors_count(file) : 0;
+    const char **names = allocate(listed, sizeof *names);
+    tj_tensor **examples = allocate(listed, sizeof *examples);
+    require(file || !arguments->input, arguments->input);
+    size_t count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        names[count] = tj_safetensors_name(file, i);
+        examples[count] = tj_safetensors_get(file, names[count]);
+        count += examples[count] != NULL;
+    }
+    tj_graph *graph = tj_graph_load_with_examples(arguments->model, names, examples, count);
+    require(graph != NULL, arguments->model);
+    free(names);
+    free(examples);
+    tj_safetensors_close(file);
     return graph;
 }
 
@@ -117,7 +132,7 @@ static void place_inputs(const Model *model) {
 }
 
 Model model_open(const Arguments *arguments) {
-    Model model = {.arguments = arguments, .graph = load_graph(arguments->model)};
+    Model model = {.arguments = arguments, .graph = load_graph(arguments)};
     model.input_count = tj_graph_input_count(model.graph);
     model.output_count = tj_graph_output_count(model.graph);
     model.inputs = allocate(model.input_count, sizeof *model.inputs);

@@ -28,7 +28,7 @@ const Command RUN_COMMAND = {
     .summary = "run a model on the tensors in a file",
     .help =
         "usage: tracejit run MODEL -i IN.safetensors -o OUT.safetensors [OPTIONS]\n\n"
-        "Compiles a .tj model and runs it once.\n\n"
+        "Compiles a .tj or .onnx model and runs it once.\n\n"
         HELP_INPUT
         "  -o, --output FILE  the .safetensors file to write the outputs to\n"
         HELP_DEVICE HELP_CPU HELP_THREADS HELP_PIN,

@@ -78,7 +78,7 @@ static char *listing_for(Stage stage, const tj_graph *graph, const tj_program *p
 static void show(const Arguments *arguments) {
     Stage stage = chosen_stage(arguments);
     tj_device device = device_for(stage, arguments);
-    tj_graph *graph = load_graph(arguments->model);
+    tj_graph *graph = load_graph(arguments);
     tj_program *program = stage.kind == LISTING_GRAPH ? NULL : dry_run(graph, arguments, device);
     if (stage.kind != LISTING_NONE) {
         char *listing = listing_for(stage, graph, program);
@@ -103,7 +103,7 @@ const Command SHOW_COMMAND = {
     .summary = "list or draw a model at any stage of compiling",
     .help =
         "usage: tracejit show MODEL [--stage STAGE] [--svg FILE] [OPTIONS]\n\n"
-        "Lists a .tj model at one stage of compiling, or draws it. No stage needs a GPU.\n\n"
+        "Lists a model at one stage of compiling, or draws it. No stage needs a GPU.\n\n"
         "  --stage STAGE      graph      as it was traced (the default)\n"
         "                     optimized  without detach, and simplified\n"
         "                     kernels    the fused kernels and their schedules\n"
@@ -113,9 +113,9 @@ const Command SHOW_COMMAND = {
         "                     dot        the picture, in Graphviz's language\n"
         "  --svg FILE         draw it with Graphviz's dot, each fused group in a box;\n"
         "                     with --stage graph, as it was traced\n"
-        HELP_DEVICE HELP_CPU HELP_PIN,
+        HELP_EXAMPLES HELP_DEVICE HELP_CPU HELP_PIN,
     .operands = {"MODEL"},
-    .optional = OPTION_STAGE | OPTION_SVG | OPTION_DEVICE | OPTION_CPU | OPTION_PIN,
+    .optional = OPTION_INPUT | OPTION_STAGE | OPTION_SVG | OPTION_DEVICE | OPTION_CPU | OPTION_PIN,
     .carry_out = show,
 };
 // clang-format on

@@ -93,22 +93,27 @@ static void unmap(void *mapping) {
     munmap((void *)contents->bytes, contents->size);
 }
 
+/* It keeps no descriptor, since a model may have a file for each weight. */
 FileContents file_map(Arena *arena, const char *path) {
+    FileContents *contents = NEW(arena, FileContents, 1);
     /* Without O_NONBLOCK, a named pipe would hang here instead of being refused. */
-    int descriptor = open_with_arena(arena, path, O_RDONLY | O_NONBLOCK);
-    struct stat info;
-    if (descriptor < 0 || fstat(descriptor, &info) != 0) {
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) {
         abandon_with_errno(path, "open");
     }
-    if (!S_ISREG(info.st_mode)) {
+    struct stat info;
+    bool is_regular = fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode);
+    if (is_regular && info.st_size > 0) {
+        contents->size = (size_t)info.st_size;
+        contents->bytes = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    }
+    close(descriptor);
+    if (!is_regular) {
         abandon(TJ_BAD_FILE, "%s: not a regular file", path);
     }
-    if (info.st_size == 0) {
+    if (contents->size == 0) {
         return (FileContents){"", 0};
     }
-    FileContents *contents = NEW(arena, FileContents, 1);
-    contents->size = (size_t)info.st_size;
-    contents->bytes = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (contents->bytes == MAP_FAILED) {
         abandon_with_errno(path, "map");
     }

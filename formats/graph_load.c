@@ -4,6 +4,7 @@
 
 #include "formats/graph_files.h"
 #include "formats/graph_parser.h"
+#include "formats/onnx/import.h"
 #include "tracer/trace.h"
 
 typedef struct {
@@ -48,10 +49,7 @@ static tj_status load_into(tj_graph *result, const char *path) {
     return status;
 }
 
-tj_graph *tj_graph_load(const char *path) {
-    if (check_graph_path("graph_load", path) != TJ_OK) {
-        return NULL;
-    }
+static tj_graph *load_text(const char *path) {
     tj_graph *result = calloc(1, sizeof *result);
     if (!result) {
         fail(TJ_NO_MEMORY, "%s: out of memory", path);
@@ -62,4 +60,33 @@ tj_graph *tj_graph_load(const char *path) {
         return NULL;
     }
     return result;
+}
+
+static tj_status check_examples(OnnxExamples examples) {
+    for (size_t i = 0; i < examples.count; i++) {
+        if (!examples.names || !examples.tensors || !examples.names[i] || !examples.tensors[i]) {
+            return fail_on_null("graph_load");
+        }
+        if (examples.tensors[i] == TJ_NONE || examples.tensors[i]->trace) {
+            return fail(TJ_INVALID, "graph_load: example %zu is TJ_NONE or a traced value", i);
+        }
+    }
+    return TJ_OK;
+}
+
+tj_graph *tj_graph_load_with_examples(const char *path, const char *const *names,
+                                      tj_tensor *const *examples, size_t count) {
+    OnnxExamples given = {names, examples, count};
+    if (!path) {
+        fail(TJ_INVALID, "graph_load: the path is NULL");
+        return NULL;
+    }
+    if (check_examples(given) != TJ_OK) {
+        return NULL;
+    }
+    return path_has_suffix(path, ".onnx") ? onnx_load(path, given) : load_text(path);
+}
+
+tj_graph *tj_graph_load(const char *path) {
+    return tj_graph_load_with_examples(path, NULL, NULL, 0);
 }

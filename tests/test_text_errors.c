@@ -62,7 +62,6 @@ TEST(other_versions_and_formats_are_refused_by_name) {
     assert_refused(try_loading(""), TJ_BAD_FILE, "bad.tj:1:1", "tracejit 1");
     assert_refused(try_loading("\xff\xfet"), TJ_BAD_FILE, "UTF-8");
     assert_refused(try_loading("tracejit 1\r\n\r\nwhat"), TJ_BAD_FILE, "bad.tj:3:1");
-    assert_refused(tj_graph_load("model.onnx"), TJ_UNSUPPORTED, "model.onnx", "ONNX");
     assert_refused(tj_graph_load("missing.tj"), TJ_BAD_FILE, "missing.tj", "No such file");
 }
 

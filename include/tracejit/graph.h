@@ -8,8 +8,14 @@ TJ_BEGIN_API
 /* Writes a .tj file and, beside it, a .safetensors file with the weights as they are now. A failure
  * or a kill leaves either the old pair of files or the new one. */
 tj_status tj_graph_save(const tj_graph *graph, const char *path);
-/* Needs no GPU, wherever the graph was traced: weights stay on the host until tj_compile. */
+/* Reads .tj text, or an ONNX model if the path ends in .onnx. Needs no GPU, wherever the graph was
+ * traced: weights stay on the host until tj_compile. */
 tj_graph *tj_graph_load(const char *path);
+/* The same, with examples for an ONNX model's inputs, matched by name; other names are passed over.
+ * The model is traced on them, so where an input's value decides a shape, an axis or a branch, that
+ * value is taken and guarded. A .tj file has its own examples. */
+tj_graph *tj_graph_load_with_examples(const char *path, const char *const *names,
+                                      tj_tensor *const *examples, size_t count);
 
 /* In a trace: records the graph's ops, guards and captures, as if its model had been called.
  * Outside a trace it is an error: compile the graph and run that. */

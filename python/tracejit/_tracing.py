@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from ._call import FilePath, call, listing, room_for, tensor_from_c
+from ._call import FilePath, call, listing, room_for, string_to_c, tensor_from_c
 from ._dtypes import Device
 from ._errors import Error
 from ._library import ffi, lib, text_of, this_thread
@@ -183,10 +183,13 @@ def trace(function: Callable[..., Any], /, *examples: Any, **keywords: Any) -> T
     return Traced(graph, Signature(arguments, results[0], names))
 
 
-def load(path: FilePath) -> Traced:
+def load(path: FilePath, examples: Mapping[str, Tensor] | None = None) -> Traced:
     """Reads a .tj or .onnx file. A call takes its inputs in order or by name, and gives a tensor,
-    or a tuple of several."""
-    graph = ffi.gc(call("graph_load", path), lib.tj_graph_free)
+    or a tuple of several. An ONNX model is traced on `examples`, by the names of its inputs."""
+    given = examples or {}
+    names = [ffi.new("char[]", string_to_c(name)) for name in given]
+    loaded = call("graph_load_with_examples", path, names, given.values(), len(given))
+    graph = ffi.gc(loaded, lib.tj_graph_free)
     inputs = _port_names(graph, "input")
     return Traced(graph, flat_signature(inputs, call("graph_output_count", graph)))
 

@@ -1,0 +1,109 @@
+/* Choosing examples for the sizes that a file leaves open.
+ *
+ * A file does not say that a mask is as long as a cache and a prompt together, or that an image is
+ * a whole number of patches. So when an op refuses the examples, one size is moved to the nearest
+ * value that meets the op's condition, and the model is traced again. */
+#include "formats/onnx/import.h"
+#include "tracer/trace.h"
+
+enum {
+    FARTHEST_MOVE = 4096
+};
+
+typedef struct {
+    const OnnxImport *import;
+    Guard condition;
+    const FreeSize *moved;
+    int64_t value;
+    Arena arena;
+    bool uses_moved;
+    bool holds;
+} Trial;
+
+static const FreeSize *free_size_behind(const OnnxImport *import, Symbol symbol) {
+    if (symbol.kind != SYMBOL_DIM && symbol.kind != SYMBOL_ELEMENT) {
+        return NULL;
+    }
+    const OnnxInput *input = &import->inputs.items[symbol.index];
+    return symbol.kind == SYMBOL_DIM ? input->free[symbol.dim] : input->value;
+}
+
+static const Size *value_in_trial(SizeRewriter *rewriter, const Size *symbol) {
+    Trial *trial = (Trial *)rewriter->context;
+    bool is_moved = free_size_behind(trial->import, symbol->symbol) == trial->moved;
+    trial->uses_moved |= is_moved;
+    return size_constant(rewriter->pool, is_moved ? trial->value : symbol->example);
+}
+
+static void evaluate_trial(void *context) {
+    Trial *trial = context;
+    SizeRewriter values = {size_pool_new(&trial->arena), value_in_trial, .context = trial};
+    Guard guard = trial->condition;
+    guard.left = size_rewrite(&values, guard.left);
+    guard.right = size_rewrite(&values, guard.right);
+    trial->holds = size_is(guard_holds(&guard), 1);
+}
+
+static bool holds_at(Trial *trial, int64_t value) {
+    trial->value = value;
+    trial->arena = (Arena){0};
+    bool holds = attempt(evaluate_trial, trial) == TJ_OK && trial->holds;
+    arena_free(&trial->arena);
+    return holds;
+}
+
+/* Leaves the value in the trial. A size of 1 would broadcast, and so is the last resort. */
+static bool find_value(Trial *trial, bool may_be_tiny) {
+    if (may_be_tiny) {
+        return holds_at(trial, 1) || holds_at(trial, 0);
+    }
+    int64_t present = trial->moved->example;
+    holds_at(trial, present);
+    for (int64_t distance = 1; distance <= FARTHEST_MOVE && trial->uses_moved; distance++) {
+        if (holds_at(trial, present + distance) ||
+            (present - distance > 1 && holds_at(trial, present - distance))) {
+            return true;
+        }
+    }
+    int64_t gap = trial->condition.right->example - trial->condition.left->example;
+    return present + gap > 1 ? holds_at(trial, present + gap) : holds_at(trial, present - gap);
+}
+
+/* Takes the size that has moved least, and of those the last, so that two conditions do not pull
+ * one size back and forth. */
+static bool meet_condition(OnnxImport *import, Guard condition, bool may_be_tiny) {
+    FreeSize *best = NULL;
+    int64_t value = 0;
+    for (int i = import->free_sizes.count - 1; i >= 0; i--) {
+        FreeSize *size = import->free_sizes.items[i];
+        Trial trial = {.import = import, .condition = condition, .moved = size};
+        if (!size->is_given && (!best || size->moves < best->moves) &&
+            find_value(&trial, may_be_tiny) && trial.value >= 0) {
+            best = size;
+            value = trial.value;
+        }
+    }
+    if (best) {
+        best->example = value;
+        best->moves++;
+    }
+    return best != NULL;
+}
+
+static bool is_within_reach(const Size *size) {
+    return size->example > -(INT64_C(1) << 40) && size->example < INT64_C(1) << 40;
+}
+
+bool onnx_move_examples(OnnxImport *import) {
+    const Trace *trace = current_trace();
+    for (int may_be_tiny = 0; may_be_tiny <= 1; may_be_tiny++) {
+        for (int i = 0; i < trace->unmet.count; i++) {
+            Guard condition = trace->unmet.items[i];
+            if (is_within_reach(condition.left) && is_within_reach(condition.right) &&
+                meet_condition(import, condition, may_be_tiny)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}

@@ -1,0 +1,202 @@
+/* Elementwise ops. ONNX does not promote, so operands have one dtype, and so has the result. */
+#include "formats/onnx/importers/importers.h"
+
+static tj_tensor *like_first(const OnnxNode *node, int index) {
+    tj_tensor *first = input_at(node, 0);
+    tj_tensor *other = input_at(node, index);
+    REQUIRE(type_of(other) == type_of(first), "its inputs must have one dtype, but are %s and %s",
+            tj_dtype_name(type_of(first)), tj_dtype_name(type_of(other)));
+    return other;
+}
+
+static tj_tensor *identity(OnnxNode *node) {
+    return input_at(node, 0);
+}
+
+tj_tensor *import_unary(OnnxNode *node) {
+    tj_tensor *x = input_at(node, 0);
+    return cast_like(node->importer->unary(widened(x)), x);
+}
+
+static tj_tensor *binary_op(OnnxNode *node) {
+    return node->importer->binary(input_at(node, 0), like_first(node, 1));
+}
+
+static tj_tensor *variadic_op(OnnxNode *node) {
+    tj_tensor *y = input_at(node, 0);
+    for (int i = 1; i < node->input_count; i++) {
+        y = node->importer->binary(y, like_first(node, i));
+    }
+    return y;
+}
+
+static tj_tensor *mean(OnnxNode *node) {
+    return tj_div(variadic_op(node), node->input_count);
+}
+
+/* Integers round toward zero. */
+static tj_tensor *divide(tj_tensor *a, tj_tensor *b) {
+    if (dtype_is_float(type_of(a))) {
+        return tj_div(a, b);
+    }
+    tj_tensor *down = tj_floor_divide(a, b);
+    tj_tensor *went_down = tj_logical_and(tj_lt(down, 0), tj_ne(tj_fmod(a, b), 0));
+    return tj_add(down, cast_like(went_down, a));
+}
+
+static tj_tensor *modulo(OnnxNode *node) {
+    tj_tensor *a = input_at(node, 0);
+    tj_tensor *b = like_first(node, 1);
+    return int_attribute(node, "fmod", 0) ? tj_fmod(a, b) : tj_remainder(a, b);
+}
+
+/* As a number, a small exponent becomes a product or a root. */
+static tj_tensor *power(OnnxNode *node) {
+    tj_tensor *base = input_at(node, 0);
+    tj_tensor *exponent = input_at(node, 1);
+    bool is_float = dtype_is_float(type_of(base));
+    if (is_float && tj_rank(exponent) <= tj_rank(base) && size_is_number(tj_numel(exponent), 1) &&
+        holds_constants(node, exponent)) {
+        return tj_pow(base, real_in(node, exponent));
+    }
+    tj_dtype dtype = type_of(base);
+    if (dtype_is_float(type_of(exponent))) {
+        dtype = is_float ? dtype_promote(dtype, type_of(exponent)) : TJ_F64;
+    }
+    return cast_like(tj_pow(tj_cast(base, dtype), tj_cast(exponent, dtype)), base);
+}
+
+static tj_tensor *bit_shift(OnnxNode *node) {
+    tj_tensor *x = input_at(node, 0);
+    REQUIRE(has_attribute(node, "direction"), "attribute direction must be given");
+    tj_tensor *factor = tj_pow(2, like_first(node, 1)); /* wraps to 0 past the last bit */
+    if (attribute_is(node, "direction", "LEFT")) {
+        return tj_mul(x, factor);
+    }
+    return tj_where(tj_eq(factor, 0), 0, tj_floor_divide(x, tj_maximum(factor, 1)));
+}
+
+static tj_tensor *is_nan(OnnxNode *node) {
+    return tj_isnan(input_at(node, 0));
+}
+
+static tj_tensor *is_inf(OnnxNode *node) {
+    tj_tensor *x = input_at(node, 0);
+    bool positive = int_attribute(node, "detect_positive", 1);
+    bool negative = int_attribute(node, "detect_negative", 1);
+    return tj_logical_and(tj_isinf(x), tj_where(tj_gt(x, 0), positive, negative));
+}
+
+static tj_tensor *choose(OnnxNode *node) {
+    REQUIRE(type_of(input_at(node, 1)) == type_of(input_at(node, 2)),
+            "its choices must have one dtype");
+    return tj_where(input_at(node, 0), input_at(node, 1), input_at(node, 2));
+}
+
+static tj_tensor *clip_bound(const OnnxNode *node, int index, const char *name) {
+    if (has_attribute(node, name)) {
+        return tj_number_float(float_attribute(node, name, 0));
+    }
+    return has_input_at(node, index) ? tj_reshape(like_first(node, index), TJ_SCALAR_SHAPE)
+                                     : TJ_NONE;
+}
+
+static tj_tensor *clip(OnnxNode *node) {
+    tj_tensor *x = input_at(node, 0);
+    tj_tensor *low = clip_bound(node, 1, "min");
+    tj_tensor *high = clip_bound(node, 2, "max");
+    return low == TJ_NONE && high == TJ_NONE ? x : tj_clamp(x, low, high);
+}
+
+/* Its other attributes only concern 8-bit floats. */
+static tj_tensor *cast_to(OnnxNode *node) {
+    REQUIRE(int_attribute(node, "to", 0), "attribute to must be given");
+    return tj_cast(input_at(node, 0), dtype_attribute(node, "to", TJ_F32));
+}
+
+static tj_tensor *cast_to_like(OnnxNode *node) {
+    return cast_like(input_at(node, 0), input_at(node, 1));
+}
+
+/* Beyond this, x * x + 1 is x * x even in a double. */
+static const double HUGE_ARGUMENT = 0x1p28;
+
+static tj_tensor *area_sine(tj_tensor *x) {
+    tj_tensor *sign = cast_like(tj_where(tj_lt(x, 0), -1, 1), x);
+    tj_tensor *size = tj_mul(x, sign);
+    tj_tensor *square = tj_square(tj_minimum(size, HUGE_ARGUMENT));
+    tj_tensor *excess = tj_div(square, tj_add(tj_sqrt(tj_add(square, 1)), 1));
+    tj_tensor *far = tj_add(tj_log(tj_maximum(size, HUGE_ARGUMENT)), M_LN2);
+    return tj_mul(tj_where(tj_gt(size, HUGE_ARGUMENT), far, tj_log1p(tj_add(size, excess))), sign);
+}
+
+static tj_tensor *area_cosine(tj_tensor *x) {
+    tj_tensor *excess = tj_sub(tj_minimum(x, HUGE_ARGUMENT), 1);
+    tj_tensor *near = tj_log1p(tj_add(excess, tj_mul(tj_sqrt(excess), tj_sqrt(tj_add(excess, 2)))));
+    return tj_where(tj_gt(x, HUGE_ARGUMENT), tj_add(tj_log(x), M_LN2), near);
+}
+
+static tj_tensor *area_tangent(tj_tensor *x) {
+    return tj_mul(tj_sub(tj_log1p(x), tj_log1p(tj_neg(x))), 0.5);
+}
+
+#define BINARY(op, function) {op, binary_op, 2, .binary = (function)}
+#define VARIADIC_OP(op, function) {op, variadic_op, ANY_INPUTS, .binary = (function)}
+
+const Importer ELEMENTWISE_IMPORTERS[] = {
+    UNARY("Abs", tj_abs),
+    UNARY("Acos", tj_acos),
+    UNARY("Acosh", area_cosine),
+    UNARY("Asin", tj_asin),
+    UNARY("Asinh", area_sine),
+    UNARY("Atan", tj_atan),
+    UNARY("Atanh", area_tangent),
+    UNARY("BitwiseNot", tj_bitwise_not),
+    UNARY("Ceil", tj_ceil),
+    UNARY("Cos", tj_cos),
+    UNARY("Cosh", tj_cosh),
+    UNARY("Erf", tj_erf),
+    UNARY("Exp", tj_exp),
+    UNARY("Floor", tj_floor),
+    UNARY("Log", tj_log),
+    UNARY("Neg", tj_neg),
+    UNARY("Not", tj_logical_not),
+    UNARY("Reciprocal", tj_reciprocal),
+    UNARY("Round", tj_round),
+    UNARY("Sign", tj_sign),
+    UNARY("Sin", tj_sin),
+    UNARY("Sinh", tj_sinh),
+    UNARY("Sqrt", tj_sqrt),
+    UNARY("Tan", tj_tan),
+    UNARY("Tanh", tj_tanh),
+    BINARY("Add", tj_add),
+    BINARY("And", tj_logical_and),
+    BINARY("BitwiseAnd", tj_bitwise_and),
+    BINARY("BitwiseOr", tj_bitwise_or),
+    BINARY("BitwiseXor", tj_bitwise_xor),
+    BINARY("Div", divide),
+    BINARY("Equal", tj_eq),
+    BINARY("Greater", tj_gt),
+    BINARY("GreaterOrEqual", tj_ge),
+    BINARY("Less", tj_lt),
+    BINARY("LessOrEqual", tj_le),
+    BINARY("Mul", tj_mul),
+    BINARY("Or", tj_logical_or),
+    BINARY("Sub", tj_sub),
+    BINARY("Xor", tj_logical_xor),
+    VARIADIC_OP("Max", tj_maximum),
+    VARIADIC_OP("Min", tj_minimum),
+    VARIADIC_OP("Sum", tj_add),
+    {"Mean", mean, ANY_INPUTS, .binary = tj_add},
+    {"BitShift", bit_shift, 2, .attributes = "direction=LEFT|RIGHT"},
+    {"Cast", cast_to, 1, .attributes = "to saturate round_mode"},
+    {"CastLike", cast_to_like, 2, .attributes = "saturate round_mode"},
+    {"Clip", clip, 3, .attributes = "min max"},
+    {"Identity", identity, 1, .takes_sequences = true},
+    {"IsInf", is_inf, 1, .attributes = "detect_negative detect_positive"},
+    {"IsNaN", is_nan, .max_inputs = 1},
+    {"Mod", modulo, 2, .attributes = "fmod"},
+    {"Pow", power, .max_inputs = 2},
+    {"Where", choose, .max_inputs = 3},
+    {0},
+};

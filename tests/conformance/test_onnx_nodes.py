@@ -1,0 +1,122 @@
+"""ONNX's own node tests, through `tracejit run`.
+
+Each must give ONNX's results, or be refused cleanly if onnx_refused.txt lists it. This file needs
+only numpy, onnx, pytest and the command, so it also runs where PyTorch and a compiler are missing.
+"""
+
+import json
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+NAMES = sorted(folder.name for folder in CASES.iterdir())
+REFUSED = Path(__file__).with_name("onnx_refused.txt").read_text().split()
+
+# The safetensors package knows no bfloat16 for NumPy.
+DTYPES = {
+    name: helper.tensor_dtype_to_np_dtype(code)
+    for name, code in {
+        "BOOL": TensorProto.BOOL,
+        "BF16": TensorProto.BFLOAT16,
+        "F16": TensorProto.FLOAT16,
+        "F32": TensorProto.FLOAT,
+        "F64": TensorProto.DOUBLE,
+        **{f"I{bits}": getattr(TensorProto, f"INT{bits}") for bits in (8, 16, 32, 64)},
+        **{f"U{bits}": getattr(TensorProto, f"UINT{bits}") for bits in (8, 16, 32, 64)},
+    }.items()
+}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def save_tensors(path, tensors):
+    header, data = {}, b""
+    for name, array in tensors.items():
+        span = [len(data), len(data) + array.nbytes]
+        header[name] = {
+            "dtype": DTYPE_NAMES[array.dtype],
+            "shape": array.shape,
+            "data_offsets": span,
+        }
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def load_tensors(path):
+    contents = path.read_bytes()
+    start = 8 + struct.unpack_from("<Q", contents)[0]
+    data = contents[start:]
+    return {
+        name: np.frombuffer(data[slice(*entry["data_offsets"])], DTYPES[entry["dtype"]]).reshape(
+            entry["shape"]
+        )
+        for name, entry in json.loads(contents[8:start]).items()
+    }
+
+
+def stored_tensors(folder, kind, ports):
+    """Leaves out what a safetensors file cannot hold: the model is then refused in any case."""
+    tensors = {}
+    for index, port in enumerate(ports):
+        if port.type.HasField("tensor_type"):
+            array = numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{index}.pb"))
+            if array.dtype in DTYPE_NAMES:
+                tensors[port.name] = array
+    return tensors
+
+
+def assert_agrees(found, expected):
+    """With the tolerances of ONNX's own runner."""
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind in "biu":
+        np.testing.assert_array_equal(found, expected)
+    else:
+        tolerance = 2**-6 if expected.dtype == DTYPES["BF16"] else 1e-3
+        np.testing.assert_allclose(
+            found.astype(np.float64), expected.astype(np.float64), rtol=tolerance, atol=1e-7
+        )
+
+
+@pytest.fixture
+def folder():
+    """Numbering each new tmp_path takes longer than a test."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_node(name, command, device, folder):
+    model = CASES / name / "model.onnx"
+    data = CASES / name / "test_data_set_0"
+    graph = onnx.load(model).graph
+    given, found = folder / "in.safetensors", folder / "out.safetensors"
+    save_tensors(given, stored_tensors(data, "input", graph.input))
+    run = subprocess.run(
+        [command, "run", model, "-i", given, "-o", found, "--device", device],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    if name in REFUSED:
+        assert run.returncode == 1, "it is listed as refused"
+        assert str(model) in run.stderr and "not supported" in run.stderr
+        assert not found.exists()
+        return
+    assert run.returncode == 0, run.stderr
+    outputs = load_tensors(found)
+    expected = stored_tensors(data, "output", graph.output)
+    assert set(outputs) == set(expected) == {port.name for port in graph.output}
+    for port in graph.output:
+        assert_agrees(outputs[port.name], expected[port.name])
+
+
+def test_most_are_supported():
+    assert set(REFUSED) <= set(NAMES)
+    assert len(NAMES) - len(REFUSED) >= 1100
