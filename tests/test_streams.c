@@ -54,6 +54,7 @@ TEST(factories_and_copies_pin) {
     assert_ptr_equal(tj_pin_memory(x), x);
     assert_true(tj_is_pinned(tj_empty(TJ_SHAPE(0), pinned)));
     assert_true(tj_is_pinned(tj_zeros(TJ_SHAPE(3), pinned)));
+    assert_true(tj_is_pinned(tj_rand(TJ_SHAPE(2), TJ_NONE, pinned)));
     assert_true(tj_is_pinned(tj_eye(2, 2, pinned)));
     assert_true(tj_is_pinned(tj_from_data(&(float){1}, TJ_SHAPE(1), pinned)));
     assert_true(tj_is_pinned(tj_to(TENSOR("i32[1]", 1), pinned, false)));
@@ -194,6 +195,7 @@ TEST(traced_copies_do_not_wait_either) {
     tj_tensor *x = tj_arange(1, 4, 1, on_host);
     program_under_test = build(there_and_back, INPUTS(x));
     assert_equals(without_waiting(replay_program, x), ARRAY("f32[3]", -1, -2, -3));
+    assert_ok(tj_check_trace(there_and_back, NULL, program_under_test, &x, 1, 1, 0, 0));
 }
 
 static void *meet_bad_index(void *tensors) {

@@ -75,6 +75,12 @@ TEST(the_top_bit_of_an_exponent_counts) {
     assert_equals(tj_pow(tensor_of(UINT64S(2, 1)), TOP_BIT), UINT64S(0, 1));
 }
 
+TEST(random_integers_may_be_uint64) {
+    tj_tensor *drawn =
+        tj_randint(INT64_MAX - 1, INT64_MAX, TJ_SHAPE(1), TJ_NONE, device_options(TJ_U64));
+    assert_equals(drawn, UINT64S(INT64_MAX - 1));
+}
+
 TEST(other_integers_do_not_mix) {
     tj_tensor *x = sample_tensor("u32[2]");
     assert_refused(tj_add(x, sample_tensor("i64[2]")), TJ_INVALID, "add", "uint32 and int64");
@@ -99,6 +105,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(numbers_go_beyond_int64),
         cmocka_unit_test(captures_keep_every_bit),
         cmocka_unit_test(the_top_bit_of_an_exponent_counts),
+        cmocka_unit_test(random_integers_may_be_uint64),
         cmocka_unit_test(other_integers_do_not_mix),
         cmocka_unit_test(sizes_stay_within_int64),
     };

@@ -48,6 +48,9 @@ static tj_status run_and_copy(const Check *check, bool is_eager, const Journal *
                                              check->sources, results, check->n_outputs)
                                 : tj_run(check->program, check->sources, check->n_inputs, results,
                                          check->n_outputs);
+    if (status == TJ_OK && check->program->staging) {
+        status = tj_synchronize(check->program->device); /* a download may still be queued */
+    }
     for (size_t i = 0; i < check->n_outputs && status == TJ_OK; i++) {
         outcome->outputs[i] = tj_retain(tj_clone(results[i]));
         status = outcome->outputs[i] ? TJ_OK : tj_error_status();

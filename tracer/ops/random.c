@@ -87,6 +87,8 @@ static int64_t highest_whole(tj_dtype dtype) {
         return BIT(11);
     case TJ_BF16:
         return BIT(8);
+    case TJ_U64:
+        return INT64_MAX; /* as far as the bounds reach */
     default:
         return dtype_highest(dtype);
     }
@@ -131,7 +133,7 @@ static tj_tensor *fill(Call call, tj_shape shape, tj_tensor *state, tj_options o
     call.tensor_count = 1;
     call.shape = &shape;
     call.is.dtype = options.dtype;
-    return dispatch_draw(&call, &state, options.device);
+    return pin_if_asked(dispatch_draw(&call, &state, options.device), options);
 }
 
 tj_tensor *tj_rand(tj_shape shape, tj_tensor *state, tj_options options) {
