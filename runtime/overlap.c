@@ -57,7 +57,15 @@ static uintptr_t end_address(const tj_tensor *t) {
     return (uintptr_t)t->data + (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
 }
 
+static bool has_own_block(const tj_tensor *t) {
+    return t->storage && t->storage->block;
+}
+
 bool tensors_may_overlap(const tj_tensor *a, const tj_tensor *b) {
+    /* A training step asks this of every pair of its parameters, on every run. */
+    if (a->storage != b->storage && has_own_block(a) && has_own_block(b)) {
+        return false;
+    }
     bool ranges_meet = (uintptr_t)a->data < end_address(b) && (uintptr_t)b->data < end_address(a);
     return ranges_meet && device_equal(a->device, b->device) && a->device.type != TJ_META &&
            tensor_bytes(a) > 0 && tensor_bytes(b) > 0 && !interleaves(a, b) && !interleaves(b, a);

@@ -3,6 +3,7 @@
 #include "cleanup.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -90,6 +91,16 @@ static bool read_arguments(int argc, char **argv) {
     return next >= argc;
 }
 
+static bool is_in_shard(size_t test) {
+    const char *shard = getenv("TEST_SHARD");
+    if (!shard)
+        return true;
+    char *slash;
+    size_t index = strtoul(shard, &slash, 10);
+    size_t count = *slash == '/' ? strtoul(slash + 1, NULL, 10) : 0;
+    return count > 0 && test % count == index;
+}
+
 int run_suite(const struct CMUnitTest *tests, size_t count, int argc, char **argv) {
     if (!read_arguments(argc, argv)) {
         fprintf(stderr, "usage: %s [BACK_END] [PATTERN]\n", argv[0]);
@@ -98,15 +109,19 @@ int run_suite(const struct CMUnitTest *tests, size_t count, int argc, char **arg
 
     bool available = chosen->is_available();
     struct CMUnitTest *wrapped = scratch_memory(count * sizeof *wrapped);
+    size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        wrapped[i] = tests[i];
-        wrapped[i].test_func = available ? tests[i].test_func : skipped;
-        wrapped[i].setup_func = set_up;
-        wrapped[i].teardown_func = tear_down;
+        if (!is_in_shard(i))
+            continue;
+        struct CMUnitTest *test = &wrapped[kept++];
+        *test = tests[i];
+        test->test_func = available ? tests[i].test_func : skipped;
+        test->setup_func = set_up;
+        test->teardown_func = tear_down;
     }
 
     /* CMocka's macro wants an array whose length is known at compile time. */
-    int failures = _cmocka_run_group_tests(chosen->name, wrapped, count, NULL, NULL);
+    int failures = _cmocka_run_group_tests(chosen->name, wrapped, kept, NULL, NULL);
     cleanup_since(0);
     if (failures != 0)
         return 1;

@@ -3,7 +3,8 @@
  *     PROGRAM [cpu | x86-64-v3 | text | cuda | cuda-text | cuda-compile] [PATTERN]
  *
  * PATTERN picks tests by name, with * and ? as wildcards. Each test runs in a scope of its own.
- * Where this machine lacks the back end, every test is skipped and the exit status is 77. */
+ * TEST_SHARD=2/8 in the environment runs the third eighth of them, to spread a long program over
+ * cores. Where this machine lacks the back end, every test is skipped and the exit status is 77. */
 #pragma once
 
 #include "testing.h"
