@@ -5,6 +5,7 @@
 #include "formats/onnx/import.h"
 #include "ir/graph_names.h"
 #include "runtime/device.h"
+#include "tracer/guards.h"
 #include "tracer/trace.h"
 
 typedef Onnx__TensorShapeProto__Dimension Dimension;
@@ -167,9 +168,15 @@ tj_tensor *onnx_example_of(const OnnxInput *input) {
         scope_adopt(tensor_new(input->dtype, HOST_DEVICE, &layout, word->storage, word->data)));
 }
 
+static void guard_declared(tj_size size, tj_size declared) {
+    abandon_on_error(current_trace()->first_error.status);
+    current_trace()->op = "the model";
+    assume(trace_size_of(size), RELATION_EQ, trace_size_of(declared));
+}
+
 static void bind_size(FreeSize *free, tj_size size) {
     if (free->is_bound) {
-        tj_size_eq(free->size, size);
+        guard_declared(size, free->size);
         return;
     }
     free->size = free->name ? tj_name_size(size, free->name) : size;
@@ -182,7 +189,7 @@ tj_tensor *onnx_bind_input(const OnnxInput *input, tj_tensor *traced) {
         if (input->free[d]) {
             bind_size(input->free[d], tj_dim(traced, d));
         } else {
-            tj_size_value(tj_dim(traced, d));
+            guard_declared(tj_dim(traced, d), tj_size_of(input->fixed[d]));
         }
     }
     if (!input->value) {

@@ -9,8 +9,8 @@
 #include "formats/graph_files.h"
 #include "formats/onnx/dtypes.h"
 #include "formats/onnx/file.h"
-#include "ir/graph.h"
 #include "ir/graph_names.h"
+#include "tracer/trace.h"
 
 typedef struct {
     OnnxFile *file;
@@ -19,6 +19,7 @@ typedef struct {
     tj_options options;
     tj_shape shape;
     size_t bytes;
+    tj_tensor *result;
 } Weight;
 
 static Weight describe_weight(OnnxFile *file, Onnx__TensorProto *proto) {
@@ -171,18 +172,22 @@ static tj_tensor *map_external_data(const Weight *weight) {
     return wrap(weight, (char *)data->contents.bytes + offset, release_data_file, data);
 }
 
-static tj_tensor *load_weight(const Weight *weight) {
+static void load_weight(void *context) {
+    Weight *weight = context;
     if (weight->proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
-        return map_external_data(weight);
+        weight->result = map_external_data(weight);
+    } else {
+        weight->result =
+            weight->proto->has_raw_data ? take_raw_data(weight) : take_typed_data(weight);
     }
-    return weight->proto->has_raw_data ? take_raw_data(weight) : take_typed_data(weight);
 }
 
 tj_tensor *onnx_file_tensor(OnnxFile *file, Onnx__TensorProto *proto) {
     TableValue *entry = table_at_pointer(file->arena, &file->tensors, proto);
     if (!entry->is_set) {
         Weight weight = describe_weight(file, proto);
-        *entry = (TableValue){.is_set = true, .pointer = load_weight(&weight)};
+        outside_trace(load_weight, &weight); /* where wrapping memory draws no warning */
+        *entry = (TableValue){.is_set = true, .pointer = weight.result};
     }
     return (tj_tensor *)entry->pointer;
 }

@@ -97,7 +97,7 @@ static tj_tensor *scan(OnnxNode *node) {
     tj_tensor **scanned = ROOM_FOR(tj_tensor *, count);
     for (int i = 0; i < count; i++) {
         scanned[i] = scanned_input(node, loop.carried, i);
-        require_sizes(tj_dim(scanned[i], 0), RELATION_EQ, tj_dim(scanned[0], 0),
+        require_sizes(node, tj_dim(scanned[i], 0), RELATION_EQ, tj_dim(scanned[0], 0),
                       "its inputs must have one length");
     }
     int64_t steps = fixed_size(node, tj_dim(scanned[0], 0));

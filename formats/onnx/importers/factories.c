@@ -82,7 +82,7 @@ static tj_size range_length(const OnnxNode *node) {
     }
     tj_size span = tj_size_sub(size_in(node, end), size_in(node, start));
     tj_size stride = size_in(node, step);
-    if (tj_size_lt(stride, 0)) {
+    if (decide_sizes(node, stride, RELATION_LE, tj_size_of(0))) {
         span = tj_size_sub(0, span);
         stride = tj_size_sub(0, stride);
     }

@@ -98,7 +98,10 @@ bool holds_constants(const OnnxNode *node, tj_tensor *t);
 tj_tensor *simplest_form(OnnxImport *import, tj_tensor *t);
 
 /* Guards a relation, and refuses the node with `problem` if the examples break it. */
-void require_sizes(tj_size left, Relation relation, tj_size right, const char *problem);
+void require_sizes(const OnnxNode *node, tj_size left, Relation relation, tj_size right,
+                   const char *problem);
+/* Gives the examples' answer, and guards whichever it is. */
+bool decide_sizes(const OnnxNode *node, tj_size left, Relation relation, tj_size right);
 bool sizes_are_same(tj_size a, tj_size b); /* for every input; needs no guard */
 bool size_is_number(tj_size size, int64_t number);
 

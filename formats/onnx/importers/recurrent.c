@@ -103,7 +103,8 @@ static tj_tensor *start_direction(Recurrence *layer, tj_tensor *x) {
     layer->weight = tj_select(ranked_input(node, STATE_WEIGHT, 3), 0, layer->direction);
     layer->width = tj_dim(layer->weight, 1);
     if (has_attribute(node, "hidden_size")) {
-        require_sizes(layer->width, RELATION_EQ, tj_size_of(count_attribute(node, "hidden_size")),
+        require_sizes(node, layer->width, RELATION_EQ,
+                      tj_size_of(count_attribute(node, "hidden_size")),
                       "its weights must have the hidden_size");
     }
     tj_shape halves = TJ_SHAPE(2, tj_dim(layer->weight, 0));

@@ -4,7 +4,7 @@
 
 /* A 0 in a Reshape's shape stands for the input's size. An expression is guarded not to become 0,
  * unless the input's size would then be 0 too. */
-static tj_size size_or_kept(tj_size size, tj_size kept) {
+static tj_size size_or_kept(const OnnxNode *node, tj_size size, tj_size kept) {
     if (sizes_are_same(size, kept) || size_is_number(size, 0)) {
         return kept;
     }
@@ -16,7 +16,12 @@ static tj_size size_or_kept(tj_size size, tj_size kept) {
     if (multiple && size_mul(multiple, wanted) == trace_size_of(kept)) {
         return size;
     }
-    return tj_size_le(tj_size_min(kept, 1), size) || size.value != 0 ? size : kept;
+    if (decide_sizes(node, tj_size_min(kept, 1), RELATION_LE, size)) {
+        return size;
+    }
+    return decide_sizes(node, size, RELATION_EQ, tj_size_of(0))
+               ? kept
+               : tj_size_of(fixed_size(node, size));
 }
 
 static tj_tensor *reshape_op(OnnxNode *node) {
@@ -24,7 +29,7 @@ static tj_tensor *reshape_op(OnnxNode *node) {
     tj_shape shape = shape_in(node, input_at(node, 1));
     bool keeps_at_zero = !int_attribute(node, "allowzero", 0);
     for (int d = 0; d < shape.rank && d < tj_rank(x) && keeps_at_zero; d++) {
-        shape.dims[d] = size_or_kept(shape.dims[d], tj_dim(x, d));
+        shape.dims[d] = size_or_kept(node, shape.dims[d], tj_dim(x, d));
     }
     return tj_reshape(x, shape);
 }
@@ -52,8 +57,10 @@ static tj_tensor *squeeze_op(OnnxNode *node) {
     tj_dims dims = axes_within(axes, tj_rank(x));
     tj_shape shape = {0};
     for (int d = 0; d < tj_rank(x); d++) {
-        if (axes.count > 0 ? is_among(dims, d) : tj_size_eq(tj_dim(x, d), 1)) {
-            require_sizes(tj_dim(x, d), RELATION_EQ, tj_size_of(1), "a squeezed size must be 1");
+        if (axes.count > 0 ? is_among(dims, d)
+                           : decide_sizes(node, tj_dim(x, d), RELATION_EQ, tj_size_of(1))) {
+            require_sizes(node, tj_dim(x, d), RELATION_EQ, tj_size_of(1),
+                          "a squeezed size must be 1");
         } else {
             append_size(&shape, tj_dim(x, d));
         }

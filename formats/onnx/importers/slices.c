@@ -52,7 +52,8 @@ static tj_tensor *split(OnnxNode *node) {
     tj_size length = size_divided_up(size, tj_size_of(count));
     if (!has_attribute(node, "num_outputs")) {
         length = tj_size_div(size, count);
-        require_sizes(tj_size_mul(length, count), RELATION_EQ, size, "its parts must be equal");
+        require_sizes(node, tj_size_mul(length, count), RELATION_EQ, size,
+                      "its parts must be equal");
     }
     for (int i = 0; i < count; i++) {
         tj_size start = tj_size_mul(length, i);

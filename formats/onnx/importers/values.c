@@ -158,9 +158,7 @@ tj_shape shape_in(const OnnxNode *node, tj_tensor *t) {
 }
 
 bool truth_in(const OnnxNode *node, tj_tensor *t) {
-    const Size *truth = trace_size_of(size_in(node, t));
-    speak_for(node);
-    return decide(truth, RELATION_NE, size_constant(truth->pool, 0));
+    return decide_sizes(node, size_in(node, t), RELATION_NE, tj_size_of(0));
 }
 
 OnnxSizes sizes_argument(const OnnxNode *node, int index, const char *attribute) {
@@ -213,13 +211,20 @@ tj_tensor *simplest_form(OnnxImport *import, tj_tensor *t) {
     return checked(tj_full(tj_shape_of(t), number, typed(t->dtype)));
 }
 
-void require_sizes(tj_size left, Relation relation, tj_size right, const char *problem) {
+void require_sizes(const OnnxNode *node, tj_size left, Relation relation, tj_size right,
+                   const char *problem) {
     Trace *trace = current_trace();
     abandon_on_error(trace->first_error.status);
     trace->unmet.count = 0;
-    trace->op = "onnx";
+    speak_for(node);
     REQUIRE(assume(trace_size_of(left), relation, trace_size_of(right)),
             "%s: %" PRId64 " against %" PRId64, problem, left.value, right.value);
+}
+
+bool decide_sizes(const OnnxNode *node, tj_size left, Relation relation, tj_size right) {
+    abandon_on_error(current_trace()->first_error.status);
+    speak_for(node);
+    return decide(trace_size_of(left), relation, trace_size_of(right));
 }
 
 bool sizes_are_same(tj_size a, tj_size b) {

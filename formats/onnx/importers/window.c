@@ -39,7 +39,7 @@ static tj_dims kernel_of(const OnnxNode *node, int rank, tj_tensor *weight) {
     for (int d = 0; d < rank && weight != TJ_NONE; d++) {
         tj_size size = tj_dim(weight, 2 + d);
         if (kernel.dims[d]) {
-            require_sizes(size, RELATION_EQ, tj_size_of(kernel.dims[d]),
+            require_sizes(node, size, RELATION_EQ, tj_size_of(kernel.dims[d]),
                           "the weight must have the kernel_shape");
         }
         kernel.dims[d] = window_number(fixed_size(node, size), "a kernel");
