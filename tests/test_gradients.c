@@ -1,4 +1,5 @@
 /* tj_grad's contract: what it is taken of and by, what it gives, and what it refuses. */
+#include "support/folder.h"
 #include "support/support.h"
 
 #include <string.h>
@@ -222,6 +223,24 @@ TEST(the_order_in_which_ops_ran_does_not_show) {
     assert_string_equal(listing(tj_graph_text(trace_model(three_uses, &x, x, 1))), text);
 }
 
+MODEL(slope_of_sliced_cosine) {
+    out[0] = gradient(tj_sum_all(tj_cos(tj_narrow(in[0], 0, 1, 2))), in[0]);
+}
+
+static void assert_line_has(const char *text, const char *primitive, const char *source) {
+    const char *line = strstr(text, primitive);
+    assert_non_null(line);
+    assert_non_null(strstr(formatted("%.*s", (int)strcspn(line, "\n"), line), source));
+}
+
+TEST(a_gradient_is_listed_under_the_op_that_it_differentiates) {
+    tj_graph *graph = trace_model(slope_of_sliced_cosine, NULL, INPUTS(sample_tensor("f32[5]")), 1);
+    const char *path = formatted("%s/slope.tj", scratch_folder());
+    assert_ok(tj_graph_save(graph, path));
+    assert_line_has(file_text(path), "= sin ", "from cos");
+    assert_line_has(file_text(path), "= assign ", "from narrow");
+}
+
 MODEL(long_chain) {
     tj_tensor *y = in[0];
     for (int i = 0; i < 100000; i++)
@@ -281,6 +300,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_gradients_of_chunks_are_joined),
         cmocka_unit_test(forward_backward_and_update_fuse),
         cmocka_unit_test(the_order_in_which_ops_ran_does_not_show),
+        cmocka_unit_test(a_gradient_is_listed_under_the_op_that_it_differentiates),
         cmocka_unit_test(a_long_chain_needs_no_deep_stack),
         cmocka_unit_test(misuse_is_refused),
         cmocka_unit_test(a_scalar_with_dimensions_must_keep_its_one_element),

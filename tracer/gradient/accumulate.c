@@ -116,6 +116,7 @@ NodeId total_gradient(Backward *pass, NodeId id) {
         return adjoint->sum;
     }
     Part *parts = adjoint->parts.items;
+    current_trace()->op = node_at(parts[0].slice).source;
     int count = merge_parts(parts, adjoint->parts.count);
     if (parts_tile(id, parts, count)) {
         adjoint->sum = added(adjoint->sum, joined(pass->scratch, parts, count));

@@ -60,8 +60,8 @@ static void run_backwards(Backward *pass, NodeList order) {
     const char *own_name = trace->op;
     for (int i = order.count - 1; i >= 0; i--) {
         Step step = {pass, node_at(order.items[i]), order.items[i], NO_NODE};
-        trace->op = step.node.source ? step.node.source : own_name;
         step.gradient = total_gradient(pass, step.result);
+        trace->op = step.node.source ? step.node.source : own_name;
         if (step.gradient != NO_NODE && pass->adjoints[step.result].needs_rule) {
             apply_rule(&step);
         }
