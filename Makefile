@@ -76,7 +76,7 @@ lint: $(LINT_VENV)/installed
 	$(SOURCES) '*.[ch]' | xargs clang-format-19 --dry-run --Werror
 	$(LINT_VENV)/bin/ruff format --check
 	$(LINT_VENV)/bin/ruff check
-	$(SOURCES) '*.py' ':!tests' | xargs $(LINT_VENV)/bin/mypy
+	$(SOURCES) '*.py' ':!tests' | xargs dirname | sort -u | xargs -n 1 $(LINT_VENV)/bin/mypy
 	cmake --build $(BUILD) --target name_colours # clang-tidy needs its generated header, and ONNX's
 	$(SOURCES) '*.c' | xargs -n 1 -P $(JOBS) clang-tidy-19 --quiet -p $(BUILD)
 

@@ -15,3 +15,4 @@ add_test(NAME name_colours COMMAND name_colours)
 set_tests_properties(name_colours PROPERTIES PASS_REGULAR_EXPRESSION "red.*white.*blue")
 
 add_subdirectory(minilm)
+add_subdirectory(train)

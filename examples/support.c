@@ -26,6 +26,14 @@ void *allocate(size_t count, size_t size) {
     return memory;
 }
 
+bool have_same_shape(const tj_tensor *a, const tj_tensor *b) {
+    bool same = tj_rank(a) == tj_rank(b);
+    for (int dim = 0; same && dim < tj_rank(a); dim++) {
+        same = tj_size_eq(tj_dim(a, dim), tj_dim(b, dim));
+    }
+    return same;
+}
+
 double largest_difference(tj_tensor *a, tj_tensor *b) {
     double difference;
     require(tj_item(tj_amax_all(tj_abs(tj_sub(a, b))), &difference) == TJ_OK);

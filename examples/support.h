@@ -12,5 +12,7 @@ void require(bool succeeded);
 /* Zeroed memory, or death. */
 void *allocate(size_t count, size_t size);
 
+bool have_same_shape(const tj_tensor *a, const tj_tensor *b);
+
 /* The largest absolute difference between two tensors. NaN if either holds one. */
 double largest_difference(tj_tensor *a, tj_tensor *b);

@@ -14,14 +14,6 @@ static tj_tensor *load(const char *path, const char *name) {
     return tensor;
 }
 
-static bool have_same_shape(const tj_tensor *a, const tj_tensor *b) {
-    bool same = tj_rank(a) == tj_rank(b);
-    for (int dim = 0; same && dim < tj_rank(a); dim++) {
-        same = tj_size_eq(tj_dim(a, dim), tj_dim(b, dim));
-    }
-    return same;
-}
-
 static void compare(const char *path, const char *reference_path, const char *name,
                     double tolerance) {
     tj_tensor *found = load(path, name);
