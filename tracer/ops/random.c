@@ -126,7 +126,7 @@ static NodeId randint_body(const Arguments *in) {
 }
 
 static tj_tensor *fill(Call call, tj_shape shape, tj_tensor *state, tj_options options) {
-    if (check_options(call.name, &options) != TJ_OK) {
+    if (check_shape(call.name, &shape) != TJ_OK || check_options(call.name, &options) != TJ_OK) {
         return NULL;
     }
     call.tensors = &state;
