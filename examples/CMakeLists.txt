@@ -16,3 +16,4 @@ set_tests_properties(name_colours PROPERTIES PASS_REGULAR_EXPRESSION "red.*white
 
 add_subdirectory(minilm)
 add_subdirectory(train)
+add_subdirectory(gpt2)

@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void die(const char *format, ...) {
@@ -38,4 +39,12 @@ double largest_difference(tj_tensor *a, tj_tensor *b) {
     double difference;
     require(tj_item(tj_amax_all(tj_abs(tj_sub(a, b))), &difference) == TJ_OK);
     return difference;
+}
+
+char *path_in(const char *folder, const char *name) {
+    char *path;
+    if (asprintf(&path, "%s/%s", folder, name) < 0) {
+        die("out of memory");
+    }
+    return path;
 }

@@ -14,5 +14,8 @@ void *allocate(size_t count, size_t size);
 
 bool have_same_shape(const tj_tensor *a, const tj_tensor *b);
 
+/* The caller frees it. */
+char *path_in(const char *folder, const char *name);
+
 /* The largest absolute difference between two tensors. NaN if either holds one. */
 double largest_difference(tj_tensor *a, tj_tensor *b);

@@ -152,14 +152,6 @@ static void compare_sentences(const tj_graph *graph, Vocab *vocab, const Argumen
     tj_program_free(program);
 }
 
-static char *path_in(const char *folder, const char *name) {
-    char *path;
-    if (asprintf(&path, "%s/%s", folder, name) < 0) {
-        die("out of memory");
-    }
-    return path;
-}
-
 int main(int argc, char **argv) {
     Arguments arguments = arguments_parse(argc, argv);
     char *vocab_path = path_in(arguments.model_folder, "vocab.txt");
