@@ -91,6 +91,9 @@ static void wait_for_old_readers(Ordering *ordering, NodeId id) {
     }
     if (old->write != NO_NODE && ordering->last_test >= 0) {
         add_wait(ordering, ordering->last_test, writer, old->write);
+        if (ordering->last_test == writer) {
+            demand_caution(fusion, old->write);
+        }
     }
 }
 

@@ -75,6 +75,20 @@ TEST(nothing_is_written_before_the_last_guard_has_passed) {
     assert_equals(log, ARRAY("f32[2]", 7, 0));
 }
 
+MODEL(add_then_test_the_sum_itself) {
+    tj_add_(in[0], in[1]);
+    out[0] = tj_mul(in[1], is_true(tj_gt(in[0], 0)) ? 2 : 3);
+}
+
+TEST(the_kernel_that_computes_a_guard_writes_nothing) {
+    tj_tensor *total = TENSOR("f32[]", 1);
+    tj_program *program = build(add_then_test_the_sum_itself, INPUTS(total, TENSOR("f32[]", 1)));
+    assert_int_equal(replay_status(program, INPUTS(total, TENSOR("f32[]", -5))), TJ_GUARD_FAILED);
+    assert_equals(total, ARRAY("f32[]", 1));
+    assert_equals(replay(program, INPUTS(total, TENSOR("f32[]", 3))), ARRAY("f32[]", 6));
+    assert_equals(total, ARRAY("f32[]", 4));
+}
+
 MODEL(look_up_if_in_range) {
     bool fits = is_true(tj_lt(tj_amax_all(in[1]), tj_dim(in[0], 0)));
     out[0] = fits ? tj_index_select(in[0], 0, in[1]) : tj_zeros_like(in[0]);
@@ -135,6 +149,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_item_is_guarded_bit_for_bit),
         cmocka_unit_test(every_element_that_is_read_is_guarded),
         cmocka_unit_test(nothing_is_written_before_the_last_guard_has_passed),
+        cmocka_unit_test(the_kernel_that_computes_a_guard_writes_nothing),
         cmocka_unit_test(work_that_a_guard_protects_does_not_run_first),
         cmocka_unit_test(a_called_graph_brings_its_value_guards),
         cmocka_unit_test(a_trace_warns_once_and_eager_code_never),
