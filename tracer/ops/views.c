@@ -60,7 +60,7 @@ static Shape infer_free_size(NodeId x, const Shape *wanted) {
     }
     if (free_dim >= 0) {
         Shape others = shape_without(&shape, BIT(free_dim));
-        if (numel(&others)->example == 0) {
+        if (!assume(numel(&others), RELATION_NE, number_as_size(0))) {
             refuse_reshape(x, wanted, "beside a 0, the -1 could be any size");
         }
         shape.dims[free_dim] = size_div(numel(&own), numel(&others));
