@@ -76,9 +76,9 @@ static Loss loss_for_indices(const Classes *classes, NodeId source, NodeId targe
     return (Loss){losses, reduce(OP_SUM, replace_where(is_ignored, 0, weights), UINT32_MAX)};
 }
 
-static Classes describe_classes(const Arguments *in, bool normalizes) {
+static Classes describe_classes(const Arguments *in, tj_dtype dtype, bool normalizes) {
     NodeId weight = in->operands[2].node;
-    Classes classes = {.dim = rank_of(in->x) > 1, .logits = widen(in->x), .weight = NO_NODE};
+    Classes classes = {.dim = rank_of(in->x) > 1, .logits = cast(in->x, dtype), .weight = NO_NODE};
     classes.smoothing = in->call->is.reals[0];
     if (!(classes.smoothing >= 0 && classes.smoothing <= 1)) {
         abandon(TJ_INVALID, "label_smoothing must be in [0, 1], but is %g", classes.smoothing);
@@ -128,10 +128,11 @@ static NodeId cross_entropy_body(const Arguments *in) {
                 describe(target), describe(in->x));
     }
 
-    Classes classes = describe_classes(in, normalizes);
+    tj_dtype dtype = dtype_promote(dtype_of(in->x), dtype_of(has_probabilities ? target : in->x));
+    Classes classes = describe_classes(in, dtype_for_arithmetic(dtype), normalizes);
     Loss loss = has_probabilities ? loss_for_probabilities(&classes, target)
                                   : loss_for_indices(&classes, in->x, target, in->call->is.ints[0]);
-    NodeId result = cast(reduce_loss(loss, reduction), dtype_of(in->x));
+    NodeId result = cast(reduce_loss(loss, reduction), dtype);
     return drop_dims(result, BIT(classes.dim));
 }
 
