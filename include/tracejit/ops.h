@@ -106,6 +106,7 @@ tj_tensor *tj_add(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_sub(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_mul(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_div(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_div_trunc(tj_tensor *a, tj_tensor *b); /* rounding_mode="trunc" */
 tj_tensor *tj_floor_divide(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_remainder(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_fmod(tj_tensor *a, tj_tensor *b);

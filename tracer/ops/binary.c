@@ -131,6 +131,11 @@ FORMULA(floor_divide, ARITHMETIC) {
     return surrogate(quotient, unary(OP_FLOOR, plain));
 }
 
+FORMULA(div_trunc, ARITHMETIC) {
+    NodeId quotient = binary(OP_DIV, a, b);
+    return dtype_is_float(dtype_of(a)) ? unary(OP_TRUNC, quotient) : quotient;
+}
+
 /* By squaring, once for each bit of the exponent. A negative one leaves only 1 and -1 standing. */
 static NodeId integer_power(NodeId base, NodeId exponent) {
     tj_dtype dtype = dtype_of(base);
