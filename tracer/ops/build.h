@@ -66,6 +66,11 @@ NodeId repeat_scalar(NodeId value, const Shape *shape, tj_device device);
 tj_dtype promote_dtypes(tj_dtype a, tj_dtype b);
 tj_dtype promote(const Operand *operands, int count);
 
+/* ---- factories.c. Called before dispatch, since an eager body does not see a number's value. */
+
+/* Gives `value`, or fails with NULL if it is a number that an integer dtype cannot hold. */
+tj_tensor *storable(const char *function, tj_tensor *value, tj_dtype dtype);
+
 /* ---- views.c. These take arguments that are already checked. */
 
 NodeId reshape(NodeId x, const Shape *shape);

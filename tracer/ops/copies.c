@@ -27,6 +27,7 @@ static NodeId fill_body(const Arguments *in) {
 }
 
 tj_tensor *tj_fill_(tj_tensor *x, tj_tensor *value) {
+    value = storable("fill_", value, tj_options_of(x).dtype);
     return dispatch(&(Call){"fill_", fill_body, INTO(x), TENSORS(x, value)});
 }
 

@@ -24,10 +24,35 @@ static NodeId full_body(const Arguments *in) {
     return emit((Node){.op = OP_CLONE, .args = &repeated, .arg_count = 1}); /* it is no view */
 }
 
+/* As in PyTorch, an unsigned dtype also takes the negations of its values, which wrap. */
+static bool integer_dtype_holds(tj_dtype dtype, const tj_tensor *number) {
+    int64_t highest = dtype_highest(dtype);
+    if (number->dtype == TJ_F64) {
+        double real = double_of_bits(number->number);
+        return real >= (double)dtype_lowest(dtype) && real < (double)(uint64_t)highest + 1;
+    }
+    if (number->dtype != TJ_I64 || !dtype_fits_size(dtype) || dtype == TJ_I64) {
+        return number->dtype != TJ_U64 || dtype == TJ_U64;
+    }
+    tj_size value = number->trace ? number->as_size : tj_size_of(number->number);
+    tj_size lowest = tj_size_of(dtype_is_signed(dtype) ? dtype_lowest(dtype) : -highest);
+    return tj_size_le(lowest, value) && tj_size_le(value, tj_size_of(highest));
+}
+
+tj_tensor *storable(const char *function, tj_tensor *value, tj_dtype dtype) {
+    if (!value || !value->is_number || dtype_kind(dtype) != KIND_INTEGER ||
+        integer_dtype_holds(dtype, value)) {
+        return value;
+    }
+    fail(TJ_INVALID, "%s: the value does not fit %s", function, tj_dtype_name(dtype));
+    return NULL;
+}
+
 static tj_tensor *full(const char *name, tj_shape shape, tj_tensor *value, tj_options options) {
     if (check_options(name, &options) != TJ_OK) {
         return NULL;
     }
+    value = storable(name, value, options.dtype);
     tj_tensor *filled = dispatch(&(Call){name, full_body, TENSORS(value), .shape = &shape,
                                          .is = {.dtype = options.dtype, .device = options.device}});
     return pin_if_asked(filled, options);

@@ -181,9 +181,11 @@ TWO_FORMS(index_add, put_slices_body, COMBINE_ADD)
 TWO_FORMS(index_fill, index_fill_body, COMBINE_REPLACE)
 
 tj_tensor *tj_masked_fill(tj_tensor *x, tj_tensor *mask, tj_tensor *value) {
+    value = storable("masked_fill", value, tj_options_of(x).dtype);
     return dispatch(&(Call){"masked_fill", masked_fill_body, TENSORS(x, mask, value)});
 }
 
 tj_tensor *tj_masked_fill_(tj_tensor *x, tj_tensor *mask, tj_tensor *value) {
+    value = storable("masked_fill_", value, tj_options_of(x).dtype);
     return dispatch(&(Call){"masked_fill_", masked_fill_body, INTO(x), TENSORS(x, mask, value)});
 }
