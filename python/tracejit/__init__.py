@@ -4,6 +4,7 @@ from . import cuda as cuda
 from . import linalg as linalg
 from . import safetensors as safetensors
 from ._activations import *
+from ._convolution import *
 from ._dlpack import *
 from ._dtypes import *
 from ._elementwise import *
@@ -14,9 +15,12 @@ from ._indexing import *
 from ._jit import *
 from ._layers import *
 from ._norms import *
+from ._pooling import *
 from ._program import *
+from ._random import *
 from ._rearrange import *
 from ._reductions import *
+from ._scatter import *
 from ._sizes import *
 from ._system import *
 from ._system import VERSION as _VERSION

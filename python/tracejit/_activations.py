@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "logsigmoid", "mish",
-    "relu", "silu", "softmax", "softplus",
+    "celu", "elu", "gelu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu",
+    "log_softmax", "logsigmoid", "mish", "prelu", "relu", "relu6", "selu", "silu", "softmax",
+    "softplus", "softshrink", "softsign",
 ]  # fmt: skip
 
 
@@ -49,6 +50,40 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return _activate("elu", inplace, input, alpha)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate("selu", inplace, input)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    return _activate("relu6", inplace, input)
+
+
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return _activate("celu", inplace, input, alpha)
+
+
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    return _activate("hardtanh", inplace, input, min_val, max_val)
+
+
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    return op("hardshrink", input, lambd)
+
+
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    return op("softshrink", input, lambd)
+
+
+def softsign(input: Tensor) -> Tensor:
+    return op("softsign", input)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    return op("prelu", input, weight)
 
 
 def logsigmoid(input: Tensor) -> Tensor:

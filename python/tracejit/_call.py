@@ -113,7 +113,7 @@ _TO_C: dict[str, Callable[[Any], Any]] = {
     "tj_size": _size_to_c,
     "tj_shape": partial(_counted, "tj_shape *", _size_to_c),
     "tj_size *": lambda sizes: [_size_to_c(each) for each in sizes],
-    "tj_dims": partial(_counted, "tj_dims *", operator.index),
+    "tj_dims": lambda dims: _counted("tj_dims *", operator.index, () if dims is None else dims),
     "tj_dtype": dtype_to_c,
     "tj_device": device_to_c,
     "char *": string_to_c,
@@ -194,7 +194,7 @@ bind = cache(_Function)
 
 def call(name: str, *arguments: Any, filling: Any = None) -> Any:
     """Calls tj_NAME in a scope of its own. Gives its result, or the tensors that it put in the
-    array `filling`."""
+    array that `filling` is or gives."""
     bound = bind(name)
     if bound.needs_clean_status:
         lib.tj_error_clear()
@@ -202,7 +202,9 @@ def call(name: str, *arguments: Any, filling: Any = None) -> Any:
     try:
         converted = list(map(operator.call, bound.converters, arguments))
         result = bound.finish(bound.function(*converted))
-        return result if filling is None else tuple(map(tensor_from_c, filling))
+        if filling is None:
+            return result
+        return tuple(map(tensor_from_c, filling if isinstance(filling, ffi.CData) else filling()))
     except TypeError as error:
         raise ArgumentError(f"{name}: {error}") from None
     except OverflowError as error:

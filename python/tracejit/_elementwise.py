@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "abs", "acos", "add", "asin", "atan", "atan2", "bitwise_and", "bitwise_not", "bitwise_or",
-    "bitwise_xor", "ceil", "clamp", "clamp_max", "clamp_min", "clip", "cos", "cosh", "div",
-    "divide", "eq", "erf", "erfc", "exp", "exp2", "expm1", "floor", "floor_divide", "fmod", "ge",
-    "gt", "isfinite", "isinf", "isnan", "le", "log", "log1p", "log2", "log10", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "lt", "maximum", "minimum", "mul", "multiply", "ne",
-    "neg", "negative", "pow", "reciprocal", "remainder", "round", "rsqrt", "sigmoid", "sign", "sin",
+    "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
+    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil",
+    "clamp", "clamp_max", "clamp_min", "clip", "cos", "cosh", "div", "divide", "eq", "erf", "erfc",
+    "exp", "exp2", "expm1", "floor", "floor_divide", "fmod", "ge", "gt", "isfinite", "isinf",
+    "isnan", "le", "lerp", "log", "log1p", "log2", "log10", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "lt", "maximum", "minimum", "mul", "multiply", "ne", "neg",
+    "negative", "pow", "reciprocal", "remainder", "round", "rsqrt", "sigmoid", "sign", "sin",
     "sinh", "sqrt", "square", "sub", "subtract", "tan", "tanh", "true_divide", "trunc", "where",
 ]  # fmt: skip
 
@@ -49,8 +50,11 @@ def _binary(name: str) -> _Binary:
 
 abs = _unary("abs")
 acos = _unary("acos")
+acosh = _unary("acosh")
 asin = _unary("asin")
+asinh = _unary("asinh")
 atan = _unary("atan")
+atanh = _unary("atanh")
 bitwise_not = _unary("bitwise_not")
 ceil = _unary("ceil")
 cos = _unary("cos")
@@ -85,6 +89,8 @@ isnan = _unary("isnan")
 
 atan2 = _binary("atan2")
 bitwise_and = _binary("bitwise_and")
+bitwise_left_shift = _binary("bitwise_left_shift")
+bitwise_right_shift = _binary("bitwise_right_shift")
 bitwise_or = _binary("bitwise_or")
 bitwise_xor = _binary("bitwise_xor")
 eq = _binary("eq")
@@ -110,7 +116,7 @@ def scaled(input: Any, other: Any, alpha: Number) -> Any:
     # The product is made in the dtype of the sum, where a narrow `other` might overflow.
     if isinstance(other, tracejit.Tensor) and other.dtype is not getattr(input, "dtype", None):
         other = other.to(op("add", input, other).dtype)
-    return other * alpha
+    return other * (bool(alpha) if getattr(other, "dtype", None) is tracejit.bool else alpha)
 
 
 def add(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
@@ -143,6 +149,10 @@ def where(
     condition: Tensor, input: Operand, other: Operand, *, out: Tensor | None = None
 ) -> Tensor:
     return op("where", condition, input, other, out=out)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
+    return op("lerp", input, end, weight, out=out)
 
 
 def clamp(

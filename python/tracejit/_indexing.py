@@ -13,6 +13,7 @@ from ._call import (
     op,
 )
 from ._errors import OutOfRangeError
+from ._exchange import as_tensor, read
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -34,8 +35,9 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
 def _as_index(item: Any) -> Any:
     if isinstance(item, list | tuple | range | np.ndarray):
         array = np.asarray(item)
-        return tracejit.as_tensor(array if array.size else array.astype(np.int64))
-    return item
+        return as_tensor(array if array.size else array.astype(np.int64))
+    is_scalar_mask = isinstance(item, tracejit.Tensor) and _is_mask(item) and item.ndim == 0
+    return bool(item) if is_scalar_mask or isinstance(item, np.bool_) else item
 
 
 def _dims_taken(item: Any) -> int:
@@ -70,7 +72,7 @@ def _apply_views(x: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
         if item is Ellipsis:
             indices += [None] * spare
             dim += spare
-        elif isinstance(item, tracejit.Tensor) and (item.ndim or item.dtype is tracejit.bool):
+        elif isinstance(item, tracejit.Tensor) and item.ndim:
             indices.append(item)
             dim += _dims_taken(item)
         elif item is None or isinstance(item, bool | slice):
@@ -85,14 +87,41 @@ def _apply_views(x: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
     return x, indices
 
 
+def _is_mask(index: Tensor | None) -> bool:
+    return index is not None and index.dtype is tracejit.bool
+
+
+def _without_masks(x: Tensor, indices: list[Tensor | None]) -> list[Tensor | None]:
+    """What a mask picks decides a size, so it is read, and a trace guards it."""
+    plain: list[Tensor | None] = []
+    for index in indices:
+        if index is not None and _is_mask(index):
+            if index.shape != x.shape[len(plain) : len(plain) + index.ndim]:
+                shapes = f"{list(index.shape)} does not fit shape {list(x.shape)}"
+                raise OutOfRangeError(f"index: a mask of shape {shapes}")
+            plain += [as_tensor(each) for each in read(index).nonzero()]
+        else:
+            plain.append(index)
+    return [each if each is None else each.to(x.device) for each in plain]
+
+
 def get_item(x: Tensor, key: Any) -> Tensor:
     view, indices = _apply_views(x, key)
-    return op("index", view, indices, len(indices)) if indices else view
+    if not indices:
+        return view
+    indices = _without_masks(view, indices)
+    return op("index", view, indices, len(indices))
 
 
 def set_item(x: Tensor, key: Any, value: Operand) -> None:
     view, indices = _apply_views(x, key)
-    if indices:
-        op("index_put_", view, indices, len(indices), value, False)
+    if isinstance(value, list | tuple):
+        value = tracejit.tensor(value, dtype=x.dtype, device=x.device)
+    if not indices:
+        if isinstance(value, tracejit.Tensor) and value.ndim > view.ndim:
+            value = value.squeeze(range(value.ndim - view.ndim))
+        view.copy_(value)
+    elif len(indices) == 1 and _is_mask(indices[0]) and getattr(value, "ndim", 0) == 0:
+        view.index_put_(indices, value)  # needs no look at the mask
     else:
-        op("copy_", view, value)
+        view.index_put_(_without_masks(view, indices), value)

@@ -3,22 +3,49 @@
 from __future__ import annotations
 
 import functools
-import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from ._errors import GuardError
-from ._library import this_thread, warn
+from ._call import call, listing
+from ._library import ffi, lib, this_thread, warn
+from ._model import Model, record
 from ._structure import Structure, flatten_arguments
-from ._tracing import Traced, trace
+from ._tensor import Tensor
 
 __all__ = ["Jitted", "jit"]
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
-_MOST_TRACES = 64
+_MOST_VARIANTS = 64
+
+
+class _Variant:
+    """The traces of a function for one structure of arguments."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Structure) -> None:
+        results: dict[int, Structure] = {}  # by the number of the trace
+
+        def trace(inputs: list[Tensor], outputs: Any) -> None:
+            results[call("jit_trace_count", jitted)] = record(function, arguments, inputs)
+
+        self._results = results
+        self._model = Model(trace, arguments)
+        jitted = call("jit", *self._model.for_c, ffi.NULL)
+        self.jitted = ffi.gc(jitted, lib.tj_jit_free)
+
+    def run(self, inputs: Sequence[Tensor]) -> Any:
+        result = ffi.new("tj_jit_result *")
+
+        def outputs() -> Any:
+            with ffi.gc(result.outputs, lib.free) as array:
+                return ffi.unpack(array, result.n_outputs)
+
+        tensors = self._model.call(
+            "jit_run_variadic", self.jitted, inputs, len(inputs), result, filling=outputs
+        )
+        return self._results[result.trace_number].build(iter(tensors))
 
 
 class Jitted(Generic[_Parameters, _Result]):
@@ -27,45 +54,36 @@ class Jitted(Generic[_Parameters, _Result]):
     def __init__(self, function: Callable[_Parameters, _Result]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._traces: tuple[tuple[Structure, Traced], ...] = ()  # the newest first
-        self._lock = threading.RLock()
-        self.trace_count = 0
+        self._variants: dict[Structure, _Variant] = {}
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         if this_thread.is_tracing:
             return self._function(*args, **kwargs)
         arguments, inputs = flatten_arguments(args, kwargs)
-        result: _Result
-        while True:
-            traces = self._traces
-            for own_arguments, traced in traces:
-                if own_arguments == arguments:
-                    try:
-                        result = traced.program.run(inputs)
-                        return result
-                    except GuardError:
-                        pass
-            with self._lock:
-                if self._traces is traces:  # else another thread has just added one to try
-                    traced = self._add_trace(arguments, args, kwargs)
-                    break
-        result = traced.program.run(inputs)
+        result: _Result = (self._variants.get(arguments) or self._add(arguments)).run(inputs)
         return result
 
-    def _add_trace(self, arguments: Structure, args: Any, kwargs: Any) -> Traced:
-        traced = trace(self._function, *args, **kwargs)
-        traced.program  # noqa: B018 (a trace that does not compile is not kept)
-        self._traces = ((arguments, traced), *self._traces[: _MOST_TRACES - 1])
-        self.trace_count += 1
-        if self.trace_count == _MOST_TRACES:
+    def _add(self, arguments: Structure) -> _Variant:
+        if len(self._variants) >= _MOST_VARIANTS:
             warn(
-                f"jit: {self._function!r} has been traced {_MOST_TRACES} times; pass a number "
-                "that changes as a tensor, and do not turn sizes or tensors into numbers"
+                f"jit: {self._function!r} has been traced for {_MOST_VARIANTS} different constant "
+                "arguments; pass a number that changes as a tensor"
             )
-        return traced
+            self._variants.pop(next(iter(self._variants)), None)
+        return self._variants.setdefault(arguments, _Variant(self._function, arguments))
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., _Result]:
         return self if instance is None else types.MethodType(self, instance)
+
+    @property
+    def trace_count(self) -> int:
+        return sum(call("jit_trace_count", each.jitted) for each in list(self._variants.values()))
+
+    @property
+    def retrace_reasons(self) -> list[str]:
+        """For each structure of arguments, the guard that last failed and caused a trace."""
+        variants = list(self._variants.values())
+        return list(filter(None, (listing("jit_retrace_reason", each.jitted) for each in variants)))
 
 
 def jit(function: Callable[_Parameters, _Result]) -> Jitted[_Parameters, _Result]:

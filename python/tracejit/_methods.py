@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 import tracejit
 
-from . import _activations, _elementwise, _indexing, _layers, _rearrange, _reductions, _views
+from . import (
+    _activations,
+    _elementwise,
+    _indexing,
+    _layers,
+    _random,
+    _rearrange,
+    _reductions,
+    _scatter,
+    _views,
+)
 from ._call import Number, Operand, op
 from ._sizes import SymInt
 
@@ -54,6 +64,8 @@ class Methods:
     __and__, __rand__, __iand__ = _operators("bitwise_and")
     __or__, __ror__, __ior__ = _operators("bitwise_or")
     __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
     __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", is_reflected=True)
     __lt__, __le__, __gt__, __ge__ = (
         _operator("lt"),
@@ -69,8 +81,11 @@ class Methods:
 
     abs, abs_ = _unary("abs"), _unary("abs_")
     acos, acos_ = _unary("acos"), _unary("acos_")
+    acosh, acosh_ = _unary("acosh"), _unary("acosh_")
     asin, asin_ = _unary("asin"), _unary("asin_")
+    asinh, asinh_ = _unary("asinh"), _unary("asinh_")
     atan, atan_ = _unary("atan"), _unary("atan_")
+    atanh, atanh_ = _unary("atanh"), _unary("atanh_")
     bitwise_not, bitwise_not_ = _unary("bitwise_not"), _unary("bitwise_not_")
     ceil, ceil_ = _unary("ceil"), _unary("ceil_")
     cos, cos_ = _unary("cos"), _unary("cos_")
@@ -101,6 +116,7 @@ class Methods:
     tanh, tanh_ = _unary("tanh"), _unary("tanh_")
     trunc, trunc_ = _unary("trunc"), _unary("trunc_")
     detach, detach_ = _unary("detach"), _unary("detach_")
+    pin_memory = _unary("pin_memory")
     zero_ = _unary("zero_")
     isfinite = _unary("isfinite")
     isinf = _unary("isinf")
@@ -125,6 +141,10 @@ class Methods:
     mul, mul_ = _binary("mul"), _binary("mul_")
     ne, ne_ = _binary("ne"), _binary("ne_")
     remainder, remainder_ = _binary("remainder"), _binary("remainder_")
+    bitwise_left_shift = _binary("bitwise_left_shift")
+    bitwise_left_shift_ = _binary("bitwise_left_shift_")
+    bitwise_right_shift = _binary("bitwise_right_shift")
+    bitwise_right_shift_ = _binary("bitwise_right_shift_")
     maximum = _binary("maximum")
     minimum = _binary("minimum")
 
@@ -132,6 +152,7 @@ class Methods:
     sub = _elementwise.sub
     div = _elementwise.div
     pow = _elementwise.pow
+    lerp = _elementwise.lerp
     clamp = _elementwise.clamp
     clamp_min = _elementwise.clamp_min
     clamp_max = _elementwise.clamp_max
@@ -169,6 +190,18 @@ class Methods:
     norm = _reductions.norm
     max = _reductions.max
     min = _reductions.min
+    topk = _reductions.topk
+    cumsum = _reductions.cumsum
+    cumprod = _reductions.cumprod
+    scatter, scatter_ = _scatter.scatter, _scatter.scatter_
+    scatter_add, scatter_add_ = _scatter.scatter_add, _scatter.scatter_add_
+    scatter_reduce, scatter_reduce_ = _scatter.scatter_reduce, _scatter.scatter_reduce_
+    index_copy, index_copy_ = _scatter.index_copy, _scatter.index_copy_
+    index_add, index_add_ = _scatter.index_add, _scatter.index_add_
+    index_fill, index_fill_ = _scatter.index_fill, _scatter.index_fill_
+    index_put, index_put_ = _scatter.index_put, _scatter.index_put_
+    masked_fill, masked_fill_ = _scatter.masked_fill, _scatter.masked_fill_
+    bernoulli = _random.bernoulli
     flatten = _views.flatten
     unflatten = _views.unflatten
     transpose = _views.transpose
@@ -197,10 +230,15 @@ class Methods:
     def pow_(self, exponent: Operand) -> Tensor:
         return op("pow_", self, exponent)
 
+    def lerp_(self, end: Tensor, weight: Operand) -> Tensor:
+        return op("lerp_", self, end, weight)
+
     def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         return op("clamp_", self, min, max)
 
     def copy_(self, src: Operand, non_blocking: bool = False) -> Tensor:
+        if isinstance(src, tracejit.Tensor) and src.ndim:
+            src = src.to(cast("Tensor", self).device, non_blocking=non_blocking)
         return op("copy_", self, src)
 
     def fill_(self, value: Operand) -> Tensor:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ._call import (
     Dims,
+    Int,
+    ValuesAndIndices,
     op,
     values_and_indices,
 )
@@ -15,13 +17,13 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "all", "amax", "amin", "any", "argmax", "argmin", "logsumexp", "max", "mean", "min", "norm",
-    "prod", "std", "sum", "var",
+    "all", "amax", "amin", "any", "argmax", "argmin", "cumprod", "cumsum", "logsumexp", "max",
+    "mean", "min", "norm", "prod", "std", "sum", "topk", "var",
 ]  # fmt: skip
 
 
 def _reduce(name: str, input: Tensor, dim: Dims | None, *rest: Any, out: Tensor | None) -> Tensor:
-    return op(f"{name}_dims", input, () if dim is None else dim, *rest, out=out)
+    return op(f"{name}_dims", input, dim, *rest, out=out)
 
 
 def _reduce_as(
@@ -156,9 +158,7 @@ def std(
 def norm(
     input: Tensor, p: float | str = "fro", dim: Dims | None = None, keepdim: bool = False
 ) -> Tensor:
-    return op(
-        "vector_norm_dims", input, 2 if p == "fro" else p, () if dim is None else dim, keepdim
-    )
+    return op("vector_norm_dims", input, 2 if p == "fro" else p, dim, keepdim)
 
 
 def _extreme(name: str, input: Tensor, dim: int | Tensor | None, keepdim: bool) -> Any:
@@ -177,3 +177,21 @@ def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -
 def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
     """Of all elements; along a dimension, with indices; or of two tensors."""
     return _extreme("min", input, dim, keepdim)
+
+
+def topk(
+    input: Tensor, k: Int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> ValuesAndIndices:
+    return values_and_indices("topk", input, k, dim, largest, sorted)
+
+
+def _scan(name: str, input: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    return op(name, input.to(dtype), dim).to(dtype) if dtype else op(name, input, dim)
+
+
+def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    return _scan("cumsum", input, dim, dtype)
+
+
+def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    return _scan("cumprod", input, dim, dtype)

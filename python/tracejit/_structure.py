@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,13 @@ class Structure:
     key: Any = None  # a dict's keys, or what tells one constant from another
     constant: Any = field(default=None, compare=False)
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.kind, self.parts, self.key))
+
     def build(self, tensors: Iterator[Any]) -> Any:
         if self.kind is Tensor:
             return next(tensors)
@@ -35,6 +43,24 @@ class Structure:
         if hasattr(self.kind, "_fields") and issubclass(self.kind, tuple):
             return self.kind(*parts)
         return self.kind(parts) if issubclass(self.kind, tuple | list) else self.constant
+
+    @property
+    def tensor_count(self) -> int:
+        return sum(1 for _ in self.names(""))
+
+    def tensors_of(self, value: Any) -> Iterator[Tensor]:
+        """The tensors of a like value from an eager call, where sizes are plain integers."""
+        if self.kind is SymInt:
+            yield as_tensor(value)
+        elif (
+            self.parts and isinstance(value, tuple | list | dict) and len(value) == len(self.parts)
+        ):
+            for part, item in zip(self.parts, _items(value), strict=True):
+                yield from part.tensors_of(item)
+        else:
+            tensors: list[Tensor] = []
+            flatten(value, tensors)
+            yield from tensors
 
     def names(self, path: str) -> Iterator[str]:
         """A name for each tensor: `path`, then the keys that lead to it."""
@@ -54,6 +80,10 @@ class Structure:
 
 
 TENSOR = Structure(Tensor)
+
+
+def _items(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
 
 
 def _as_kind(kind: type, items: dict[Any, Any]) -> Any:
@@ -86,8 +116,7 @@ def flatten(value: Any, tensors: list[Any], *, keeps_sizes: bool = False) -> Str
         tensors.append(value)
         return Structure(SymInt)
     if isinstance(value, tuple | list | dict):
-        items = value.values() if isinstance(value, dict) else value
-        parts = tuple(flatten(item, tensors, keeps_sizes=keeps_sizes) for item in items)
+        parts = tuple(flatten(item, tensors, keeps_sizes=keeps_sizes) for item in _items(value))
         return Structure(type(value), parts, tuple(value) if isinstance(value, dict) else None)
     if hasattr(value, "__dlpack__"):
         tensors.append(as_tensor(value))
@@ -95,9 +124,16 @@ def flatten(value: Any, tensors: list[Any], *, keeps_sizes: bool = False) -> Str
     return _constant(value)
 
 
+@functools.cache
+def _flat_arguments(count: int) -> Structure:
+    return Structure(tuple, (Structure(tuple, (TENSOR,) * count), Structure(dict, key=())))
+
+
 def flatten_arguments(
     args: Sequence[Any], kwargs: dict[str, Any]
 ) -> tuple[Structure, list[Tensor]]:
+    if not kwargs and set(map(type, args)) <= {Tensor}:
+        return _flat_arguments(len(args)), list(args)
     tensors: list[Tensor] = []
     return flatten((tuple(args), dict(sorted(kwargs.items()))), tensors), tensors
 
@@ -109,20 +145,15 @@ class Signature:
         self.arguments = arguments
         self.result = result
         self._names = names  # by which positional arguments may be given too
-        self._output_count = len(list(result.names("")))
-        positional, keywords = arguments.parts
-        is_flat = not keywords.parts and all(part is TENSOR for part in positional.parts)
-        self._flat_types = (Tensor,) * len(positional.parts) if is_flat else None
+        self._output_count = result.tensor_count
 
     def inputs(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Tensor]:
-        if not kwargs and tuple(map(type, args)) == self._flat_types:
-            return args
         for name in self._names[len(args) :]:
             if name not in kwargs:
                 break
             args += (kwargs.pop(name),)
         structure, tensors = flatten_arguments(args, kwargs)
-        if structure != self.arguments:
+        if structure is not self.arguments and structure != self.arguments:
             raise GuardError(
                 f"guard failed: the arguments must be {_as_call(self.arguments)}, "
                 f"but are {_as_call(structure)}"
@@ -143,6 +174,5 @@ def _as_call(arguments: Structure) -> str:
 
 
 def flat_signature(input_names: Sequence[str], output_count: int) -> Signature:
-    inputs = Structure(tuple, (TENSOR,) * len(input_names))
     result = TENSOR if output_count == 1 else Structure(tuple, (TENSOR,) * output_count)
-    return Signature(Structure(tuple, (inputs, Structure(dict, key=()))), result, input_names)
+    return Signature(_flat_arguments(len(input_names)), result, input_names)

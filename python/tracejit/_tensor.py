@@ -99,6 +99,9 @@ class Tensor(Methods):
             sizes[d] == 1 or strides[d] == sizes[d + 1 :].numel() for d in range(self.ndim)
         )
 
+    def is_pinned(self) -> builtins.bool:
+        return builtins.bool(call("is_pinned", self))
+
     def data_ptr(self) -> builtins.int:
         return _dlpack.address_of(call("data_ptr", self))
 

@@ -3,92 +3,21 @@
 from __future__ import annotations
 
 import functools
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from ._call import FilePath, call, listing, room_for, string_to_c, tensor_from_c
+from ._call import FilePath, call, listing, room_for, string_to_c
 from ._dtypes import Device
 from ._errors import Error
 from ._library import ffi, lib, text_of, this_thread
+from ._model import Model, positional_names, record
 from ._program import Pins, Program, compile_options
-from ._structure import Signature, Structure, flat_signature, flatten, flatten_arguments
+from ._structure import Signature, flat_signature, flatten_arguments
 from ._tensor import Tensor
 
-__all__ = ["Traced", "grad", "load", "name", "trace"]
+__all__ = ["Traced", "check_trace", "grad", "load", "name", "save", "trace"]
 
-_Result = TypeVar("_Result")
 _Named = TypeVar("_Named")
-
-
-class Model:
-    """A Python function as a tj_model. An exception waits here while the C call unwinds."""
-
-    def __init__(self, function: Callable[[list[Tensor], Any], None], input_count: int) -> None:
-        self._function = function
-        self._input_count = input_count
-        self._exception: BaseException | None = None
-
-    def run(self, inputs: Any, outputs: Any) -> None:
-        try:
-            self._function([tensor_from_c(inputs[i]) for i in range(self._input_count)], outputs)
-        except BaseException as exception:
-            self._exception = exception
-
-    def pass_to(self, c_call: Callable[[Any, Any], _Result]) -> _Result:
-        """Makes the call with the C model and its user pointer."""
-        try:
-            result = c_call(_run_model, ffi.new_handle(self))
-        except Error:
-            if self._exception is None:
-                raise
-        if self._exception is not None:
-            try:
-                raise self._exception
-            finally:
-                self._exception = None  # its traceback holds this object
-        return result
-
-
-_run_model = ffi.callback(
-    "tj_model *", lambda inputs, outputs, user: ffi.from_handle(user).run(inputs, outputs)
-)
-
-
-def _positional_names(function: Callable[..., Any]) -> list[str]:
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # a built-in function
-        parameters = []
-    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-
-
-def _argument_names(function: Callable[..., Any], arguments: Structure) -> Iterator[str]:
-    positional, keywords = arguments.parts
-    names = _positional_names(function)
-    for i, part in enumerate(positional.parts):
-        yield from part.names(names[i] if i < len(names) else f"input{i}")
-    yield from keywords.names("")
-
-
-def _record(function: Callable[..., Any], arguments: Structure, inputs: list[Tensor]) -> Structure:
-    """Calls the function inside a C trace. Gives the structure of its result."""
-    for tensor, label in zip(inputs, _argument_names(function, arguments), strict=True):
-        name(tensor, label)
-    args, kwargs = arguments.build(iter(inputs))
-    result = function(*args, **kwargs)
-
-    afterwards, tensors = flatten_arguments(args, kwargs)
-    if afterwards != arguments or any(a is not b for a, b in zip(tensors, inputs, strict=True)):
-        raise Error(
-            "trace: the function changed a list or dict among its arguments, which a replay "
-            "would not do; return the new value, or write into the tensor with copy_"
-        )
-    outputs: list[Any] = []
-    structure = flatten(result, outputs, keeps_sizes=True)
-    for output, label in zip(outputs, structure.names(""), strict=True):
-        call("add_output", name(output, label) if label[:1].isidentifier() else output)
-    return structure
 
 
 def _port_names(graph: Any, port: str) -> list[str]:
@@ -168,19 +97,42 @@ def trace(function: Callable[..., Any], /, *examples: Any, **keywords: Any) -> T
     """
     arguments, tensors = flatten_arguments(examples, keywords)
     results = []
-
-    def record(inputs: list[Tensor], outputs: Any) -> None:
-        was_tracing, this_thread.is_tracing = this_thread.is_tracing, True
-        try:
-            results.append(_record(function, arguments, inputs))
-        finally:
-            this_thread.is_tracing = was_tracing
-
-    graph = Model(record, len(tensors)).pass_to(
-        lambda *model: ffi.gc(call("trace", *model, tensors, len(tensors), 0), lib.tj_graph_free)
-    )
-    names = _positional_names(function)[: len(examples)]
+    model = Model(lambda inputs, _: results.append(record(function, arguments, inputs)), arguments)
+    graph = ffi.gc(model.call("trace", *model.for_c, tensors, len(tensors), 0), lib.tj_graph_free)
+    names = positional_names(function)[: len(examples)]
     return Traced(graph, Signature(arguments, results[0], names))
+
+
+def check_trace(
+    function: Callable[..., Any],
+    traced: Traced,
+    /,
+    *args: Any,
+    rtol: float = 1e-4,
+    atol: float = 1e-5,
+    **kwargs: Any,
+) -> None:
+    """Replays the trace and calls the function, and raises an Error for the first difference in
+    what they give or write. Every write is then undone."""
+    signature = traced._signature
+    inputs = signature.inputs(args, kwargs)
+    count = signature.result.tensor_count
+    results: list[Tensor] = []  # they must outlive the model
+
+    def run_eagerly(tensors: list[Tensor], outputs: Any) -> None:
+        own_args, own_kwargs = signature.arguments.build(iter(tensors))
+        results[:] = signature.result.tensors_of(function(*own_args, **own_kwargs))
+        if len(results) != count:
+            raise Error(f"check_trace: the function gave {len(results)} outputs, not {count}")
+        outputs[0:count] = [each._handle for each in results]
+
+    model = Model(run_eagerly, signature.arguments)
+    program = traced.program._program
+    model.call("check_trace", *model.for_c, program, inputs, len(inputs), count, rtol, atol)
+
+
+def save(traced: Traced, path: FilePath) -> None:
+    traced.save(path)
 
 
 def load(path: FilePath, examples: Mapping[str, Tensor] | None = None) -> Traced:

@@ -16,5 +16,4 @@ def vector_norm(
     dtype: DType | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    dims = () if dim is None else dim
-    return op("vector_norm_dims", x.to(dtype) if dtype else x, ord, dims, keepdim, out=out)
+    return op("vector_norm_dims", x.to(dtype) if dtype else x, ord, dim, keepdim, out=out)

@@ -6,7 +6,50 @@ difference: `CODE | SHAPES | KIND [MODE DTYPES LAYOUT VALUES SIZES] DETAIL`.
 
 import re
 
-DEPARTURES = {}
+# fmt: off
+DEPARTURES = {
+    "A bool counts as 0 or 1 where PyTorch has no kernel for it and the meaning is clear.":
+        r"accepts .*(Boolean inputs|with a bool tensor|does not support bool|not support bool)",
+    "Float operands of a loss, of einsum and of `out` are converted where PyTorch wants one dtype.":
+        r"(entropy|nll_loss|einsum|out=y).* accepts .*(xpected scalar type|Found dtype|out type)",
+    "Convolution, and interpolation that mixes elements, take floats alone.":
+        r"(conv|interpolate).* refuses .*needs a float dtype",
+    "Pooling has one rule for windows and empty inputs, where PyTorch's vary with the rank.":
+        r"avg_pool3d.* accepts .*smaller than kernel|adaptive_avg_pool2d\(x, 1\).* no columns",
+    "A transposed convolution pads its input with zeros, which an infinite weight turns to NaN.":
+        r"conv_transpose.* values .*special.* nan for",
+    "The weight of rms_norm has the input's dtype or float32, like that of every other norm.":
+        r"rms_norm.* refuses .*the weight must be",
+    "A tensor's value is not looked at, so one that overflows its destination wraps.":
+        r"masked_fill_?\(y, z\).* accepts .*without overflow",
+    "An index is checked when an element is moved, which an empty result never does.":
+        r"\[.*y.* accepts .*no columns\].*out of bounds for dimension with size 0",
+    "index_add refuses a bad index into an empty tensor, which PyTorch does not look at.":
+        r"index_add.* refuses .*no columns",
+    "An empty input gives an empty result where PyTorch happens to refuse one.":
+        r"(norm|pool|conv|pad|interpolate).* accepts .*no (rows|columns)\]",
+    "Any write to a tensor whose elements overlap is refused. PyTorch lets some through.":
+        r"refuses \[\w+ \w+ repeated .*overlap each other",
+    "x[True] is a view, and einsum never is.":
+        r"^(x\[True\]|t\.einsum).* aliases ",
+    "The sign of a zero here varies in PyTorch with the vector width and the dtype.":
+        r"(maximum|minimum|clamp|elu).* zeros ",
+    "PyTorch's vector code gives NaN for a remainder whose quotient overflows. Ours is exact.":
+        r"(fmod|remainder|%).* values .*extreme.* for nan",
+    "PyTorch folds the weight into the scale, which turns an infinite one into NaN.":
+        r"_norm.* values .*special",
+    "A score that is masked out is ignored, even if it is NaN or infinite.":
+        r"attention.*(is_causal|bc\?).* values .*special.* for nan",
+    "What is written over an input by a logical op or a comparison has no gradient.":
+        r"(logical_\w+_\(|lt\(.*out=).* values \[gradient",
+    "The first of equal elements wins topk. PyTorch leaves the order open.":
+        r"topk.* values \[gradient .*ties",
+    "Elements that include_self=False leaves out do not share the gradient of a tie.":
+        r"include_self=False.* values \[gradient .*ties",
+    "A variance with no degrees of freedom is NaN, and so is its gradient.":
+        r"var\(1, correction=2.* values \[gradient .*ones",
+}
+# fmt: on
 
 
 def is_deliberate(description):

@@ -11,6 +11,8 @@ from operands import Operand
 NAMES = "xyzuvw"
 
 torch.set_num_threads(1)
+torch.backends.mkldnn.enabled = False  # its kernels have their own ways with infinities
+torch.backends.cuda.enable_flash_sdp(False)  # on the CPU too; that kernel turns NaN into 0
 
 
 class _Torch:

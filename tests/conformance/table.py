@@ -33,15 +33,20 @@ def rows(*lines, **marks):
 # fmt: off
 UNARY = """{abs;acos;asin;atan;bitwise_not;ceil;cos;cosh;erf;erfc;exp;exp2;expm1;floor;log;log10;
     log1p;log2;logical_not;neg;reciprocal;relu;round;rsqrt;sigmoid;sign;sin;sinh;sqrt;square;tan;
-    tanh;trunc}"""
+    tanh;trunc;acosh;asinh;atanh}"""
 BINARY = """{add;atan2;bitwise_and;bitwise_or;bitwise_xor;div;eq;floor_divide;fmod;ge;gt;le;
-    logical_and;logical_or;logical_xor;lt;mul;ne;pow;remainder;sub}"""
+    logical_and;logical_or;logical_xor;lt;mul;ne;pow;remainder;sub;
+    bitwise_left_shift;bitwise_right_shift}"""
 REDUCTIONS = "{sum;mean;amax;amin;any;all;logsumexp;var;std}"
 
 ROWS = rows(
     (f"t.{UNARY}(x)", "ab"),
     ("t.{isfinite;isinf;isnan;logsigmoid;silu;mish;hardsigmoid;hardswish;gelu}(x)", "ab"),
-    ("t.{leaky_relu;elu;softplus}(x{;, 0.5})", "ab"),
+    ("t.{selu;relu6;softsign;hardtanh}(x)", "ab"),
+    ("t.hardtanh(x, 1, 3)", "ab"),
+    ("t.prelu(x, y)", "abc {b;1}"),
+    ("{x << 2;x >> 1;3 << x}", "ab"),
+    ("t.{leaky_relu;elu;celu;softplus;hardshrink;softshrink}(x{;, 0.5})", "ab"),
     ("t.gelu(x, approximate='tanh')", "ab"),
     ("t.softplus(x, beta=2, threshold=3)", "ab"),
     ("{-x;~x;abs(x);x.exp()}", "."),
@@ -53,7 +58,7 @@ ROWS = rows(
     ("x {&;|;^;*} True", "ab"),
     ("x ** {0;1;2;-1;-2;0.5;-0.5}", "ab"),
     ("x {*;/;-} x.shape[1]", "ab"),
-    ("t.div(x, y, rounding_mode='floor')", "ab b"),
+    ("x.div{;_}(y, rounding_mode={'floor';'trunc'})", "ab b"),
     ("t.where(z, x, y)", "ab b a1?"),
     ("t.where(y, {x, 0.5;1, x})", "ab b?"),
     ("t.clamp(x, {-1, 2;min=0.5;max=1;2, 1})", "ab"),
@@ -61,9 +66,12 @@ ROWS = rows(
     ("x.{clamp_min;clamp_max}(1)", "ab"),
     ("x.{float;double;half;bfloat16;bool}()", "ab"),
     ("x.to(y.dtype)", "ab+ ."),
+    ("x.T.contiguous()", "34"),
+    ("(x * 2).detach_() * x", "ab"),
     (f"x.{UNARY}_()", "ab"),
     (f"x.{BINARY}_(y)", "ab b"),
     ("t.{relu;silu;mish;hardsigmoid;hardswish;leaky_relu;elu}(x, inplace=True)", "ab"),
+    ("t.{selu;relu6;celu;hardtanh}(x, inplace=True)", "ab"),
     ("x {+;-;*;/;//;%;**;&;|;^}= 2", "ab"),
     ("x.{clamp_(-1, 1);zero_();fill_(3);copy_(y)}", "ab b"),
     ("t.{add;div;lt;maximum}(x, y, out=z)", "ab b ab"),
@@ -71,6 +79,7 @@ ROWS = rows(
     is_elementwise=True,
 ) + rows(
     ("t.{add;sub}(x, y, alpha=2)", "ab b"),
+    ("x.lerp{;_}(y, {0.25;z})", "ab b a1"),
 
     ("t.{zeros;ones}(x.shape[1], 2, dtype=x.dtype, device=x.device)", "ab"),
     ("t.empty(x.shape, dtype=x.dtype, device=x.device).new_zeros(x.shape)", "ab"),
@@ -101,6 +110,19 @@ ROWS = rows(
     ("x.{flip(1);flip(0, -1);roll(2, 1);roll((1, -7), (0, 1));roll(3)}", "ab"),
     ("x.{repeat(2, 1, 3);tile((2,));repeat_interleave(2, 1);repeat_interleave(3)}", "ab"),
     ("x.{tril;triu}({;-1})", "dab"),
+    ("x.scatter{;_}(1, y[None], {z;2})", "ac 1!c ac"),
+    ("x.scatter_add{;_}(0, y, z)", "ab cb<a cb"),
+    ("x.scatter_reduce(1, y, z, {'sum';'prod';'mean';'amax';'amin'})", "ab ac<b ac"),
+    ("x.scatter_reduce_(1, y, z, {'mean';'amax'}, include_self=False)", "ab ac<b ac"),
+    ("x.index_copy{;_}(1, y, z)", "ac 2!c a2"),
+    ("x.index_add{;_}(1, y, z{;, alpha=2})", "ab c<b ac"),
+    ("x.index_fill{;_}(1, y, 3)", "ab c<b"),
+    ("x.index_put{;_}((y,), z, accumulate=True)", "ab c<a b"),
+    ("x.masked_fill{;_}(y, {2;z})", "ab b? ."),
+    ("x[{0;:, 1:;..., ::2;None, -1;y;:, y;y, y;x > 0;[0, 1]}] = 3", "bb c<b"),
+    ("x[{1;:, 0;1:;y}] {=;*=} z", "bb 2!b b"),
+    ("x[0] = y", "ab 1b"),
+    ("x[1:] = x[:-1].clone()", "ab"),
     ("t.one_hot(y, x.size(0))", "b ac<b"),
 
     (f"t.{REDUCTIONS}(x, {{-1;0, keepdim=True;(0, 2)}})", "abc"),
@@ -111,6 +133,9 @@ ROWS = rows(
     ("x.{max;min}(y)", "ab b"),
     ("t.linalg.vector_norm(x, {2;1;0;3;-1;float('inf')}, 1)", "ab"),
     ("{x.norm();t.normalize(x)}", "ab"),
+    ("x.{cumsum;cumprod}({0;-1;1, dtype=t.float64})", "ab"),
+    ("x.topk({2;1, 0;x.size(1), largest=False})[0]", "ab"),
+    ("(x * 64 + t.arange(x.size(1), device=x.device) / 64).topk(3)[1]", "ab+"),
     ("x.var(1, {correction=2;unbiased=False})", "ab"),
 
     ("x @ y", "{ab bc;b bc;ab b;b b;dab bc;2ab 2bc;d1ab 2bc}"),
@@ -139,9 +164,42 @@ ROWS = rows(
     ("t.cross_entropy(x, y)", "ac ac+"),
     ("t.nll_loss(x, y{;, z.detach(), ignore_index=1})", "ac a<c c+"),
     ("t.mse_loss(x, y{;, reduction='none'})", "ab ab"),
+
+    ("t.conv1d(x, y{;, z, 2, 1;, padding='same', dilation=2})", "a4b 643 6"),
+    ("t.conv2d(x, y{, z, padding=1;, stride=(2, 1), padding='valid'})", "a3bc 4332 4"),
+    ("t.conv2d(x, y, z, padding=2, dilation=2, groups=2)", "4bc 6233 6"),
+    ("t.conv3d(x, y, padding=1)", "a2bc3 32222"),
+    ("t.conv_transpose1d(x, y, z, 2, 1, 1)", "a4b 423 2"),
+    ("t.conv_transpose2d(x, y, stride=2, groups=2, dilation=(1, 2))", "a4bc 4232"),
+    ("t.conv_transpose3d(x, y)", "a2b22 23222"),
+    ("t.max_pool1d(x, 2{;, 1, dilation=2, return_indices=True})", "a2b"),
+    ("t.max_pool2d(x, 3, 2, 1{;, ceil_mode=True, return_indices=True})", "a2bc"),
+    ("t.max_pool3d(x, (2, 1, 2){;, return_indices=True})", "2bc4"),
+    ("t.avg_pool1d(x, 3, 2, 1, count_include_pad=False)", "a2b"),
+    ("t.avg_pool2d(x, 2{;, 1, 1, True, divisor_override=3})", "a2bc"),
+    ("t.avg_pool3d(x, 2, ceil_mode=True)", "2bc4"),
+    ("t.adaptive_{avg;max}_pool1d(x, 3)", "a2b"),
+    ("t.adaptive_{avg;max}_pool2d(x, {1;(4, None)})", "a2bc"),
+    ("t.adaptive_{avg;max}_pool3d(x, 2)", "2bc3"),
+    ("t.adaptive_max_pool{1d(x[0, 0];2d(x[0];3d(x}, 2, return_indices=True)", "22bc"),
+    ("t.pad(x, (1, 2, 0, -1){;, value=2})", "abc"),
+    ("t.pad(x, (2, 1), {'reflect';'replicate';'circular'})", "a2b"),
+    ("t.interpolate(x, (4, 9), mode={'nearest';'nearest-exact';'bilinear';'area'})", "a2bc"),
+    ("t.interpolate(x, scale_factor={2;1.5, mode='bicubic'})", "a2bc"),
+    ("t.interpolate(x, 7, mode='linear', align_corners=True)", "a2b"),
+
+    # The two libraries draw different numbers: test_python_random.py looks at those.
+    ("t.{rand;randn}(x.shape, dtype=x.dtype, device=x.device).abs() < 9", "ab"),
+    ("t.{rand_like(x);randn_like(x);randint_like(x, 1)}.clamp(0, 0)", "ab"),
+    ("t.randint({1;3, 4}, x.shape, device=x.device)", "ab"),
+    ("t.bernoulli((x > 0).to(x.dtype))", "ab"),
+    ("t.dropout(x, {0;1;0.5, training=False})", "ab"),
 ) + rows(
     ("x.squeeze({;0;(0, 1)})", "a1b"),
     ("x.{split(2, 1);chunk(3, 1);unbind()}", "ab"),
+    ("x[{x > 0;y;:, z;y, 1:}]", "ab a? b?"),
+    ("x[y] = x[y] * 2", "ab ab?"),
+    ("t.one_hot(x)", "a<b"),
     guards=True,
 )
 
@@ -160,6 +218,7 @@ REFUSED = rows(
     ("x.long() % 0", "ab"),
     ("t.{clamp(x);where(x, x, x);gelu(x, approximate='fast');layer_norm(x, (4,))}", "ab"),
     ("t.{zeros(-1);arange(0, 5, 0);arange(0, 5, -1);full((2,), 300, dtype=t.uint8)}", "."),
+    ("x.char().{fill_(128);masked_fill(x > 0, float('nan'));new_full((1,), -129)}", "ab"),
     ("t.cross_entropy(x, y{ + 9;, reduction='most'})", "ac a<c"),
 )
 # fmt: on

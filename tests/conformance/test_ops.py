@@ -97,7 +97,7 @@ def check_replays(report, mode, run, trial, kinds, device):
         ours = (
             traced if traced.error else our_outcome(traced.results, inputs_for(row, each, device))
         )
-        is_guarded = row.guards and sizes != "traced" and isinstance(ours.error, tj.GuardError)
+        is_guarded = row.guards and each != trial and isinstance(ours.error, tj.GuardError)
         if not theirs.is_unknown and not is_guarded:
             report.add(mode, each, difference(row, ours, theirs))
 

@@ -1,0 +1,145 @@
+"""Convolution, padding and interpolation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ._call import (
+    Dims,
+    Int,
+    Operand,
+    Shape,
+    listed,
+    op,
+    refuse_unless,
+)
+from ._errors import Error
+from ._library import lib
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = [
+    "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
+    "interpolate", "pad",
+]  # fmt: skip
+
+_INTERPOLATIONS = {
+    "nearest-exact": "nearest_exact",
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "bicubic": "cubic",
+}
+
+
+def _padding(padding: Dims | str) -> Any:
+    return (
+        {"valid": 0, "same": lib.TJ_PADDING_SAME}.get(padding, padding)
+        if isinstance(padding, str)
+        else padding
+    )
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Dims = 1,
+    padding: Dims | str = 0,
+    dilation: Dims = 1,
+    groups: int = 1,
+) -> Tensor:
+    return op("conv1d", input, weight, bias, stride, _padding(padding), dilation, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Dims = 1,
+    padding: Dims | str = 0,
+    dilation: Dims = 1,
+    groups: int = 1,
+) -> Tensor:
+    return op("conv2d", input, weight, bias, stride, _padding(padding), dilation, groups)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Dims = 1,
+    padding: Dims | str = 0,
+    dilation: Dims = 1,
+    groups: int = 1,
+) -> Tensor:
+    return op("conv3d", input, weight, bias, stride, _padding(padding), dilation, groups)
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Dims = 1,
+    padding: Dims = 0,
+    output_padding: Dims = 0,
+    groups: int = 1,
+    dilation: Dims = 1,
+) -> Tensor:
+    geometry = stride, padding, output_padding, groups, dilation
+    return op("conv_transpose1d", input, weight, bias, *geometry)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Dims = 1,
+    padding: Dims = 0,
+    output_padding: Dims = 0,
+    groups: int = 1,
+    dilation: Dims = 1,
+) -> Tensor:
+    geometry = stride, padding, output_padding, groups, dilation
+    return op("conv_transpose2d", input, weight, bias, *geometry)
+
+
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Dims = 1,
+    padding: Dims = 0,
+    output_padding: Dims = 0,
+    groups: int = 1,
+    dilation: Dims = 1,
+) -> Tensor:
+    geometry = stride, padding, output_padding, groups, dilation
+    return op("conv_transpose3d", input, weight, bias, *geometry)
+
+
+def pad(
+    input: Tensor, pad: Sequence[Int], mode: str = "constant", value: Operand | None = None
+) -> Tensor:
+    return op("pad", input, pad, mode, value)
+
+
+def interpolate(
+    input: Tensor,
+    size: Shape | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    refuse_unless(not antialias, "interpolate", "antialias")
+    refuse_unless(not recompute_scale_factor, "interpolate", "recompute_scale_factor")
+    if (size is None) == (scale_factor is None):
+        raise Error("interpolate: takes either size or scale_factor")
+    mode = _INTERPOLATIONS.get(mode, mode)
+    if size is not None:
+        return op("interpolate", input, size, mode, align_corners)
+    factors = list(listed(scale_factor))
+    return op("interpolate_by", input, factors, len(factors), mode, align_corners)
