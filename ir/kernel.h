@@ -16,7 +16,8 @@ enum {
     NO_VALUE = -1,
     NO_AXIS = -1,
     NO_BUFFER = -1,
-    VALUE_ARGS = 3
+    VALUE_ARGS = 3,
+    MAX_LANE_STEP = 4
 };
 
 typedef int32_t ValueId;
@@ -44,8 +45,10 @@ typedef struct {
     uint32_t axes;      /* that it depends on */
     int pass;           /* the first in which it is known */
     uint32_t unit_axes; /* along which a load, a store or a philox moves to the next element */
-    bool is_kept;  /* CPU: in scratch memory for later passes, instead of being computed again */
-    int lane_step; /* CPU: from lane to lane of a load, if that is a few elements; else 0 */
+    bool is_kept; /* CPU: in scratch memory for later passes, instead of being computed again */
+    /* CPU: how far a load's address, or the difference of two sizes that `lt` compares, moves from
+     * lane to lane, if that is a small constant; else 0. */
+    int lane_step;
     uint32_t wide_axes; /* along which the schedule has made sure that vectors are aligned */
 } Value;
 

@@ -253,7 +253,11 @@ static NodeId interleave(const Expansion *e, NodeId x, const Phases *phases, con
     for (int i = 0; i < count; i++) {
         int dim = FIRST_SPATIAL_DIM + i;
         x = merge(e, move_dim(e, x, e->rank, dim), dim, 2);
-        x = slice(e, x, dim, number(e, e->is.padding[i] % e->is.stride[i]), image->dims[dim], 1);
+    }
+    /* Unlike a slice, a pad has the phases stored first, and so spares its reader a division. */
+    for (int i = 0; i < count; i++) {
+        int dim = FIRST_SPATIAL_DIM + i;
+        x = pad(e, x, dim, number(e, -(e->is.padding[i] % e->is.stride[i])), image->dims[dim]);
     }
     return x;
 }

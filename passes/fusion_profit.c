@@ -56,6 +56,13 @@ static void add_operand_estimate(Fusion *fusion, NodeId id, NodeId arg, bool is_
     }
 }
 
+/* Few machines have vectors for turning floats into int64, as an index that is computed needs. */
+static int cost_of(const Graph *graph, const Node *node) {
+    bool makes_index = node->op == OP_CAST && node->dtype == TJ_I64 &&
+                       dtype_is_float(graph_arg(graph, node, 0)->dtype);
+    return makes_index ? CHEAP_COST : op_info(node->op)->cost;
+}
+
 void estimate_costs(Fusion *fusion) {
     const Graph *graph = fusion->graph;
     const int *uses = count_uses(graph);
@@ -64,7 +71,7 @@ void estimate_costs(Fusion *fusion) {
         NodeState *state = &fusion->nodes[id];
         bool is_inlined = node_is(node, CLASS_VIEW) || node_is(node, CLASS_ELEMENTWISE);
         state->family = id;
-        state->cost = is_inlined ? op_info(node->op)->cost : 0;
+        state->cost = is_inlined ? cost_of(graph, node) : 0;
         state->bytes_read = is_inlined || node_is(node, CLASS_GENERATOR) ? 0 : bytes_of(node);
         for (int i = 0; i < node->arg_count && !node_is(node, CLASS_OTHER); i++) {
             NodeId arg = node->args[i];

@@ -45,6 +45,15 @@ static int find_row_axis(const Kernel *kernel, int vector_axis) {
     return row_axis;
 }
 
+/* Such as the taps in the gradient of a depthwise convolution's weight. */
+static bool is_short_beside_range(const Kernel *kernel, int axis) {
+    enum {
+        SHORT = 7
+    };
+    return axis < kernel->outer_count && kernel->extents[axis]->high <= SHORT &&
+           kernel->axis_count > kernel->outer_count + 1;
+}
+
 /* The axis along which most of the range's traffic is contiguous. Later axes win ties. */
 static int find_contiguous_axis(const Kernel *kernel) {
     int best = kernel->axis_count - 1;
@@ -57,7 +66,7 @@ static int find_contiguous_axis(const Kernel *kernel) {
                 traffic += 1 + (double)kernel_volume(kernel, value->axes)->example;
             }
         }
-        if (traffic > best_traffic) {
+        if (traffic > best_traffic && !is_short_beside_range(kernel, axis)) {
             best = axis;
             best_traffic = traffic;
         }

@@ -146,23 +146,34 @@ static int64_t least_task_width(const Kernel *kernel) {
     return kernel_find(kernel, OP_DOT) == NO_VALUE ? BAND_WIDTH : BAND_WIDTH / 4;
 }
 
-/* A few plain loads and a shuffle beat a gather. Narrower elements have no masked load. */
+static int short_step(const Size *step) {
+    return step && step->kind == SIZE_CONSTANT && step->constant >= -MAX_LANE_STEP &&
+                   step->constant <= MAX_LANE_STEP
+               ? (int)step->constant
+               : 0;
+}
+
+static int lane_step_of(const Kernel *kernel, const Value *value, int axis) {
+    if (value->op != OP_LT && value->op != OP_LOAD) {
+        return 0;
+    }
+    const Value *first = kernel_value(kernel, value->args[0]);
+    const Value *second = value->args[1] == NO_VALUE ? NULL : kernel_value(kernel, value->args[1]);
+    if (value->op == OP_LT) {
+        const Size *left = first->size ? size_stride(first->size, axis) : NULL;
+        const Size *right = second && second->size ? size_stride(second->size, axis) : NULL;
+        return left && right ? short_step(size_sub(left, right)) : 0;
+    }
+    /* A few masked loads and a shuffle beat a gather, but narrow elements have no such load. */
+    bool is_even = tj_dtype_size(value->dtype) >= 4 && !(second && (second->axes & BIT(axis)));
+    int step = is_even ? short_step(size_stride(first->size, axis)) : 0;
+    return step > 1 ? step : 0;
+}
+
 static void mark_short_strides(Kernel *kernel) {
-    enum {
-        LONGEST_STEP = 4
-    };
-    int axis = kernel->schedule.vector_axis;
     for (ValueId id = 0; id < kernel->values.count; id++) {
-        Value *load = &kernel->values.items[id];
-        if (load->op != OP_LOAD || tj_dtype_size(load->dtype) < 4 ||
-            (load->args[1] != NO_VALUE &&
-             (kernel_value(kernel, load->args[1])->axes & BIT(axis)))) {
-            continue;
-        }
-        const Size *step = size_stride(kernel_value(kernel, load->args[0])->size, axis);
-        bool is_short = step && step->kind == SIZE_CONSTANT && step->constant > 1 &&
-                        step->constant <= LONGEST_STEP;
-        load->lane_step = is_short ? (int)step->constant : 0;
+        Value *value = &kernel->values.items[id];
+        value->lane_step = lane_step_of(kernel, value, kernel->schedule.vector_axis);
     }
 }
 
@@ -307,6 +318,20 @@ static bool try_schedule_convolution(Procedure *procedure, Step step, const Valu
     return rows && columns;
 }
 
+/* Scattering whole vectors is faster than masking all but two or three lanes. */
+static void avoid_tiny_vectors(Kernel *kernel) {
+    enum {
+        TINY = 3
+    };
+    int axis = kernel->schedule.vector_axis;
+    while (axis >= 0 && kernel->extents[axis]->high <= TINY) {
+        axis--;
+    }
+    if (kernel_inner_axes(kernel) == 0 && axis >= 0 && axis != kernel->schedule.vector_axis) {
+        kernel->schedule = (Schedule){SCHEDULE_FLAT, axis, NO_AXIS, .items = 1};
+    }
+}
+
 void schedule_for_cpu(Procedure *procedure, Step step) {
     ValueId put = kernel_find(step.kernel, OP_PUT);
     if (put != NO_VALUE) {
@@ -323,5 +348,6 @@ void schedule_for_cpu(Procedure *procedure, Step step) {
         return;
     }
     step.kernel->schedule = choose_layout(step.kernel);
+    avoid_tiny_vectors(step.kernel);
     schedule_loops(procedure, step, size_constant(step.kernel->sizes, 1));
 }

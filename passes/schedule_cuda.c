@@ -77,10 +77,11 @@ static const Size *access_misalignment(const Procedure *procedure, const Kernel 
                                        const Value *access, int axis) {
     int lanes = kernel->schedule.lanes;
     const Size *total = misalignment(kernel_value(kernel, access->args[0])->size, axis, lanes);
-    if (access->op == OP_LOAD && access->args[1] != NO_VALUE &&
-        kernel_value(kernel, access->args[1])->op == OP_MUL) {
-        ValueId stride = kernel_value(kernel, access->args[1])->args[1];
-        total = size_add(total, remainder_of(kernel_value(kernel, stride)->size, lanes));
+    if (access->op == OP_LOAD && access->args[1] != NO_VALUE) {
+        const Value *offset = kernel_value(kernel, access->args[1]);
+        const Size *step = offset->op == OP_CONSTANT ? size_constant(kernel->sizes, offset->word)
+                                                     : kernel_value(kernel, offset->args[1])->size;
+        total = size_add(total, remainder_of(step, lanes));
     }
     return size_add(total,
                     buffer_misalignment(procedure, kernel->bindings.items[access->word].buffer));

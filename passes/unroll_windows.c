@@ -49,6 +49,21 @@ static const Size *size_at_tap(const Kernel *kernel, const Size *size, int64_t t
     return size_substitute_axes(size, indices);
 }
 
+/* The taps of a row share one address, and differ by a constant in the instruction. */
+static ValueId copy_load(const Unrolling *u, Value load, const ValueId *copies) {
+    const Size *address = kernel_value(u->to, copies[load.args[0]])->size;
+    int64_t offset = load.axes & kernel_inner_axes(u->from) ? address->constant : 0;
+    int buffer = u->from->bindings.items[load.word].buffer;
+    Value copy = kernel_access(u->to, OP_LOAD, load.dtype, buffer, size_plus(address, -offset));
+    if (load.args[2] != NO_VALUE && !kernel_is_true(u->to, copies[load.args[2]])) {
+        copy.args[2] = copies[load.args[2]];
+    }
+    if (offset != 0 || copy.args[2] != NO_VALUE) {
+        copy.args[1] = kernel_constant(u->to, TJ_I64, offset);
+    }
+    return kernel_add(u->to, copy);
+}
+
 static ValueId copy_at_tap(const Unrolling *u, Value value, int tap) {
     const ValueId *copies = u->copies[tap];
     if (value.size) {
@@ -60,25 +75,30 @@ static ValueId copy_at_tap(const Unrolling *u, Value value, int tap) {
     if (value.op == OP_WHERE && kernel_is_true(u->to, copies[value.args[0]])) {
         return copies[value.args[1]];
     }
-    if (value.op == OP_LOAD && value.args[2] != NO_VALUE &&
-        kernel_value(u->from, value.args[1])->op == OP_CONSTANT &&
-        kernel_is_true(u->to, copies[value.args[2]])) {
-        value.args[1] = value.args[2] = NO_VALUE;
+    if (value.op == OP_LOAD &&
+        (value.args[1] == NO_VALUE || kernel_value(u->from, value.args[1])->op == OP_CONSTANT)) {
+        return copy_load(u, value, copies);
     }
     value.spans_range = false;
     return kernel_import(u->to, u->from, value, copies);
 }
 
+/* In halves, which gives short chains and keeps few values alive. */
+static ValueId combine_halves(const Unrolling *u, const Value *reduction, int begin, int end) {
+    if (end - begin == 1) {
+        return u->copies[begin][reduction->args[0]];
+    }
+    int middle = (begin + end) / 2;
+    ValueId earlier = combine_halves(u, reduction, begin, middle);
+    ValueId later = combine_halves(u, reduction, middle, end);
+    return kernel_binary(u->to, op_combiner(reduction->op), later, earlier);
+}
+
+/* A sum of -0 is 0. */
 static ValueId combine_taps(const Unrolling *u, const Value *reduction) {
-    Op combiner = op_combiner(reduction->op);
-    ValueId total = u->copies[0][reduction->args[0]];
-    if (combiner == OP_ADD) { /* a sum of -0 is 0 */
-        total = kernel_binary(u->to, OP_ADD, total, kernel_constant(u->to, reduction->dtype, 0));
-    }
-    for (int tap = 1; tap < u->taps; tap++) {
-        total = kernel_binary(u->to, combiner, u->copies[tap][reduction->args[0]], total);
-    }
-    return total;
+    ValueId total = combine_halves(u, reduction, 0, u->taps);
+    ValueId zero = kernel_constant(u->to, reduction->dtype, 0);
+    return reduction->op == OP_SUM ? kernel_binary(u->to, OP_ADD, total, zero) : total;
 }
 
 static bool reads_windows(const Graph *graph, const Group *group) {

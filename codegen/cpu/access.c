@@ -26,6 +26,10 @@ Ir emit_pointer(Scope *scope, const Value *access) {
     return address_with(scope, access, emit_scalar);
 }
 
+Ir emit_pointers(Scope *scope, const Value *access) {
+    return address_with(scope, access, emit_vector);
+}
+
 Ir emit_for_memory(const Builder *b, Ir value, tj_dtype dtype) {
     return dtype == TJ_BOOL ? emit_cast(b, value, TJ_BOOL, TJ_U8) : value;
 }
@@ -92,43 +96,6 @@ void emit_prefetches(const Scope *scope, int pass, int axis, int steps_ahead) {
             ir_prefetch(b, ir_offset(b, ir_memory_type(b, TJ_U8), pointer, ir_index(b, offset)));
         }
     }
-}
-
-/* Loads the vectors that the lanes lie in, with all else masked, and picks the lanes out. */
-static Ir load_spaced_lanes(Scope *scope, const Value *load, Ir mask) {
-    const Builder *b = scope->b;
-    int lanes = lanes_of(scope);
-    Ir first = emit_pointer(scope, load);
-    Ir gathered = NULL;
-    for (int part = 0; part < load->lane_step; part++) {
-        int spread[MAX_LANES];
-        int picks[MAX_LANES];
-        for (int i = 0; i < lanes; i++) {
-            int element = part * lanes + i;
-            spread[i] = element % load->lane_step ? lanes : element / load->lane_step;
-            picks[i] =
-                i * load->lane_step / lanes == part ? lanes + i * load->lane_step % lanes : i;
-        }
-        Ir wanted = ir_shuffle(b, mask, LLVMConstNull(LLVMTypeOf(mask)), spread, lanes);
-        Ir pointer =
-            ir_offset(b, ir_memory_type(b, load->dtype), first, ir_index(b, (int64_t)part * lanes));
-        Ir loaded = emit_masked_load(scope, load->dtype, pointer, wanted);
-        gathered = ir_shuffle(b, gathered ? gathered : loaded, loaded, picks, lanes);
-    }
-    return gathered;
-}
-
-Ir emit_vector_load(Scope *scope, const Value *load) {
-    Ir is_valid = load->args[2] == NO_VALUE ? NULL : emit_vector(scope, load->args[2]);
-    if (load->lane_step) {
-        return load_spaced_lanes(scope, load,
-                                 all_lanes_unless(scope, ir_and(scope->b, scope->mask, is_valid)));
-    }
-    Ir pointer = address_with(scope, load, is_contiguous(scope, load) ? emit_scalar : emit_vector);
-
-    Ir stored =
-        emit_masked_load(scope, load->dtype, pointer, ir_and(scope->b, scope->mask, is_valid));
-    return emit_from_memory(scope->b, stored, load->dtype);
 }
 
 static void store_streaming_if_aligned(Scope *scope, Ir stored, Ir pointer, int64_t bytes) {

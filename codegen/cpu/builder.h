@@ -20,6 +20,7 @@ typedef struct {
     LLVMBuilderRef at;
     Ir function;
     bool converts_half;
+    bool masks_lanes; /* of any access, with registers for that */
 } Builder;
 
 /* In a register a bool is an i1, and a narrow float its 16 bits. In memory a bool is a byte. */

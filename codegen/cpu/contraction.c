@@ -6,18 +6,9 @@
  * once. */
 #include "codegen/cpu/product.h"
 
-enum {
-    MAX_TILE_ROWS = 8,
-    MAX_TILE_VECTORS = 4
-};
-
 Ir product_vector_at(const Product *p, Ir base, Ir line, Ir vector) {
     Ir first = ir_mul(p->b, line, ir_index(p->b, p->schedule->panel_vectors));
     return ir_offset(p->b, p->vector, base, ir_add(p->b, first, vector));
-}
-
-static Ir load_vector(const Product *p, Ir pointer) {
-    return LLVMBuildLoad2(p->b->at, p->vector, pointer, "");
 }
 
 static void pack_vector(const Product *p, Ir loaded, Ir step, Ir vector) {
@@ -74,62 +65,6 @@ static void pack_panel(const Scope *scope, const Product *p) {
 }
 
 typedef struct {
-    Ir sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
-} Registers;
-
-static void add_outer_product(const Product *p, Scope *rows, Ir step, const Registers *registers) {
-    const Builder *b = p->b;
-    Ir line[MAX_TILE_VECTORS] = {NULL};
-    for (int v = 0; v < p->schedule->panel_vectors; v++) {
-        Ir slot = product_vector_at(p, p->panel, ir_sub(b, step, p->depth.begin), ir_index(b, v));
-        line[v] = load_vector(p, slot);
-    }
-    for (int r = 0; r < p->schedule->items; r++) {
-        Scope element = scope_at(&rows[r], p->depth_axis, step);
-        Ir loaded = emit_scalar_load(&element, p->row_factor);
-        Ir factor =
-            emit_cast(b, ir_splat(b, loaded, p->schedule->lanes), p->row_factor->dtype, p->dtype);
-        for (int v = 0; v < p->schedule->panel_vectors; v++) {
-            Ir sum = registers->sums[r][v];
-            LLVMBuildStore(b->at, ir_fma(b, factor, line[v], ir_get(b, sum)), sum);
-        }
-    }
-}
-
-/* Rows past the end repeat the last one, and are never stored. */
-static Registers multiply_tile(const Scope *scope, const Product *p, Ir first_row) {
-    const Builder *b = p->b;
-    Registers registers = {0};
-    Scope rows[MAX_TILE_ROWS];
-    Ir last_row = ir_sub(b, p->rows.end, ir_index(b, 1));
-    for (int r = 0; r < p->schedule->items; r++) {
-        Ir row = ir_min(b, ir_add(b, first_row, ir_index(b, r)), last_row);
-        rows[r] = scope_at(scope, p->schedule->row_axis, row);
-        for (int axis = scope->emitter->kernel->outer_count; axis < p->depth_axis; axis++) {
-            rows[r] = scope_at(&rows[r], axis, ir_index(b, 0));
-        }
-        for (int v = 0; v < p->schedule->panel_vectors; v++) {
-            registers.sums[r][v] = ir_variable(b, p->vector);
-            LLVMBuildStore(b->at, LLVMConstNull(p->vector), registers.sums[r][v]);
-        }
-    }
-    Loop step = ir_loop(b, p->depth.begin, p->depth.end, ir_index(b, 1));
-    add_outer_product(p, rows, step.index, &registers);
-    ir_end_loop(b, step);
-    return registers;
-}
-
-static void write_sums(const Product *p, const Registers *registers, Ir sums, bool adds) {
-    for (int r = 0; r < p->schedule->items; r++) {
-        for (int v = 0; v < p->schedule->panel_vectors; v++) {
-            Ir slot = product_vector_at(p, sums, ir_index(p->b, r), ir_index(p->b, v));
-            Ir sum = ir_get(p->b, registers->sums[r][v]);
-            LLVMBuildStore(p->b->at, adds ? ir_add(p->b, load_vector(p, slot), sum) : sum, slot);
-        }
-    }
-}
-
-typedef struct {
     const Product *product;
     Ir row_of_sums;
     Ir origin; /* where along the vector axis that row starts */
@@ -177,17 +112,12 @@ static void sweep_rows(const Scope *scope, const Product *p) {
     const Builder *b = p->b;
     Ir zero = ir_index(b, 0);
     Loop tile = ir_loop(b, p->rows.begin, p->rows.end, ir_index(b, p->schedule->items));
-    Registers registers = multiply_tile(scope, p, tile.index);
 
     /* With one panel deep enough for all, every tile reuses the same, hot, lines. */
     Ir is_deep = ir_less(b, p->slab_depth, p->full_depth);
     Ir line = ir_select(b, is_deep, ir_sub(b, tile.index, p->rows.begin), zero);
     Ir sums = product_vector_at(p, p->sums, line, zero);
-    Branch is_first = ir_if(b, ir_equal(b, p->depth.begin, zero));
-    write_sums(p, &registers, sums, false);
-    ir_else(b, &is_first);
-    write_sums(p, &registers, sums, true);
-    ir_end_if(b, is_first);
+    multiply_tile(scope, p, tile.index, sums);
 
     Branch is_last = ir_if(b, ir_equal(b, p->depth.end, p->full_depth));
     emit_epilogue(scope, p, tile.index, sums);

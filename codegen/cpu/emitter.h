@@ -57,11 +57,12 @@ Ir emit_mask(const Scope *scope, Ir count);
 
 /* Where the access's first lane lies. */
 Ir emit_pointer(Scope *scope, const Value *access);
+/* Where each of its lanes does. */
+Ir emit_pointers(Scope *scope, const Value *access);
 Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask);
 /* Through one pointer, or one for each lane. */
 void emit_masked_store(const Scope *scope, Ir stored, Ir pointer);
 Ir emit_scalar_load(Scope *scope, const Value *load);
-Ir emit_vector_load(Scope *scope, const Value *load);
 Ir emit_for_memory(const Builder *b, Ir value, tj_dtype dtype);
 Ir emit_from_memory(const Builder *b, Ir stored, tj_dtype dtype);
 /* Fetches what the pass's contiguous loads will read some steps further along the axis. */
@@ -86,6 +87,21 @@ void emit_put(Scope *scope, const Value *put);
 Ir emit_philox(const Builder *b, Ir key, Ir stream, Ir position);
 /* Computes each block once if the lanes' positions follow each other. */
 Ir emit_vector_philox(Scope *scope, const Value *philox);
+
+/* ---- loads.c */
+
+/* The conditions under which lanes are read. Either may be NULL, for always. */
+typedef struct {
+    Ir of_all;
+    Ir of_lanes;
+} Presence;
+
+Presence emit_presence(Scope *scope, const Value *load);
+/* The other lanes are 0. */
+Ir emit_present_lanes(Scope *scope, const Value *load, Presence presence);
+Ir emit_vector_load(Scope *scope, const Value *load);
+/* A comparison with a `lane_step`, in 32-bit lanes. */
+Ir emit_position_test(Scope *scope, const Value *less);
 
 /* ---- loops.c */
 

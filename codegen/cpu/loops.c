@@ -143,6 +143,7 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
                        .schedule = &kernel->schedule};
     const Builder *b = &emitter.builder;
     emitter.builder.converts_half = cpu->converts_half;
+    emitter.builder.masks_lanes = cpu->target.vector_bytes >= 64;
     emitter.bindings = load_bindings(b, kernel);
     emitter.scratch = LLVMGetParam(b->function, 3);
     Scope scope = {.emitter = &emitter,

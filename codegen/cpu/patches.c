@@ -85,19 +85,49 @@ static Ir first_channel_from(const Builder *b, Ir whole_channels, Ir further_tap
     return ir_add(b, whole_channels, emit_cast(b, ir_less(b, tap, further_taps), TJ_BOOL, TJ_I64));
 }
 
+/* Has a mask reach a loop as whole lanes. As bits, LLVM would widen it anew at each step. */
+static Ir as_opaque_lanes(const Builder *b, Ir mask, tj_dtype dtype) {
+    IrType type = ir_type_like(ir_register_type(b, dtype == TJ_F64 ? TJ_I64 : TJ_I32), mask);
+    Ir slot = ir_variable(b, type);
+    LLVMBuildStore(b->at, LLVMBuildSExt(b->at, mask, type, ""), slot);
+    Ir lanes = ir_get(b, slot);
+    LLVMSetVolatile(lanes, true);
+    return lanes;
+}
+
+/* NULL if the mask differs between the steps of the first inner axis. */
+static Ir mask_of_tap(Scope *scope, const Product *p) {
+    const Kernel *kernel = scope->emitter->kernel;
+    ValueId condition = p->column_factor->args[2];
+    if (condition != NO_VALUE &&
+        (kernel_value(kernel, condition)->axes & BIT(kernel->outer_count))) {
+        return NULL;
+    }
+    Ir mask =
+        ir_and(p->b, scope->mask, condition == NO_VALUE ? NULL : emit_vector(scope, condition));
+    return as_opaque_lanes(p->b, mask, p->dtype);
+}
+
+static Ir as_mask(const Builder *b, Ir lanes) {
+    return ir_less(b, lanes, ir_int(lanes, 0));
+}
+
 /* Channels go innermost, since a tap's mask serves them all. */
-static void pack_channels(const Scope *scope, const Packing *packing, Ir tap) {
+static void pack_channels(Scope *scope, const Packing *packing, Ir tap) {
     const Product *p = packing->product;
     const Builder *b = p->b;
     Ir begin =
         first_channel_from(b, packing->whole_channels.begin, packing->further_taps.begin, tap);
     Ir end = first_channel_from(b, packing->whole_channels.end, packing->further_taps.end, tap);
     Ir first_line = ir_sub(b, tap, p->depth.begin);
+    Ir mask = mask_of_tap(scope, p);
     Loop channel = ir_loop(b, begin, end, ir_index(b, 1));
     Scope inner = scope_at(scope, scope->emitter->kernel->outer_count, channel.index);
     Ir line = ir_add(b, first_line, ir_mul(b, channel.index, packing->taps));
     Ir slot = product_vector_at(p, p->panel, line, packing->vector);
-    Ir loaded = emit_vector_load(&inner, p->column_factor);
+    Presence presence =
+        mask ? (Presence){.of_lanes = as_mask(b, mask)} : emit_presence(&inner, p->column_factor);
+    Ir loaded = emit_present_lanes(&inner, p->column_factor, presence);
     Ir earlier = LLVMBuildLoad2(b->at, p->vector, slot, "");
     LLVMBuildStore(b->at, ir_select(b, packing->earlier_lanes, earlier, loaded), slot);
     ir_end_loop(b, channel);

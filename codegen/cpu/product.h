@@ -3,6 +3,10 @@
 
 #include "codegen/cpu/emitter.h"
 
+enum {
+    MAX_TILE_VECTORS = 4
+};
+
 typedef struct {
     const Builder *b;
     const Schedule *schedule;
@@ -32,6 +36,11 @@ typedef struct {
     Scope scope;   /* at its first column */
     Range columns; /* counted from the panel's first */
 } Run;
+
+/* ---- register_tile.c */
+
+/* Adds the panel's part of the product to the sums of a few rows. */
+void multiply_tile(const Scope *scope, const Product *p, Ir first_row, Ir sums);
 
 /* ---- patches.c */
 

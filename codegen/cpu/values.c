@@ -77,6 +77,9 @@ static Ir compute_vector(Scope *scope, ValueId id) {
     if (value->op == OP_PHILOX) {
         return emit_vector_philox(scope, value);
     }
+    if (value->op == OP_LT && value->lane_step) {
+        return emit_position_test(scope, value);
+    }
     return value->op == OP_LOAD ? emit_vector_load(scope, value)
                                 : emit_operation(scope, value, emit_vector);
 }

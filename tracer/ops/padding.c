@@ -43,6 +43,19 @@ static NodeId wrap_around(NodeId x, const Margins *margins, NodeId at) {
     return where(with_size(OP_LT, at, end), at, with_size(OP_SUB, at, period));
 }
 
+/* Along the last dimension elements are picked one by one, so only the margins are. */
+static NodeId pick_padded(NodeId x, const Margins *margins, NodeId positions) {
+    int dim = margins->dim;
+    if (dim < rank_of(x) - 1 || margins->before->low < 0 || margins->after->low < 0) {
+        return index_select(x, dim, positions);
+    }
+    const Size *end = size_add(margins->before, size_at(x, dim));
+    NodeId pieces[] = {
+        index_select(x, dim, slice(positions, 0, number_as_size(0), margins->before, 1)), x,
+        index_select(x, dim, slice(positions, 0, end, margins->after, 1))};
+    return emit((Node){.op = OP_CAT, .args = pieces, .arg_count = LENGTH(pieces), .dim = dim});
+}
+
 static NodeId pad_from_inside(NodeId x, const Margins *margins, tj_pad_mode mode) {
     const Size *last = size_plus(size_at(x, margins->dim), -1);
     if (!assume_at_least(last, 0)) {
@@ -59,7 +72,7 @@ static NodeId pad_from_inside(NodeId x, const Margins *margins, tj_pad_mode mode
     } else {
         at = wrap_around(x, margins, at);
     }
-    return index_select(x, margins->dim, at);
+    return pick_padded(x, margins, at);
 }
 
 static NodeId fill_of(const Arguments *in, tj_pad_mode mode) {

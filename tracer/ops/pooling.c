@@ -159,22 +159,35 @@ static NodeId windows_of(const Pooling *pooling, NodeId x, NodeId fill) {
     return x;
 }
 
-static NodeId average(const Pooling *pooling, NodeId x, NodeId divisor) {
+/* PyTorch averages int64 too, but only over fixed windows. */
+static NodeId fixed_average(const Pooling *pooling, NodeId x, NodeId divisor) {
     if (dtype_of(x) != TJ_I64) {
         require_float(x);
     }
-    NodeId taps = widen(windows_of(pooling, x, constant(dtype_of(x), 0)));
+    NodeId taps = widen(fixed_windows(pooling, x, constant(dtype_of(x), 0)));
     NodeId sums = drop_dims(reduce(OP_SUM, taps, taps_of(pooling)), taps_of(pooling));
     return cast(binary(OP_DIV, sums, cast(divisor, dtype_of(sums))), dtype_of(x));
 }
 
+/* The last dimension is picked from element by element, so it waits until the others have shrunk.
+ */
 NodeId adaptive_average(NodeId x, const Shape *shape) {
     require_float(x);
     NodeId divisor = integer(TJ_I64, 1);
+    NodeId sums = x;
+    uint32_t global = 0;
     for (int d = FIRST_SPATIAL_DIM; d < shape->rank; d++) {
         divisor = binary(OP_MUL, divisor, count_adaptive_taps(x, d, shape->dims[d]));
+        if (size_is(shape->dims[d], 1)) {
+            global |= BIT(d);
+        } else {
+            NodeId taps =
+                adaptive_windows_along(sums, d, shape->dims[d], constant(dtype_of(sums), 0));
+            sums = drop_dims(reduce(OP_SUM, widen(taps), BIT(0)), BIT(0));
+        }
     }
-    return average(&(Pooling){*shape, NULL}, x, divisor);
+    sums = reduce(OP_SUM, widen(sums), global);
+    return cast(binary(OP_DIV, sums, cast(divisor, dtype_of(sums))), dtype_of(x));
 }
 
 /* The taps' row-major positions within a channel. Padding comes after them all. */
@@ -193,6 +206,21 @@ static NodeId position_of_maximum(NodeId taps, NodeId maximum, NodeId positions,
     return binary(OP_MAX, key, unary(OP_NOT, key));
 }
 
+static NodeId with_channels_flat(NodeId x) {
+    Shape shape = shape_of(x);
+    const Size *count = count_reduced(x, ~(BIT(FIRST_SPATIAL_DIM) - 1));
+    return reshape(x, &(Shape){3, {shape.dims[0], shape.dims[1], count}});
+}
+
+/* A dilated window may hold nothing but padding. It then picks nothing. */
+static NodeId pick_in_channels(NodeId x, NodeId positions) {
+    Shape shape = shape_of(positions);
+    NodeId is_padding = binary(OP_EQ, positions, integer(TJ_I64, INT64_MAX));
+    NodeId index = with_channels_flat(replace_where(is_padding, 0, positions));
+    NodeId picked = reshape(gather(with_channels_flat(x), FIRST_SPATIAL_DIM, index), &shape);
+    return replace_where(is_padding, 0, picked);
+}
+
 static NodeId maximum_or_indices(const Arguments *in, const Pooling *pooling, NodeId x) {
     bool gives_indices = in->call->is.ints[2];
     tj_dtype dtype = dtype_of(x);
@@ -209,11 +237,17 @@ static NodeId maximum_or_indices(const Arguments *in, const Pooling *pooling, No
     if (gives_indices) {
         return like_input(in, drop_dims(chosen, dims));
     }
-    if (dtype_is_float(dtype)) {
-        NodeId carried = replace_where(binary(OP_NE, positions, chosen), 0, taps);
-        maximum = surrogate(maximum, reduce(OP_SUM, carried, dims));
+    if (!dtype_is_float(dtype)) {
+        return like_input(in, drop_dims(maximum, dims));
     }
-    return like_input(in, cast(drop_dims(maximum, dims), dtype));
+    /* The gradient of picking is a scatter, which has too few channels to fill a GPU. */
+    NodeId carrier =
+        device_of(x).type == TJ_CUDA
+            ? drop_dims(
+                  reduce(OP_SUM, replace_where(binary(OP_NE, positions, chosen), 0, taps), dims),
+                  dims)
+            : widen(pick_in_channels(x, drop_dims(chosen, dims)));
+    return like_input(in, cast(surrogate(drop_dims(maximum, dims), carrier), dtype));
 }
 
 NodeId max_pool_body(const Arguments *in) {
@@ -232,7 +266,7 @@ NodeId avg_pool_body(const Arguments *in) {
     for (int i = 0; i < geometry.count && !divisor_override; i++) {
         divisor = binary(OP_MUL, divisor, count_fixed_taps(in, &pooling, x, i));
     }
-    return like_input(in, average(&pooling, x, divisor));
+    return like_input(in, fixed_average(&pooling, x, divisor));
 }
 
 NodeId adaptive_max_pool_body(const Arguments *in) {
