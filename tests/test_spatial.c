@@ -2,6 +2,8 @@
 #include "cases/spatial.h"
 #include "support/support.h"
 
+#include <math.h>
+
 static const tj_dims ZERO = {1, {0}};
 static const tj_dims ONE = {1, {1}};
 static const tj_dims TWO = {1, {2}};
@@ -111,6 +113,60 @@ TEST(a_replay_that_would_be_wrong_is_refused) {
         tj_size_value(tj_dim(replay(build(shrink, INPUTS(hundred)), INPUTS(hundred)), 2)), 28);
 }
 
+MODEL(pooled_gradient) {
+    tj_tensor *y = tj_max_pool1d(in[0], TJ_DIMS(3), TWO, ONE, ONE, false);
+    tj_grad(tj_sum_all(tj_mul(y, in[1])), in, 1, out);
+}
+
+TEST(the_first_of_equal_maxima_gets_the_gradient) {
+    if (current_back_end()->only_compiles)
+        skip();
+    tensor_list inputs = INPUTS(TENSOR("f16[1,8]", -INFINITY, -INFINITY, 2, 5, 5, 5, NAN, NAN),
+                                TENSOR("f16[1,4]", 1, 2, 4, 8));
+    assert_equals(replay(build(pooled_gradient, inputs), inputs),
+                  ARRAY("f16[1,8]", 1, 0, 0, 6, 0, 0, 0, 8));
+}
+
+MODEL(narrow_gradients) {
+    tj_tensor *y = tj_conv2d(in[0], in[1], in[2], ONE, ONE, ONE, 1);
+    tj_grad(tj_sum_all(tj_mul(y, in[3])), in, 2, out);
+}
+
+/* With stride 1, a weight's gradient is itself a convolution, over the batch. */
+TEST(narrow_gradients_are_summed_in_float32) {
+    const char *const types[] = {"f16[9,8,20,20] positive", "f16[8,8,3,3]", "f16[8]",
+                                 "f16[9,8,20,20] positive"};
+    tensor_list inputs = INPUTS(sample_tensor(types[0]), sample_tensor(types[1]),
+                                sample_tensor(types[2]), sample_tensor(types[3]));
+    tj_program *program = build_program(narrow_gradients, NULL, inputs, 2);
+    if (current_back_end()->only_compiles)
+        return;
+    tj_tensor *out[2];
+    assert_ok(tj_run(program, inputs.items, inputs.count, out, 2));
+    window_settings is = {.stride = {1, 1}, PADDED(1, 1), .dilation = {1, 1}, .groups = 1};
+    array *g = sample_array(types[3]);
+    assert_close(out[0], naive_conv_transpose(g, sample_array(types[1]), NULL, &is));
+    array *by_channel = naive_conv(naive_transpose(sample_array(types[0]), 0, 1),
+                                   naive_transpose(g, 0, 1), NULL, &is);
+    assert_close(out[1], naive_transpose(by_channel, 0, 1));
+}
+
+MODEL(shift_and_blur_in_place) {
+    tj_copy_(in[0], tj_pad(in[0], TJ_SHAPE(1, -1), TJ_PAD_CONSTANT, 0));
+    out[0] = tj_copy_(in[0], tj_avg_pool1d(in[0], TJ_DIMS(3), ONE, ONE, false, true));
+}
+
+TEST(neighbours_are_read_before_they_are_overwritten) {
+    tj_program *program = build(shift_and_blur_in_place, INPUTS(sample_tensor("f32[2,5]")));
+    if (current_back_end()->only_compiles)
+        return;
+    tj_tensor *x = sample_tensor("f32[1,3,70]");
+    array *shifted = naive_pad(array_from_tensor(x), TJ_DIMS(1, -1), TJ_PAD_CONSTANT, NULL);
+    window_settings is = {{3}, {1}, PADDED(1), .dilation = {1}, .count_include_pad = true};
+    replay(program, INPUTS(tj_squeeze(x, 0)));
+    assert_close(x, naive_avg_pool(shifted, &is));
+}
+
 int main(int argc, char **argv) {
     const op_case *const tables[] = {convolution_cases, pooling_cases, resizing_cases};
     const struct CMUnitTest others[] = {
@@ -119,6 +175,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(resizing_refuses_what_does_not_fit),
         cmocka_unit_test(what_follows_a_convolution_is_one_kernel),
         cmocka_unit_test(a_replay_that_would_be_wrong_is_refused),
+        cmocka_unit_test(the_first_of_equal_maxima_gets_the_gradient),
+        cmocka_unit_test(narrow_gradients_are_summed_in_float32),
+        cmocka_unit_test(neighbours_are_read_before_they_are_overwritten),
     };
     return run_cases(tables, COUNT_OF(tables), others, COUNT_OF(others), argc, argv);
 }

@@ -28,6 +28,23 @@ TEST(results_have_the_bits_of_the_jits) {
     check_against_jit(graph, open_library(graph, back_end_options()));
 }
 
+/* All three primitives of a convolution, and a pooling. */
+MODEL(convolution_and_gradients) {
+    tj_tensor *wrt[] = {tj_reshape(in[0], TJ_SHAPE(tj_dim(in[0], 0), 2, 2, 5)), user};
+    tj_tensor *y = tj_conv2d(wrt[0], wrt[1], TJ_NONE, TJ_DIMS(1, 2), TJ_DIMS(1), TJ_DIMS(1), 1);
+    y = tj_max_pool2d(y, TJ_DIMS(2), TJ_DIMS(1), TJ_DIMS(1), TJ_DIMS(1), false);
+    tj_tensor *gradients[2];
+    tj_grad(tj_sum_all(tj_square(y)), wrt, COUNT_OF(wrt), gradients);
+    out[0] = tj_add(gradients[0], tj_mean_all(gradients[1]));
+}
+
+TEST(a_library_convolves_as_the_jit_does) {
+    tj_graph *graph = trace_model(convolution_and_gradients, sample_tensor("f32[7,2,3,3]"),
+                                  INPUTS(sample_batch(4)), 1);
+    check_against_jit(graph, open_library(graph, back_end_options()));
+    assert_int_equal(strstr(file_text("model.h"), "cuDNN") != NULL, runs_on_cuda());
+}
+
 MODEL(halve_unsigned) {
     out[0] = tj_name(tj_floor_divide(tj_cast(tj_name(in[0], "x"), TJ_U64), 2), "y");
 }
@@ -271,6 +288,7 @@ TEST(threads_run_one_library_at_once) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_have_the_bits_of_the_jits),
+        cmocka_unit_test(a_library_convolves_as_the_jit_does),
         cmocka_unit_test(unsigned_tensors_have_unsigned_c_types),
         cmocka_unit_test(ptx_serves_another_architecture),
         cmocka_unit_test(bad_calls_get_codes),
