@@ -30,7 +30,8 @@ TEST(results_have_the_bits_of_the_jits) {
 
 /* All three primitives of a convolution, and a pooling. */
 MODEL(convolution_and_gradients) {
-    tj_tensor *wrt[] = {tj_reshape(in[0], TJ_SHAPE(tj_dim(in[0], 0), 2, 2, 5)), user};
+    int64_t width = tj_size_value(tj_dim(in[0], 1)) / 4;
+    tj_tensor *wrt[] = {tj_reshape(in[0], TJ_SHAPE(tj_dim(in[0], 0), 2, 2, width)), user};
     tj_tensor *y = tj_conv2d(wrt[0], wrt[1], TJ_NONE, TJ_DIMS(1, 2), TJ_DIMS(1), TJ_DIMS(1), 1);
     y = tj_max_pool2d(y, TJ_DIMS(2), TJ_DIMS(1), TJ_DIMS(1), TJ_DIMS(1), false);
     tj_tensor *gradients[2];
