@@ -123,17 +123,18 @@ tj_compile_options *compile_options_copy(const tj_compile_options *options) {
         return NULL;
     }
     *copy = *options;
-    copy->target = NULL;
-    copy->pins = NULL;
+    copy->target = options->target ? strdup(options->target) : NULL;
+    copy->pins = calloc(options->pin_count + 1, sizeof *copy->pins);
     copy->pin_count = 0;
-    tj_status status =
-        options->target ? tj_compile_options_set_target(copy, options->target) : TJ_OK;
-    for (size_t i = 0; i < options->pin_count && status == TJ_OK; i++) {
-        PinnedSize pin = options->pins[i];
-        status = pin.name ? tj_compile_options_pin_named_size(copy, pin.name, pin.value)
-                          : add_pin(copy, pin);
+    bool is_whole = copy->pins && (copy->target || !options->target);
+    for (size_t i = 0; i < options->pin_count && is_whole; i++) {
+        const char *name = options->pins[i].name;
+        copy->pins[copy->pin_count++] = options->pins[i];
+        copy->pins[i].name = name ? strdup(name) : NULL;
+        is_whole = copy->pins[i].name || !name;
     }
-    if (status != TJ_OK) {
+    if (!is_whole) {
+        out_of_memory();
         tj_compile_options_free(copy);
         return NULL;
     }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "support/folder.h"
+#include "support/stream.h"
 
 enum {
     SAMPLES = 200000,
@@ -209,6 +210,24 @@ TEST(threads_never_draw_the_same_numbers) {
                   ARRAY("i64[2]", 9, 2 * DRAWS_A_THREAD));
 }
 
+/* The first stream is busy, so its draw is still queued when the second is asked for one. */
+TEST(a_draw_on_another_stream_waits_for_the_one_before) {
+    void *streams[] = {new_stream(), new_stream()};
+    tj_options options = device_options(TJ_F32);
+    tj_tensor *generator = seeded(13);
+    tj_tensor *large = tj_rand(TJ_SHAPE(4096, 4096), generator, options);
+    assert_ok(tj_synchronize(options.device));
+
+    tj_set_stream(options.device, streams[0]);
+    tj_matmul(large, tj_matmul(large, large));
+    tj_rand(TJ_SHAPE(9), generator, options);
+    tj_set_stream(options.device, streams[1]);
+    tj_tensor *third = tj_rand(TJ_SHAPE(9), generator, options);
+    tj_synchronize(options.device);
+    tj_set_stream(options.device, NULL);
+    assert_true(are_equal(third, tj_rand(TJ_SHAPE(9), TENSOR("i64[2]", 13, 2), options)));
+}
+
 /* ---- Fusion and gradients. */
 
 MODEL(four_dropouts) {
@@ -293,6 +312,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_saved_state_goes_on_where_it_stopped),
         cmocka_unit_test(a_state_may_be_a_view_or_a_temporary),
         cmocka_unit_test(threads_never_draw_the_same_numbers),
+        cmocka_unit_test(a_draw_on_another_stream_waits_for_the_one_before),
         cmocka_unit_test(draws_take_one_more_kernel_in_all),
         cmocka_unit_test(the_gradient_goes_through_the_same_mask_kept_as_bools),
         cmocka_unit_test(bad_arguments_are_refused_and_draw_nothing),

@@ -194,11 +194,14 @@ tj_jitted *tj_jit(tj_model *model, void *user, const tj_compile_options *options
         return NULL;
     }
     tj_jitted *jitted = calloc(1, sizeof *jitted);
-    if (!jitted || (options && !(jitted->options = compile_options_copy(options)))) {
+    tj_compile_options *copy = options ? compile_options_copy(options) : NULL;
+    if (!jitted || (options && !copy)) {
         free(jitted);
+        tj_compile_options_free(copy);
         out_of_memory();
         return NULL;
     }
+    jitted->options = copy;
     jitted->model = model;
     jitted->user = user;
     pthread_mutex_init(&jitted->kept.lock, NULL);

@@ -60,8 +60,9 @@ static bool add_merge(Tokenizer *tokenizer, const char *line) {
         return false;
     }
     int id = tokenizer->size++;
-    char *spelling = tokenizer->spellings[id] = checked(strdup(line));
-    memcpy(spelling + (space - line), space + 1, strlen(space));
+    tokenizer->spellings[id] = checked(malloc(strlen(line)));
+    snprintf(tokenizer->spellings[id], strlen(line), "%.*s%s", (int)(space - line), line,
+             space + 1);
     char *key = tokenizer->lines[id - BYTES] = checked(strdup(line));
     ENTRY *entry;
     hsearch_r((ENTRY){key, (void *)(intptr_t)id}, ENTER, &entry, &tokenizer->id_of_line);
