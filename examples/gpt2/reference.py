@@ -43,8 +43,11 @@ class Reference:
         weights = {name.removeprefix("transformer."): value for name, value in stored.items()}
         vocab_size, hidden = weights["wte.weight"].shape
         layers = sum(name.endswith(".ln_1.weight") for name in weights)
-        config = gpt2_config(vocab_size, hidden, layers)
-        self.model = GPT2LMHeadModel.from_pretrained(folder, config=config).to(device).eval()
+        self.model = GPT2LMHeadModel(gpt2_config(vocab_size, hidden, layers))
+        # The files also hold causal masks, which the model no longer keeps.
+        needed = {name: weights[name] for name in self.model.transformer.state_dict()}
+        self.model.transformer.load_state_dict(needed)
+        self.model.to(device).eval()
         self.tokenizer = load_tokenizer(folder / "merges.txt")
         self.end_of_text = vocab_size - 1
         self.tokens_a_second = 0.0
