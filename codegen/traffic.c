@@ -30,6 +30,9 @@ static int64_t symbol_value(const Meter *meter, Symbol symbol) {
 }
 
 static const Size *swap_for_value(SizeRewriter *rewriter, const Size *symbol) {
+    if (symbol->stage > 0) {
+        return size_constant(rewriter->pool, symbol->example); /* an estimate */
+    }
     return size_constant(rewriter->pool, symbol_value(rewriter->context, symbol->symbol));
 }
 

@@ -28,6 +28,9 @@ static void parse_version(Lexer *lexer) {
 
 /* `symbol` is what a replay reads, and `size` what the file says it is. */
 static void tie_to_input(Graph *graph, Symbol symbol, const Size *size, bool is_implied) {
+    if (size->stage > 0) {
+        abandon(TJ_BAD_FILE, "an input cannot have a size that is measured during the run");
+    }
     const Size *actual = size_symbol(graph->sizes, symbol, size->example);
     graph_require(graph, (Guard){RELATION_EQ, actual, size, "input", is_implied});
 }
@@ -77,10 +80,7 @@ static void parse_example(Parser *parser) {
 
 static void parse_stride(Parser *parser) {
     Lexer *lexer = &parser->lexer;
-    TableValue *entry = table_at_string(parser->arena, &parser->sizes, take_name(lexer));
-    if (entry->is_set) {
-        abandon(TJ_BAD_FILE, "a size has this name already");
-    }
+    TableValue *entry = claim_size_name(parser, take_name(lexer));
     expect(lexer, "=");
     NodeId id = parse_operand(parser).node;
     const Node *input = graph_node(parser->graph, id);
@@ -93,7 +93,7 @@ static void parse_stride(Parser *parser) {
     SizePool *sizes = parser->graph->sizes;
     int64_t example = placement_row_major(sizes, input->shape).strides.dims[dim]->example;
     Symbol symbol = {SYMBOL_STRIDE, (int)input->index, dim};
-    *entry = (TableValue){.is_set = true, .pointer = size_symbol(sizes, symbol, example)};
+    entry->pointer = size_symbol(sizes, symbol, example);
 }
 
 typedef struct {

@@ -168,6 +168,19 @@ static Combine parse_combine(Lexer *lexer) {
     refuse_token(lexer, "replace, add, mul, max or min");
 }
 
+static void parse_measured(Parser *parser, Node *measure) {
+    Lexer *lexer = &parser->lexer;
+    expect_key(lexer, "as");
+    const char *name = take_name(lexer);
+    TableValue *entry = claim_size_name(parser, name);
+    int64_t example = take_key(lexer, "example") ? take_integer(lexer, INT64_MIN, INT64_MAX) : 1;
+    measure->index = graph_measure_count(parser->graph);
+    SizePool *sizes = parser->graph->sizes;
+    const Size *symbol = measured_symbol(sizes, measure->index, example);
+    sizes->all.items[symbol->id]->name = name;
+    entry->pointer = symbol;
+}
+
 static void parse_attributes(Parser *parser, Node *node) {
     Lexer *lexer = &parser->lexer;
     int rank = node->arg_count > 0 ? graph_arg(parser->graph, node, 0)->shape->rank : 0;
@@ -189,6 +202,8 @@ static void parse_attributes(Parser *parser, Node *node) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
         node->combine = parse_combine(lexer);
+    } else if (node->op == OP_MEASURE) {
+        parse_measured(parser, node);
     } else if (node->op == OP_EXPECT) {
         expect_key(lexer, "equals");
         node->word = parse_number(lexer, graph_arg(parser->graph, node, 0)->dtype);
@@ -316,8 +331,8 @@ static Definition parse_computation(Parser *parser, Node node, bool has_dtype) {
         add_write(parser, id);
         return (Definition){id, NO_OWNER};
     }
-    if (node.op == OP_EXPECT) {
-        PUSH(parser->graph->arena, parser->graph->expectations, id);
+    if (node_is_read(&node)) {
+        PUSH(parser->graph->arena, parser->graph->reads, id);
     }
     return (Definition){id, node_is(&node, CLASS_VIEW) ? first_owner : parser->owner_count++};
 }

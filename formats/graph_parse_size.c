@@ -111,6 +111,15 @@ void declare_symbols(Parser *parser) {
 
 /* ---- Expressions. */
 
+TableValue *claim_size_name(Parser *parser, const char *name) {
+    TableValue *entry = table_at_string(parser->arena, &parser->sizes, name);
+    if (entry->is_set) {
+        abandon(TJ_BAD_FILE, "there is another size '%.80s'", name);
+    }
+    entry->is_set = true;
+    return entry;
+}
+
 const Size *named_size(Parser *parser, const char *name) {
     const Size *size = table_at_string(parser->arena, &parser->sizes, name)->pointer;
     if (!size) {

@@ -43,6 +43,8 @@ void parse_graph(Parser *parser, const char *bytes, size_t size);
  * shows it. Leaves the lexer at the end. */
 void declare_symbols(Parser *parser);
 void parse_size_definition(Parser *parser);
+/* Refuses a name that a size has already. The caller sets the entry's pointer. */
+TableValue *claim_size_name(Parser *parser, const char *name);
 const Size *named_size(Parser *parser, const char *name);
 const Size *parse_size(Parser *parser);
 Shape parse_shape(Parser *parser);

@@ -128,6 +128,28 @@ NodeId graph_add_capture_on(Graph *graph, tj_tensor *tensor, tj_device device) {
     return entry->index;
 }
 
+bool node_is_read(const Node *node) {
+    return node->op == OP_EXPECT || node->op == OP_MEASURE;
+}
+
+const Size *measured_symbol(SizePool *sizes, int64_t measure, int64_t example) {
+    return size_symbol(sizes, (Symbol){SYMBOL_MEASURED, (int)measure, 0}, example);
+}
+
+int graph_measure_count(const Graph *graph) {
+    for (int i = graph->reads.count - 1; i >= 0; i--) {
+        const Node *read = graph_node(graph, graph->reads.items[i]);
+        if (read->op == OP_MEASURE) {
+            return (int)read->index + 1;
+        }
+    }
+    return 0;
+}
+
+int guard_stage(const Guard *guard) {
+    return (int)max_i64(guard->left->stage, guard->right->stage);
+}
+
 const Size *guard_holds(const Guard *guard) {
     const Size *one = size_constant(guard->left->pool, 1);
     const Size *above = size_less(guard->right, guard->left);

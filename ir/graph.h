@@ -5,8 +5,9 @@
  * of views over iota(numel(base)), and so holds row-major positions. `write` says what an input or
  * a capture holds after the run, and an output that views it shares that tensor's storage.
  *
- * A node has one result. Several results fit as nodes that pick from one producer, a size that data
- * decides as one more kind of symbol, and a subgraph as a node's attribute. */
+ * A node has one result. Several results fit as nodes that pick from one producer, and a subgraph
+ * as a node's attribute. A size that data decides is a symbol, which a `measure` node gives its
+ * value. */
 #pragma once
 
 #include "ir/literal.h"
@@ -35,7 +36,7 @@ typedef struct {
 
     union {
         int64_t attribute;          /* all of the below, for comparing */
-        int64_t index;              /* input, capture; what keeps two clones apart */
+        int64_t index;              /* input, capture, measure; what keeps two clones apart */
         int64_t word;               /* constant, expect */
         int64_t dim;                /* slice, gather, scatter, cat, scans, argsort */
         int64_t reduced;            /* reductions: a bit for each dimension */
@@ -45,7 +46,7 @@ typedef struct {
     };
     const Size *size; /* size: the value; slice, pad: the start; windows: the dilation */
     union {
-        int64_t step; /* slice, windows; negative only inside passes */
+        int64_t step;       /* slice, windows; negative only inside passes */
         int64_t combine;    /* scatter */
         int64_t descending; /* argsort */
     };
@@ -78,8 +79,8 @@ typedef struct {
     LIST(const char *) output_names; /* as the user gave them: NULL, or missing, for none */
     LIST(tj_tensor *) captures;
     LIST(Guard) guards;
-    LIST(NodeId) expectations; /* in the order that the model read them */
-    LIST(NodeId) writes;       /* at most one for each source */
+    LIST(NodeId) reads;  /* expect and measure nodes, in the order that the model read them */
+    LIST(NodeId) writes; /* at most one for each source */
     /* While tracing: the number of the user's op. Nodes of different ops are not shared, since a
      * gradient may be asked of one and not of the other. */
     int32_t generation;
@@ -136,6 +137,12 @@ bool node_is_callers_memory(const Node *node);
 NodeId graph_repeat_views(Graph *graph, NodeId view, NodeId base, NodeId onto);
 /* The index into a view's operand of the element that has `index` in the view. */
 Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index);
+/* Whether the run waits for the node's one element, and looks at it. */
+bool node_is_read(const Node *node);
+const Size *measured_symbol(SizePool *sizes, int64_t measure, int64_t example);
+int graph_measure_count(const Graph *graph);
+/* How many measures must have run before the guard can be checked. */
+int guard_stage(const Guard *guard);
 /* 1 where the guard holds, and 0 elsewhere. */
 const Size *guard_holds(const Guard *guard);
 

@@ -199,6 +199,15 @@ static void print_dims(Text *text, const Node *node) {
     text_add(text, "]");
 }
 
+static void print_measured(Printer *printer, const Node *measure) {
+    SizePool *sizes = printer->graph->sizes;
+    Size *symbol = sizes->all.items[measured_symbol(sizes, measure->index, 0)->id];
+    const char *name =
+        name_claim(printer->arena, &printer->size_names, size_string(printer->arena, symbol));
+    symbol->name = name_spelling(printer->arena, name);
+    text_add(printer->text, " as=%s example=%" PRId64, symbol->name, symbol->example);
+}
+
 static void print_attributes(Printer *printer, const Node *node) {
     Text *text = printer->text;
     if (node->op == OP_CAPTURE && printer->captured) {
@@ -218,6 +227,8 @@ static void print_attributes(Printer *printer, const Node *node) {
     } else if (node->op == OP_SCATTER) {
         text_add(text, " dim=%" PRId64 " combine=%s", node->dim,
                  combine_name((Combine)node->combine));
+    } else if (node->op == OP_MEASURE) {
+        print_measured(printer, node);
     } else if (node->op == OP_EXPECT) {
         text_add(text, " equals=");
         word_print(text, node->dtype, node->word);
@@ -322,6 +333,14 @@ static void print_guard(Printer *printer, const Guard *guard) {
     end_with_source(printer, guard->source, UNNAMED_GUARD_SOURCE);
 }
 
+static void print_guards(Printer *printer, int stage) {
+    for (int i = 0; i < printer->graph->guards.count; i++) {
+        if (guard_stage(&printer->graph->guards.items[i]) == stage) {
+            print_guard(printer, &printer->graph->guards.items[i]);
+        }
+    }
+}
+
 static void print_outputs(Printer *printer) {
     const Graph *graph = printer->graph;
     const char **names = graph_output_names(printer->arena, graph);
@@ -348,13 +367,14 @@ void graph_print_canonical(Text *text, Graph *graph, const CapturedText *capture
     text_add(text, "\n");
     print_inputs(&printer);
     print_strides(&printer);
-    for (int i = 0; i < graph->guards.count; i++) {
-        print_guard(&printer, &graph->guards.items[i]);
-    }
+    print_guards(&printer, 0);
     text_add(text, "\n");
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         if (printer.labels[id] && graph_node(graph, id)->op != OP_INPUT) {
             print_node(&printer, id);
+        }
+        if (graph_node(graph, id)->op == OP_MEASURE) {
+            print_guards(&printer, (int)graph_node(graph, id)->index + 1);
         }
     }
     text_add(text, "\n");

@@ -97,12 +97,12 @@ Graph *graph_rebuild(Rebuild rebuild) {
         NodeId input = copy_with_operands(&rebuild, &walk, from->inputs.items[i]);
         PUSH(to->arena, to->inputs, input);
     }
-    /* These come first, since the model's later work may be valid only if they hold. */
-    for (int i = 0; i < from->expectations.count; i++) {
+    /* These come first, since the model's later work may rely on what they find. */
+    for (int i = 0; i < from->reads.count; i++) {
         NodeId first_new = to->nodes.count;
-        NodeId expectation = copy_with_operands(&rebuild, &walk, from->expectations.items[i]);
-        if (expectation >= first_new && graph_node(to, expectation)->op == OP_EXPECT) {
-            PUSH(to->arena, to->expectations, expectation);
+        NodeId read = copy_with_operands(&rebuild, &walk, from->reads.items[i]);
+        if (read >= first_new && node_is_read(graph_node(to, read))) {
+            PUSH(to->arena, to->reads, read);
         }
     }
     for (int i = 0; i < from->outputs.count; i++) {

@@ -237,7 +237,8 @@ static Shape infer_shape(const Graph *graph, Node *node) {
     if (node->op == OP_SURROGATE || node->op == OP_WRITE) {
         return infer_pair(graph, node);
     }
-    if (node->op == OP_EXPECT) {
+    if (node_is_read(node)) {
+        expect(node, node->op == OP_EXPECT || node->dtype == TJ_I64, "an int64 operand");
         expect(node, graph_arg(graph, node, 0)->shape->rank == 0, "a 0-d operand");
         return (Shape){0};
     }

@@ -118,6 +118,7 @@ enum {
     X(SURROGATE, "surrogate", OTHER,     2, ANY,    0)   /* a value, and what gets its gradient */ \
     X(WRITE,    "write",    OTHER,       2, ANY,    0)   /* a source, and its value after the run */ \
     X(EXPECT,   "expect",   OTHER,       1, ANY,    0)   /* a guard on one element */ \
+    X(MEASURE,  "measure",  OTHER,       1, INTEGER, 0)  /* makes one element a size */ \
     X(AXIS,     "axis",     KERNEL,      0, ANY,    0) \
     X(ARGUMENT, "argument", KERNEL,      0, ANY,    0) \
     X(BITCAST,  "bitcast",  KERNEL,      1, ANY,    0) \

@@ -73,6 +73,7 @@ static void depend_on(Size *size, const Size *part, int64_t weight) {
     uint64_t mixed[] = {size->order, part->order, (uint64_t)weight};
     size->order = XXH3_64bits(mixed, sizeof mixed) | UINT64_C(1) << 63;
     size->axes |= part->axes;
+    size->stage = (int)max_i64(size->stage, part->stage);
     int parts = part->axes ? part->varying_parts + 1 : 0;
     size->varying_parts = (int)min_i64(size->varying_parts + parts, INT16_MAX);
     size->depth = (int)max_i64(size->depth, part->depth + 1);
@@ -125,7 +126,10 @@ static const Size *intern_symbol(SizePool *pool, Symbol symbol, const Size *exte
     size->symbol = symbol;
     size->extent = extent;
     size->example = example;
-    size->low = symbol.kind == SYMBOL_ELEMENT || symbol.kind == SYMBOL_CAPTURE ? INT64_MIN : 0;
+    bool is_data = symbol.kind == SYMBOL_ELEMENT || symbol.kind == SYMBOL_CAPTURE ||
+                   symbol.kind == SYMBOL_MEASURED;
+    size->low = is_data ? INT64_MIN : 0;
+    size->stage = symbol.kind == SYMBOL_MEASURED ? symbol.index + 1 : 0;
     size->high = extent && extent->high != INT64_MAX ? max_i64(extent->high, 1) - 1 : INT64_MAX;
     size->axes = extent ? BIT(symbol.index) : 0;
     /* The high bit keeps a symbol from tying with a small constant. */

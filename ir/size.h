@@ -35,12 +35,13 @@ typedef enum {
 } SizeKind;
 
 typedef enum {
-    SYMBOL_DIM,     /* of an input */
-    SYMBOL_ELEMENT, /* the one element of a host input */
-    SYMBOL_CAPTURE, /* the one element of a host capture */
-    SYMBOL_STRIDE,  /* of an input */
-    SYMBOL_ADDRESS, /* of an input */
-    SYMBOL_AXIS     /* a loop index, from 0 up to its extent */
+    SYMBOL_DIM,      /* of an input */
+    SYMBOL_ELEMENT,  /* the one element of a host input */
+    SYMBOL_CAPTURE,  /* the one element of a host capture */
+    SYMBOL_MEASURED, /* what the measure node of this number finds during the run */
+    SYMBOL_STRIDE,   /* of an input */
+    SYMBOL_ADDRESS,  /* of an input */
+    SYMBOL_AXIS      /* a loop index, from 0 up to its extent */
 } SymbolKind;
 
 typedef struct {
@@ -76,6 +77,7 @@ struct Size {
     int64_t low; /* INT64_MIN and INT64_MAX mean no bound */
     int64_t high;
     uint32_t axes; /* a bit for each axis that it depends on */
+    int stage;     /* how many measures must have run before it is known */
     int depth;
     int varying_parts; /* those that depend on an axis, counted as often as they occur */
     uint64_t order;    /* follows from the structure alone, so that listings are reproducible */

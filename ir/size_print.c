@@ -14,6 +14,9 @@ static void print_symbol(Text *text, const Size *size) {
     case SYMBOL_CAPTURE:
         text_add(text, "captured%d", symbol.index);
         break;
+    case SYMBOL_MEASURED:
+        text_add(text, "measured%d", symbol.index);
+        break;
     case SYMBOL_STRIDE:
         text_add(text, "stride%d_%d", symbol.index, symbol.dim);
         break;

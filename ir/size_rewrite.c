@@ -158,7 +158,7 @@ static const Size *solve_for(const Size *difference, Term term) {
     const Size *coefficient = size_constant(symbol->pool, term.coefficient);
     const Size *solution = size_simple_quotient(other_side, coefficient);
     if (!solution || size_mul(solution, coefficient) != other_side ||
-        size_contains(solution, symbol)) {
+        solution->stage > symbol->stage || size_contains(solution, symbol)) {
         return NULL;
     }
     /* A plain symbol is worth more to later proofs than a division, a minimum or lost bounds. */
@@ -182,5 +182,7 @@ void size_assume_equal(const Size *a, const Size *b) {
         }
     }
     bool keeps_a = a->depth != b->depth ? a->depth < b->depth : a->order < b->order;
+    /* Nothing may come to depend on a measure that has yet to run. */
+    keeps_a = a->stage != b->stage ? a->stage < b->stage : keeps_a;
     mutable_size(keeps_a ? b : a)->replacement = keeps_a ? a : b;
 }

@@ -34,11 +34,10 @@ static int32_t chain(Builder *builder, SlotOp op, int32_t so_far, int32_t next) 
 static int32_t slot_of(Builder *builder, const Size *size);
 
 static int32_t compute_slot(Builder *builder, const Size *size) {
-    static const SlotOp READS[] = {[SYMBOL_DIM] = SLOT_DIM,
-                                   [SYMBOL_ELEMENT] = SLOT_ELEMENT,
-                                   [SYMBOL_CAPTURE] = SLOT_CAPTURE,
-                                   [SYMBOL_STRIDE] = SLOT_STRIDE,
-                                   [SYMBOL_ADDRESS] = SLOT_ADDRESS};
+    static const SlotOp READS[] = {
+        [SYMBOL_DIM] = SLOT_DIM,         [SYMBOL_ELEMENT] = SLOT_ELEMENT,
+        [SYMBOL_CAPTURE] = SLOT_CAPTURE, [SYMBOL_MEASURED] = SLOT_MEASURED,
+        [SYMBOL_STRIDE] = SLOT_STRIDE,   [SYMBOL_ADDRESS] = SLOT_ADDRESS};
     static const SlotOp ATOMS[] = {[SIZE_DIV] = SLOT_DIV,
                                    [SIZE_MOD] = SLOT_MOD,
                                    [SIZE_MINIMUM] = SLOT_MIN,
@@ -119,6 +118,20 @@ static void add_writes(Builder *builder, Plan *plan) {
 
 typedef LIST(Mention) Mentions;
 
+static const char *describe_symbol(Builder *builder, const Size *size) {
+    Arena *arena = builder->graph->arena;
+    const char *name = size_string(arena, size);
+    if (size->symbol.kind == SYMBOL_MEASURED) {
+        return arena_format(builder->lasting, "%s (a size that data decides)", name);
+    }
+    const char *noun = size->symbol.kind == SYMBOL_DIM ? "dimension" : "stride";
+    const char *part = size->symbol.kind == SYMBOL_ELEMENT
+                           ? "the value"
+                           : arena_format(arena, "%s %d", noun, size->symbol.dim);
+    return arena_format(builder->lasting, "%s (%s of input %s)", name, part,
+                        input_name(builder, size->symbol.index));
+}
+
 static void mention_symbols(Builder *builder, const Size *size, Mentions *mentions, Table *seen) {
     TableValue *visit = table_at_pointer(builder->graph->arena, seen, size);
     if (visit->is_set) {
@@ -126,15 +139,7 @@ static void mention_symbols(Builder *builder, const Size *size, Mentions *mentio
     }
     visit->is_set = true;
     if (size->kind == SIZE_SYMBOL) {
-        Arena *arena = builder->graph->arena;
-        const char *noun = size->symbol.kind == SYMBOL_DIM ? "dimension" : "stride";
-        const char *part = size->symbol.kind == SYMBOL_ELEMENT
-                               ? "the value"
-                               : arena_format(arena, "%s %d", noun, size->symbol.dim);
-        Mention mention = {arena_format(builder->lasting, "%s (%s of input %s)",
-                                        size_string(arena, size), part,
-                                        input_name(builder, size->symbol.index)),
-                           slot_of(builder, size)};
+        Mention mention = {describe_symbol(builder, size), slot_of(builder, size)};
         PUSH(builder->lasting, *mentions, mention);
     } else if (size->left) {
         mention_symbols(builder, size->left, mentions, seen);
@@ -162,7 +167,7 @@ static void add_guards(Builder *builder, Plan *plan) {
         mention_symbols(builder, guard->right, &mentions, &seen);
         guards[i] = (PlanGuard){slot_of(builder, guard_holds(guard)),
                                 arena_string(builder->lasting, text_string(&condition)),
-                                mentions.items, mentions.count};
+                                mentions.items, mentions.count, guard_stage(guard)};
     }
     plan->guards = guards;
     plan->guard_count = graph->guards.count;
@@ -179,6 +184,7 @@ static void add_buffers(Builder *builder, Plan *plan) {
         buffers[i] = (PlanBuffer){.kind = buffer->kind, .index = buffer->index};
         buffers[i].offset_slot = slot_of(builder, offsets[i]);
         buffers[i].bytes_slot = buffer->bytes ? slot_of(builder, buffer->bytes) : 0;
+        buffers[i].stage = buffer->bytes ? buffer->bytes->stage : 0;
     }
     plan->buffers = buffers;
     plan->buffer_count = count;
@@ -235,12 +241,12 @@ static int32_t kernel_index(Builder *builder, const Kernel *bound) {
 }
 
 static Expectation expectation_of(Builder *builder, const Step *step) {
-    const Node *node = step->expectation;
+    const Node *node = step->read;
     Text condition = {.arena = builder->lasting};
     text_add(&condition, "%s needs %s to be ", node->source ? node->source : "expect",
              node->name ? node->name : "the value that it read");
     word_print(&condition, node->dtype, node->word);
-    return (Expectation){text_string(&condition), step->tested_buffer, node->dtype, node->word};
+    return (Expectation){text_string(&condition), step->read_buffer, node->dtype, node->word};
 }
 
 static Launch launch_of(Builder *builder, const Step *step) {
@@ -266,7 +272,10 @@ static Launch launch_of(Builder *builder, const Step *step) {
     launch.tasks_slot = slot_of(builder, step->tasks);
     launch.label = arena_string(builder->lasting, step->label);
     launch.overwrites = step->overwrites;
-    if (step->expectation) {
+    if (step->read && step->read->op == OP_MEASURE) {
+        const Size *symbol = measured_symbol(builder->graph->sizes, step->read->index, 0);
+        launch.measure = (Measure){symbol->stage, step->read_buffer, slot_of(builder, symbol)};
+    } else if (step->read) {
         launch.expectation = expectation_of(builder, step);
     }
     return launch;
@@ -296,6 +305,7 @@ Blueprint build_plan(const Procedure *procedure, Arena *arena) {
     Builder builder = {.procedure = procedure, .graph = procedure->graph, .lasting = arena};
     Plan *plan = &builder.blueprint.plan;
     plan->device = procedure->target.device;
+    plan->measure_count = graph_measure_count(procedure->graph);
     add_inputs(&builder, plan);
     add_writes(&builder, plan);
     add_guards(&builder, plan);

@@ -10,7 +10,7 @@ Group *fusion_new_group(Fusion *fusion, const Shape *shape) {
     Group *group = NEW(arena_of(fusion), Group, 1);
     group->shape = shape;
     group->library_matmul = NO_NODE;
-    group->expectation = NO_NODE;
+    group->read = NO_NODE;
     for (int d = 0; d < shape->rank; d++) {
         group->extents[d] = shape->dims[d];
         group->axes |= size_is(shape->dims[d], 1) ? 0 : BIT(d);
@@ -325,8 +325,8 @@ static Request *fill_and_note_writers(Fusion *fusion, NodeId id) {
     for (int group = first_new; !computing && group < fusion->groups.count; group++) {
         PUSH(arena_of(fusion), state->writers, group);
     }
-    if (graph_node(fusion->graph, id)->op == OP_EXPECT) {
-        fusion->groups.items[first_new]->expectation = id;
+    if (node_is_read(graph_node(fusion->graph, id))) {
+        fusion->groups.items[first_new]->read = id;
     }
     return computing;
 }
@@ -380,7 +380,7 @@ static void start_nodes(Fusion *fusion) {
     const Graph *graph = fusion->graph;
     fusion->nodes = NEW(graph->arena, NodeState, graph->nodes.count);
     for (NodeId id = 0; id < graph->nodes.count; id++) {
-        bool is_tested = graph_node(graph, id)->op == OP_EXPECT;
+        bool is_tested = node_is_read(graph_node(graph, id));
         fusion->nodes[id] = (NodeState){.overwrites = NO_NODE, .home = id, .write = NO_NODE};
         fusion->nodes[id].in_memory = fusion->nodes[id].is_isolated = is_tested;
     }
@@ -416,7 +416,8 @@ static Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) 
  * from memory gets its sources through slices of the whole. */
 static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
     NodeId args[2];
-    if (node.op == OP_MATMUL || node.op == OP_GATHER || node.op == OP_PAD || op_is_routine(node.op)) {
+    if (node.op == OP_MATMUL || node.op == OP_GATHER || node.op == OP_PAD ||
+        op_is_routine(node.op)) {
         for (int i = 0; i < node.arg_count; i++) {
             const Node *operand = graph_arg(rebuild->to, &node, i);
             Node view = {.op = OP_SLICE, .args = &node.args[i], .arg_count = 1, .step = 1};

@@ -49,7 +49,7 @@ struct Group {
     uint32_t range;
     bool has_matmul;
     NodeId library_matmul;    /* if not NO_NODE, the group is just this */
-    NodeId expectation;       /* that is tested once the group has run, or NO_NODE */
+    NodeId read;              /* that the run looks at once the group has run, or NO_NODE */
     LIST(Request *) requests; /* users before their operands */
     LIST(Store) stores;
     int open_requests; /* not yet passed on: each may become a load, and so a launch's argument */

@@ -100,9 +100,9 @@ static void add_steps(Lowering *lowering, const Group *group) {
                  .tasks = size_constant(graph->sizes, 1),
                  .label = label_of(graph, group),
                  .overwrites = overwrites(lowering->fusion, group)};
-    if (group->expectation != NO_NODE) {
-        step.expectation = graph_node(graph, group->expectation);
-        step.tested_buffer = lowering_buffer(lowering, group->expectation);
+    if (group->read != NO_NODE) {
+        step.read = graph_node(graph, group->read);
+        step.read_buffer = lowering_buffer(lowering, group->read);
     }
     PUSH(graph->arena, lowering->procedure->steps, step);
 }

@@ -227,7 +227,7 @@ static ValueId lower_request(Builder *builder, const Request *request) {
 static bool passes_through(const Builder *builder, const Request *request) {
     const Node *node = graph_node(builder->fusion->graph, request->node);
     return !request->is_loaded && (node_is(node, CLASS_VIEW) || node->op == OP_CLONE ||
-                                   node->op == OP_WRITE || node->op == OP_EXPECT);
+                                   node->op == OP_WRITE || node_is_read(node));
 }
 
 /* Values are numbered in the order that the stores need them, so that like groups give equal

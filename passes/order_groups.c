@@ -97,7 +97,8 @@ static void wait_for_old_readers(Ordering *ordering, NodeId id) {
     }
 }
 
-/* What follows a value guard may be valid only if it holds. */
+/* What follows a value guard may be valid only if it holds, and what follows a measure may need it.
+ */
 static void wait_for_tests(Ordering *ordering) {
     const Fusion *fusion = ordering->fusion;
     ordering->last_test = -1;
@@ -105,7 +106,7 @@ static void wait_for_tests(Ordering *ordering) {
         if (ordering->last_test >= 0) {
             add_wait(ordering, ordering->last_test, id, NO_NODE);
         }
-        if (fusion->groups.items[id]->expectation != NO_NODE) {
+        if (fusion->groups.items[id]->read != NO_NODE) {
             ordering->last_test = id;
         }
     }

@@ -19,7 +19,7 @@ static void overwrite(Fusion *fusion, NodeId id, NodeId old, NodeId blamed) {
 }
 
 static bool has_memory_to_give(const Node *node) {
-    return !node_is_callers_memory(node) && node->op != OP_EXPECT && !node_is(node, CLASS_VIEW) &&
+    return !node_is_callers_memory(node) && !node_is_read(node) && !node_is(node, CLASS_VIEW) &&
            !node_is(node, CLASS_GENERATOR);
 }
 

@@ -31,9 +31,9 @@ typedef struct {
     const Size *tasks;       /* until it is scheduled: 1 if the step is to run, else 0 */
     const Size *scratch_bytes;
     const char *label;
-    bool overwrites;         /* what it reads, so that it must not run twice */
-    const Node *expectation; /* that is tested after the step, or NULL */
-    int tested_buffer;
+    bool overwrites;  /* what it reads, so that it must not run twice */
+    const Node *read; /* that the run looks at after the step, or NULL */
+    int read_buffer;
 } Step;
 
 typedef struct {

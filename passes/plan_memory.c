@@ -10,6 +10,7 @@ enum {
 typedef struct {
     const Size *bytes;
     int busy_until; /* the last step that uses it */
+    int stage;
 } Bin;
 
 typedef struct {
@@ -40,13 +41,14 @@ static void place(Planner *planner, int buffer, int step) {
     int best = -1;
     for (int i = 0; i < planner->bins.count; i++) {
         const Bin *bin = &planner->bins.items[i];
-        if (bin->busy_until < step && bin->bytes->depth < MAX_SIZE_DEPTH / 2 &&
+        if (bin->busy_until < step && bin->stage == bytes->stage &&
+            bin->bytes->depth < MAX_SIZE_DEPTH / 2 &&
             (best < 0 || misfit(bin, bytes) < misfit(&planner->bins.items[best], bytes))) {
             best = i;
         }
     }
     if (best < 0) {
-        best = PUSH(arena, planner->bins, (Bin){bytes, 0});
+        best = PUSH(arena, planner->bins, (Bin){bytes, 0, bytes->stage});
     }
     Bin *bin = &planner->bins.items[best];
     TableValue *known = table_at(arena, &planner->held_sizes, (int64_t[]){best, bytes->id}, 2);
@@ -77,6 +79,24 @@ static void note_use(Planner *planner, int buffer, int step) {
     planner->last_steps[buffer] = step;
 }
 
+/* Bins follow each other by stage, so that each one's place is known as soon as its size is. Before
+ * that its size means nothing, but must not take from the total. */
+static const Size *lay_out_bins(const Planner *planner, const Size **starts) {
+    const Graph *graph = planner->procedure->graph;
+    const Size *total = size_constant(graph->sizes, 0);
+    for (int stage = 0, last = graph_measure_count(graph); stage <= last; stage++) {
+        for (int i = 0; i < planner->bins.count; i++) {
+            const Bin *bin = &planner->bins.items[i];
+            if (bin->stage == stage) {
+                const Size *bytes = stage > 0 ? size_at_least(bin->bytes, 0) : bin->bytes;
+                starts[i] = total;
+                total = size_add(total, size_round_up(bytes, BUFFER_ALIGNMENT));
+            }
+        }
+    }
+    return total;
+}
+
 const Size *plan_memory(const Procedure *procedure, const Size **offsets) {
     Arena *arena = procedure->graph->arena;
     int buffer_count = procedure->buffers.count;
@@ -88,12 +108,9 @@ const Size *plan_memory(const Procedure *procedure, const Size **offsets) {
 
     const Size **starts = NEW(arena, const Size *, planner.bins.count + 1);
     starts[0] = size_constant(procedure->graph->sizes, 0);
-    for (int i = 0; i < planner.bins.count; i++) {
-        const Size *bytes = size_round_up(planner.bins.items[i].bytes, BUFFER_ALIGNMENT);
-        starts[i + 1] = size_add(starts[i], bytes);
-    }
+    const Size *total = lay_out_bins(&planner, starts + 1);
     for (int buffer = 0; buffer < buffer_count; buffer++) {
-        offsets[buffer] = starts[max_i64(planner.bins_of_buffers[buffer] - 1, 0)];
+        offsets[buffer] = starts[planner.bins_of_buffers[buffer]];
     }
-    return starts[planner.bins.count];
+    return total;
 }

@@ -7,7 +7,8 @@ static void print_slot(Text *text, const Slot *slot, int index) {
         [SLOT_DIM] = "dim",         [SLOT_STRIDE] = "stride",   [SLOT_ELEMENT] = "element",
         [SLOT_CAPTURE] = "capture", [SLOT_ADDRESS] = "address", [SLOT_ADD] = "add",
         [SLOT_MUL] = "mul",         [SLOT_DIV] = "div",         [SLOT_MOD] = "mod",
-        [SLOT_MIN] = "min",         [SLOT_MAX] = "max",         [SLOT_LESS] = "less"};
+        [SLOT_MIN] = "min",         [SLOT_MAX] = "max",         [SLOT_LESS] = "less",
+        [SLOT_MEASURED] = "measure"};
     text_add(text, "n%d = ", index);
     switch (slot->op) {
     case SLOT_CONSTANT:
@@ -19,6 +20,7 @@ static void print_slot(Text *text, const Slot *slot, int index) {
         break;
     case SLOT_ELEMENT:
     case SLOT_CAPTURE:
+    case SLOT_MEASURED:
     case SLOT_ADDRESS:
         text_add(text, "%s %d\n", NAMES[slot->op], slot->a);
         break;
@@ -61,6 +63,9 @@ static void print_launch(Text *text, const Launch *launch) {
                  is_buffer ? argument.buffer : argument.slot);
     }
     text_add(text, ") in n%d tasks  # %s\n", launch->tasks_slot, launch->label);
+    if (launch->measure.stage > 0) {
+        text_add(text, "measure buffer%d into n%d\n", launch->measure.buffer, launch->measure.slot);
+    }
     if (launch->expectation.condition) {
         text_add(text, "guard buffer%d  # %s\n", launch->expectation.buffer,
                  launch->expectation.condition);

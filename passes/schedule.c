@@ -125,7 +125,7 @@ void schedule(Procedure *procedure) {
             PUSH(procedure->graph->arena, procedure->steps, steps[i]);
         } else if (try_split_reduction(procedure, steps[i].kernel, halves)) {
             Step parts = steps[i];
-            parts.expectation = NULL;
+            parts.read = NULL;
             schedule_kernel(procedure, parts, halves[0]);
             schedule_kernel(procedure, steps[i], halves[1]);
         } else {

@@ -1,6 +1,8 @@
 /* A plan is everything that a replay needs, as flat data: an integer program that works out sizes
  * and guards from the inputs, buffers, and launches. Running one does not trace, hash or compile.
- */
+ *
+ * A launch may measure a size that data decides, which begins a new *stage*: the integer program
+ * runs again, and the guards and buffers that waited for that size get their turn. */
 #pragma once
 
 #include <math.h>
@@ -16,12 +18,13 @@ enum {
 
 typedef enum {
     SLOT_CONSTANT,
-    SLOT_DIM,     /* of input `a`, dimension `b` */
-    SLOT_STRIDE,  /* likewise */
-    SLOT_ELEMENT, /* the one element of host input `a`, as a word */
-    SLOT_CAPTURE, /* the same of host capture `a` */
-    SLOT_ADDRESS, /* of input `a` */
-    SLOT_ADD,     /* this and the rest combine slots `a` and `b` */
+    SLOT_DIM,      /* of input `a`, dimension `b` */
+    SLOT_STRIDE,   /* likewise */
+    SLOT_ELEMENT,  /* the one element of host input `a`, as a word */
+    SLOT_CAPTURE,  /* the same of host capture `a` */
+    SLOT_MEASURED, /* by measure `a`; 0 until then */
+    SLOT_ADDRESS,  /* of input `a` */
+    SLOT_ADD,      /* this and the rest combine slots `a` and `b` */
     SLOT_MUL,
     SLOT_DIV,
     SLOT_MOD,
@@ -37,6 +40,10 @@ typedef struct {
     int32_t b;
     int64_t constant;
 } Slot;
+
+static inline bool slot_is_measured_by(const Slot *slot, int stage) {
+    return slot->op == SLOT_MEASURED && slot->a < stage;
+}
 
 typedef struct {
     const char *name;
@@ -56,6 +63,7 @@ typedef struct {
     const char *condition;
     const Mention *mentions;
     int mention_count;
+    int stage;
 } PlanGuard;
 
 typedef enum {
@@ -71,6 +79,7 @@ typedef struct {
     int32_t index;       /* of the input or capture */
     int32_t bytes_slot;  /* of a result */
     int32_t offset_slot; /* in the workspace */
+    int32_t stage;
 } PlanBuffer;
 
 typedef struct {
@@ -104,6 +113,13 @@ static inline bool expectation_holds(const Expectation *expectation, int64_t wor
             isnan(double_of_bits(expectation->word)));
 }
 
+/* The one int64 in a buffer becomes a slot's value. */
+typedef struct {
+    int32_t stage; /* that this begins; 0 where there is nothing to measure */
+    int32_t buffer;
+    int32_t slot;
+} Measure;
+
 /* One word: the slot's value, plus the buffer's address if there is one. */
 typedef struct {
     int32_t buffer; /* or -1 */
@@ -125,6 +141,7 @@ typedef struct {
     const char *label;
     bool overwrites;         /* what it reads, so that it must not run twice */
     Expectation expectation; /* tested after the launch, if that is not skipped */
+    Measure measure;         /* likewise */
 } Launch;
 
 /* Runs tasks [begin, end). `scratch` is the calling worker's own. */
@@ -140,6 +157,7 @@ typedef struct {
     const Launch *launches;
     const PlanWrite *writes;
     int write_count;
+    int measure_count;
     int slot_count;
     int input_count;
     int guard_count;
@@ -158,9 +176,9 @@ typedef struct {
 tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input);
 
 /* Runs the integer program, and tells whether every guard holds and nothing overflowed. */
-bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int64_t *values);
+bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int stage, int64_t *values);
 /* Raises the reason why plan_evaluate said no. */
-tj_status plan_explain(const Plan *plan, const int64_t *values);
+tj_status plan_explain(const Plan *plan, int stage, const int64_t *values);
 /* These refuse a written tensor that is read-only, or overlaps itself or another. The first needs
  * to pass only once. */
 tj_status plan_check_written_captures(const Plan *plan);
@@ -170,5 +188,5 @@ Layout plan_output_layout(const PlanOutput *output, const int64_t *values);
 /* Launches the work and fills `outputs`, each with one reference and no scope. An entry that is not
  * NULL on the way in must suit a `fills_buffer` output: it is written in place. A failed value
  * guard is raised only if `explains`. */
-tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, const int64_t *values,
+tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, int64_t *values,
                        tj_tensor **outputs, bool explains);

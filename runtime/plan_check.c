@@ -52,6 +52,8 @@ static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *cons
         return only_element(inputs[slot->a]);
     case SLOT_CAPTURE:
         return only_element(plan->captures[slot->a]);
+    case SLOT_MEASURED:
+        return 0;
     case SLOT_ADDRESS:
         return (int64_t)((uintptr_t)inputs[slot->a]->data & INT64_MAX);
     default:
@@ -59,25 +61,27 @@ static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *cons
     }
 }
 
-static const PlanGuard *first_failed_guard(const Plan *plan, const int64_t *values) {
+static const PlanGuard *first_failed_guard(const Plan *plan, int stage, const int64_t *values) {
     for (int i = 0; i < plan->guard_count; i++) {
-        if (!values[plan->guards[i].holds_slot]) {
+        if (plan->guards[i].stage == stage && !values[plan->guards[i].holds_slot]) {
             return &plan->guards[i];
         }
     }
     return NULL;
 }
 
-bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int64_t *values) {
+bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int stage, int64_t *values) {
     bool overflowed = false;
     for (int i = 0; i < plan->slot_count; i++) {
-        values[i] = evaluate_slot(plan, &plan->slots[i], inputs, values, &overflowed);
+        if (!slot_is_measured_by(&plan->slots[i], stage)) {
+            values[i] = evaluate_slot(plan, &plan->slots[i], inputs, values, &overflowed);
+        }
     }
-    return !overflowed && !first_failed_guard(plan, values);
+    return !overflowed && !first_failed_guard(plan, stage, values);
 }
 
-tj_status plan_explain(const Plan *plan, const int64_t *values) {
-    const PlanGuard *guard = first_failed_guard(plan, values);
+tj_status plan_explain(const Plan *plan, int stage, const int64_t *values) {
+    const PlanGuard *guard = first_failed_guard(plan, stage, values);
     if (!guard) {
         return fail(TJ_OUT_OF_RANGE, "run: a size overflows 64 bits");
     }

@@ -11,44 +11,66 @@ typedef struct {
     char *data;
     Storage *storage; /* what an output that views this buffer keeps alive */
     bool is_new;
+    Block *workspace; /* of a stage; one Memory after the buffers' holds each */
 } Memory;
 
 typedef struct {
     const Plan *plan;
-    const int64_t *values;
+    tj_tensor *const *inputs;
+    int64_t *values;
     Memory *buffers;
-    Block *workspace;
+    char
+        *workspace; /* where it would start, if the earlier stages' buffers lay before this one's */
     int threads;
     int32_t fault;
     bool explains;
 } Run;
 
 static Memory memory_of(const tj_tensor *t) {
-    return (Memory){t->data, t->storage, false};
+    return (Memory){.data = t->data, .storage = t->storage};
 }
 
-static tj_status acquire_workspace(Run *run) {
+static int64_t start_of_stage(const Run *run, int stage) {
     const Plan *plan = run->plan;
-    size_t bytes = (size_t)run->values[plan->workspace_bytes_slot] +
+    int64_t start = stage > 0 ? run->values[plan->workspace_bytes_slot] : 0;
+    for (int i = 0; stage > 0 && i < plan->buffer_count; i++) {
+        const PlanBuffer *buffer = &plan->buffers[i];
+        if (buffer->kind == BUFFER_WORKSPACE && buffer->stage == stage) {
+            start = min_i64(start, run->values[buffer->offset_slot]);
+        }
+    }
+    return start;
+}
+
+static tj_status acquire_workspace(Run *run, int stage) {
+    const Plan *plan = run->plan;
+    int64_t start = start_of_stage(run, stage);
+    size_t bytes = (size_t)(run->values[plan->workspace_bytes_slot] - start) +
                    (size_t)run->values[plan->scratch_bytes_slot] * (size_t)run->threads;
+    run->workspace = NULL;
     if (bytes == 0) {
         return TJ_OK;
     }
-    run->workspace = block_acquire(plan->device, bytes);
-    return run->workspace ? TJ_OK : tj_error_status();
+    Block *block = run->buffers[plan->buffer_count + stage].workspace =
+        block_acquire(plan->device, bytes);
+    if (!block) {
+        return tj_error_status();
+    }
+    run->workspace = (char *)((uintptr_t)block->data - (uintptr_t)start);
+    return TJ_OK;
 }
 
 static char *in_workspace(const Run *run, int32_t offset_slot) {
-    return run->workspace ? (char *)run->workspace->data + run->values[offset_slot] : NULL;
+    return run->workspace ? run->workspace + run->values[offset_slot] : NULL;
 }
 
-static tj_status place_buffer(Run *run, tj_tensor *const *inputs, int index) {
+static tj_status place_buffer(Run *run, int index) {
     const Plan *plan = run->plan;
     const PlanBuffer *buffer = &plan->buffers[index];
     Memory *memory = &run->buffers[index];
     switch (buffer->kind) {
     case BUFFER_INPUT:
-        *memory = memory_of(inputs[buffer->index]);
+        *memory = memory_of(run->inputs[buffer->index]);
         break;
     case BUFFER_CAPTURE:
         *memory = memory_of(plan->captures[buffer->index]);
@@ -66,11 +88,19 @@ static tj_status place_buffer(Run *run, tj_tensor *const *inputs, int index) {
             if (!storage) {
                 return tj_error_status();
             }
-            *memory = (Memory){storage->block->data, storage, true};
+            *memory = (Memory){.data = storage->block->data, .storage = storage, .is_new = true};
         }
         break;
     }
     return TJ_OK;
+}
+
+static tj_status place_buffers(Run *run, int stage) {
+    tj_status status = acquire_workspace(run, stage);
+    for (int i = 0; i < run->plan->buffer_count && status == TJ_OK; i++) {
+        status = run->plan->buffers[i].stage == stage ? place_buffer(run, i) : TJ_OK;
+    }
+    return status;
 }
 
 static tj_status start_launch(Run *run, const Launch *launch) {
@@ -84,8 +114,7 @@ static tj_status start_launch(Run *run, const Launch *launch) {
     if (plan->device.type == TJ_CUDA) {
         return launch_on_cuda(plan, launch, run->values, words);
     }
-    char *workspace = run->workspace ? run->workspace->data : NULL;
-    launch_on_cpu(plan, launch, run->values, words, workspace, run->threads);
+    launch_on_cpu(plan, launch, run->values, words, run->workspace, run->threads);
     return fault_raise(run->fault);
 }
 
@@ -144,6 +173,18 @@ static tj_status test_expectation(const Run *run, const Expectation *expected) {
     return fail(TJ_GUARD_FAILED, "guard failed: %s, but it is %" PRId64, expected->condition, word);
 }
 
+static tj_status begin_stage(Run *run, const Measure *measure) {
+    const char *element = run->buffers[measure->buffer].data;
+    if (read_word(run->plan->device, element, TJ_I64, &run->values[measure->slot]) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (!plan_evaluate(run->plan, run->inputs, measure->stage, run->values)) {
+        return run->explains ? plan_explain(run->plan, measure->stage, run->values)
+                             : TJ_GUARD_FAILED;
+    }
+    return place_buffers(run, measure->stage);
+}
+
 static tj_status launch_all(Run *run) {
     bool timed = run->plan->launch_us || debug_enabled(DEBUG_TIME);
     tj_status status = TJ_OK;
@@ -156,11 +197,14 @@ static tj_status launch_all(Run *run) {
         if (status == TJ_OK && launch->expectation.condition) {
             status = test_expectation(run, &launch->expectation);
         }
+        if (status == TJ_OK && launch->measure.stage > 0) {
+            status = begin_stage(run, &launch->measure);
+        }
     }
     return status;
 }
 
-static tj_tensor *make_output(const Run *run, tj_tensor *const *inputs, const PlanOutput *output) {
+static tj_tensor *make_output(const Run *run, const PlanOutput *output) {
     const Plan *plan = run->plan;
     const PlanBuffer *buffer = &plan->buffers[output->buffer];
     Layout layout = plan_output_layout(output, run->values);
@@ -169,7 +213,7 @@ static tj_tensor *make_output(const Run *run, tj_tensor *const *inputs, const Pl
         return NULL;
     }
     if (buffer->kind == BUFFER_INPUT) {
-        return tensor_view(inputs[buffer->index], &layout, offset);
+        return tensor_view(run->inputs[buffer->index], &layout, offset);
     }
     if (buffer->kind == BUFFER_CAPTURE) {
         return tensor_view(plan->captures[buffer->index], &layout, offset);
@@ -182,9 +226,9 @@ static tj_tensor *make_output(const Run *run, tj_tensor *const *inputs, const Pl
     return tensor_view(&base, &layout, offset);
 }
 
-static tj_status make_outputs(const Run *run, tj_tensor *const *inputs, tj_tensor **outputs) {
+static tj_status make_outputs(const Run *run, tj_tensor **outputs) {
     for (int i = 0; i < run->plan->output_count; i++) {
-        outputs[i] = make_output(run, inputs, &run->plan->outputs[i]);
+        outputs[i] = make_output(run, &run->plan->outputs[i]);
         if (!outputs[i]) {
             while (i-- > 0) {
                 tj_release(outputs[i]);
@@ -195,40 +239,37 @@ static tj_status make_outputs(const Run *run, tj_tensor *const *inputs, tj_tenso
     return TJ_OK;
 }
 
-static tj_status execute(Run *run, tj_tensor *const *inputs, tj_tensor **outputs) {
+static tj_status execute(Run *run, tj_tensor **outputs) {
     const Plan *plan = run->plan;
     for (int i = 0; i < plan->output_count; i++) {
         if (outputs[i]) {
             run->buffers[plan->outputs[i].buffer] = memory_of(outputs[i]);
         }
     }
-    tj_status status = acquire_workspace(run);
-    for (int i = 0; i < plan->buffer_count && status == TJ_OK; i++) {
-        status = place_buffer(run, inputs, i);
-    }
+    tj_status status = place_buffers(run, 0);
     if (status == TJ_OK) {
         status = launch_all(run);
     }
-    return status == TJ_OK ? make_outputs(run, inputs, outputs) : status;
+    return status == TJ_OK ? make_outputs(run, outputs) : status;
 }
 
-static tj_status execute_with_memory(Run *run, tj_tensor *const *inputs, tj_tensor **outputs) {
+static tj_status execute_with_memory(Run *run, tj_tensor **outputs) {
     Memory few[32];
-    int count = run->plan->buffer_count;
+    int count = run->plan->buffer_count + run->plan->measure_count + 1;
     run->buffers = count <= LENGTH(few) ? few : host_acquire((size_t)count * sizeof(Memory));
     if (!run->buffers) {
         return TJ_NO_MEMORY;
     }
     memset(run->buffers, 0, (size_t)count * sizeof(Memory));
 
-    tj_status status = execute(run, inputs, outputs);
+    tj_status status = execute(run, outputs);
 
     for (int i = 0; i < count; i++) {
         if (run->buffers[i].is_new) {
             storage_release(run->buffers[i].storage);
         }
+        block_release(run->buffers[i].workspace);
     }
-    block_release(run->workspace);
     if (run->buffers != few) {
         host_release(run->buffers);
     }
@@ -236,17 +277,17 @@ static tj_status execute_with_memory(Run *run, tj_tensor *const *inputs, tj_tens
     return status;
 }
 
-tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, const int64_t *values,
+tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, int64_t *values,
                        tj_tensor **outputs, bool explains) {
-    Run run = {.plan = plan, .values = values, .explains = explains};
+    Run run = {.plan = plan, .inputs = inputs, .values = values, .explains = explains};
     if (plan->device.type == TJ_CPU) {
         run.threads = tj_get_num_threads();
-        return execute_with_memory(&run, inputs, outputs);
+        return execute_with_memory(&run, outputs);
     }
     if (cuda_enter(plan->device.index) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
-    tj_status status = execute_with_memory(&run, inputs, outputs);
+    tj_status status = execute_with_memory(&run, outputs);
     cuda_leave();
     return status;
 }

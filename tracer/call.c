@@ -14,6 +14,7 @@ typedef struct {
     const tj_tensor *placed; /* an argument whose device the callee's work moves to, or NULL */
     bool keeps_devices;      /* since the callee names them */
     NodeId *copies;
+    const Size **measured; /* by the callee's measure */
 } Splice;
 
 static const Size *value_of_argument(tj_tensor *argument) {
@@ -28,6 +29,9 @@ static const Size *value_of_argument(tj_tensor *argument) {
 
 static const Size *swap_for_argument(SizeRewriter *rewriter, const Size *symbol) {
     const Splice *splice = rewriter->context;
+    if (symbol->symbol.kind == SYMBOL_MEASURED) {
+        return splice->measured[symbol->symbol.index];
+    }
     tj_tensor *argument = splice->inputs[symbol->symbol.index];
     if (symbol->symbol.kind == SYMBOL_STRIDE) {
         Alias *alias = trace_alias_of(argument);
@@ -147,13 +151,46 @@ static NodeId copy_node(Splice *splice, const Node *original) {
     return graph_add(graph, node);
 }
 
+static void assume_guards(Splice *splice, int stage) {
+    const Graph *callee = splice->callee->graph;
+    for (int i = 0; i < callee->guards.count; i++) {
+        if (guard_stage(&callee->guards.items[i]) == stage) {
+            assume_guard(splice, &callee->guards.items[i]);
+        }
+    }
+}
+
+/* Looks the symbol up without adding it, since other threads may be reading the callee. */
+static int64_t example_of_measure(const Graph *callee, const Node *measure) {
+    for (int i = 0; i < callee->sizes->all.count; i++) {
+        const Size *size = callee->sizes->all.items[i];
+        if (size->kind == SIZE_SYMBOL && size->stage == measure->index + 1) {
+            return size->example;
+        }
+    }
+    return 0;
+}
+
+static NodeId copy_read(Splice *splice, const Node *original) {
+    Graph *graph = current_trace()->graph;
+    if (original->op == OP_EXPECT) {
+        NodeId expectation = copy_node(splice, original);
+        PUSH(graph->arena, graph->reads, expectation);
+        return expectation;
+    }
+    const Size *on_meta = number_as_size(example_of_measure(splice->callee->graph, original));
+    splice->measured[original->index] = trace_measure(splice->copies[original->args[0]], on_meta);
+    assume_guards(splice, (int)original->index + 1);
+    return graph->reads.items[graph->reads.count - 1];
+}
+
 static void copy_nodes(Splice *splice) {
     const Graph *callee = splice->callee->graph;
     Graph *graph = current_trace()->graph;
     splice->copies = NEW(graph->arena, NodeId, callee->nodes.count);
     for (NodeId id = 0; id < callee->nodes.count; id++) {
         const Node *original = graph_node(callee, id);
-        splice->copies[id] = copy_node(splice, original);
+        splice->copies[id] = (node_is_read(original) ? copy_read : copy_node)(splice, original);
         Node *copy = &graph->nodes.items[splice->copies[id]];
         if (original->op != OP_INPUT && !copy->name) {
             copy->name = arena_string(graph->arena, original->name);
@@ -174,12 +211,8 @@ static void refuse_shared_storage(const Splice *splice, const Node *written) {
     }
 }
 
-static void copy_effects(const Splice *splice) {
+static void copy_writes(const Splice *splice) {
     const Graph *callee = splice->callee->graph;
-    Graph *graph = current_trace()->graph;
-    for (int i = 0; i < callee->expectations.count; i++) {
-        PUSH(graph->arena, graph->expectations, splice->copies[callee->expectations.items[i]]);
-    }
     for (int i = 0; i < callee->writes.count; i++) {
         NodeId write = callee->writes.items[i];
         const Node *target = graph_arg(callee, graph_node(callee, write), 0);
@@ -244,11 +277,10 @@ static void splice_graph(void *context) {
     for (int i = 0; i < callee->inputs.count; i++) {
         check_argument(splice, i, is_size[i]);
     }
-    for (int i = 0; i < callee->guards.count; i++) {
-        assume_guard(splice, &callee->guards.items[i]);
-    }
+    splice->measured = NEW(&current_trace()->arena, const Size *, graph_measure_count(callee));
+    assume_guards(splice, 0);
     copy_nodes(splice);
-    copy_effects(splice);
+    copy_writes(splice);
 
     /* The caller may pass one array for both, so the inputs are read before any is replaced. */
     tj_tensor **results = NEW(&current_trace()->arena, tj_tensor *, callee->outputs.count);

@@ -98,8 +98,8 @@ static void measure(void *context) {
     profiler->plan = *plan;
     profiler->values = NEW(arena, int64_t, plan->slot_count);
     profiler->times_us = NEW(arena, double, (size_t)profiler->repeats *(size_t)plan->launch_count);
-    if (!plan_evaluate(plan, profiler->inputs, profiler->values)) {
-        abandon_on_error(plan_explain(plan, profiler->values));
+    if (!plan_evaluate(plan, profiler->inputs, 0, profiler->values)) {
+        abandon_on_error(plan_explain(plan, 0, profiler->values));
     }
     for (int repeat = 0; repeat < profiler->repeats; repeat++) {
         time_replay(profiler, repeat);

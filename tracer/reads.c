@@ -1,4 +1,5 @@
-/* Reading a tensor's values. A trace computes them from the examples, and guards them. */
+/* Reading a tensor's values. A trace computes them from the examples, and either guards them or
+ * has each replay measure them as a size. */
 #include "codegen/program.h"
 #include "runtime/copy.h"
 #include "runtime/device.h"
@@ -21,7 +22,13 @@ static void run_on_examples(void *context) {
     Graph needed = *work->trace->graph;
     needed.outputs.items = &work->node;
     needed.outputs.count = 1;
-    needed.expectations.count = 0;
+    memset(&needed.reads, 0, sizeof needed.reads);
+    for (int i = 0; i < work->trace->graph->reads.count; i++) {
+        NodeId read = work->trace->graph->reads.items[i];
+        if (graph_node(&needed, read)->op == OP_MEASURE) {
+            PUSH(&work->arena, needed.reads, read);
+        }
+    }
     SizeRewriter sizes = {.pool = size_pool_new(&work->arena), .swap = symbol_import};
     const Graph *graph =
         graph_rebuild((Rebuild){.from = &needed, .sizes = &sizes, .resolves_sizes = true});
@@ -52,6 +59,20 @@ static const tj_tensor *evaluate(NodeId id) {
     return work.value;
 }
 
+const Size *trace_measure(NodeId integer, const Size *example_on_meta) {
+    Graph *graph = current_trace()->graph;
+    integer = cast(drop_dims(integer, UINT32_MAX), TJ_I64);
+    int64_t example = example_on_meta ? example_on_meta->example : 0;
+    if (device_of(integer).type != TJ_META || !example_on_meta) {
+        abandon_on_error(copy_to_host(evaluate(integer), &example));
+    }
+    int number = graph_measure_count(graph);
+    NodeId measure =
+        emit((Node){.op = OP_MEASURE, .args = &integer, .arg_count = 1, .index = number});
+    PUSH(graph->arena, graph->reads, measure);
+    return measured_symbol(graph->sizes, number, example);
+}
+
 /* `name` is what a failed guard calls the element. */
 static void expect_word(NodeId element, int64_t word, const char *name) {
     Graph *graph = current_trace()->graph;
@@ -62,7 +83,7 @@ static void expect_word(NodeId element, int64_t word, const char *name) {
     }
     NodeId expectation =
         emit((Node){.op = OP_EXPECT, .args = &element, .arg_count = 1, .word = word, .name = name});
-    PUSH(graph->arena, graph->expectations, expectation);
+    PUSH(graph->arena, graph->reads, expectation);
 }
 
 /* The model can tell the two zeros apart, and a NaN is not equal to itself. */

@@ -70,10 +70,10 @@ static tj_status check_guards(Replay *replay, tj_program *program, tj_tensor *co
     if (!replay->values) {
         return TJ_NO_MEMORY;
     }
-    if (plan_evaluate(plan, inputs, replay->values)) {
+    if (plan_evaluate(plan, inputs, 0, replay->values)) {
         return TJ_OK;
     }
-    return explains ? plan_explain(plan, replay->values) : TJ_GUARD_FAILED;
+    return explains ? plan_explain(plan, 0, replay->values) : TJ_GUARD_FAILED;
 }
 
 static tj_status start_staged(Replay *replay, tj_program *program, tj_tensor *const *inputs,
@@ -86,7 +86,8 @@ static tj_status start_staged(Replay *replay, tj_program *program, tj_tensor *co
         status = staged_copy_in(&replay->staged);
     }
     if (status == TJ_OK) {
-        plan_evaluate(replay->plan, replay->inputs, replay->values); /* for the copies' addresses */
+        plan_evaluate(replay->plan, replay->inputs, 0,
+                      replay->values); /* for the copies' addresses */
     }
     return status;
 }
@@ -194,7 +195,9 @@ static bool is_downloaded(const Replay *replay, int output) {
     return replay->staged.staging && replay->staged.staging->outputs[output].is_on_host;
 }
 
-static tj_status check_destination(const Replay *replay, int index, const tj_tensor *to) {
+/* Until the run, an output whose size may depend on data is taken at the destination's word. */
+static tj_status check_destination(const Replay *replay, int index, const tj_tensor *to,
+                                   bool has_run) {
     const PlanOutput *output = &replay->plan->outputs[index];
     if (!to) {
         return fail_on_null("run_into");
@@ -203,6 +206,9 @@ static tj_status check_destination(const Replay *replay, int index, const tj_ten
         return fail(TJ_INVALID, "run_into: output %d is not a real tensor", index);
     }
     Layout layout = plan_output_layout(output, replay->values);
+    if (!has_run && replay->plan->measure_count > 0) {
+        memcpy(layout.sizes, to->layout.sizes, sizeof layout.sizes);
+    }
     tj_device device = is_downloaded(replay, index) ? HOST_DEVICE : replay->plan->device;
     if (to->dtype != output->dtype || !device_equal(to->device, device) ||
         to->layout.rank != layout.rank ||
@@ -234,8 +240,8 @@ static bool overlaps_any(const tj_tensor *t, tj_tensor *const *others, int count
 static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs, int index) {
     const Plan *plan = replay->plan;
     const tj_tensor *to = outputs[index];
-    return plan->outputs[index].fills_buffer && !is_downloaded(replay, index) &&
-           layout_is_row_major(&to->layout) &&
+    return plan->outputs[index].fills_buffer && plan->measure_count == 0 &&
+           !is_downloaded(replay, index) && layout_is_row_major(&to->layout) &&
            (plan->device.type == TJ_CPU || (uintptr_t)to->data % VECTOR_ACCESS_BYTES == 0) &&
            !overlaps_any(to, replay->inputs, plan->input_count) &&
            !overlaps_any(to, plan->captures, plan->capture_count) &&
@@ -246,7 +252,7 @@ static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs,
 static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_tensor **results) {
     const Plan *plan = replay->plan;
     for (int i = 0; i < plan->output_count; i++) {
-        if (check_destination(replay, i, outputs[i]) != TJ_OK ||
+        if (check_destination(replay, i, outputs[i], false) != TJ_OK ||
             journal_note(outputs[i]) != TJ_OK) {
             return tj_error_status();
         }
@@ -255,6 +261,9 @@ static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_te
         results[i] = is_written_directly(replay, outputs, i) ? outputs[i] : NULL;
     }
     tj_status status = execute(replay, results);
+    for (int i = 0; i < plan->output_count && plan->measure_count > 0 && status == TJ_OK; i++) {
+        status = check_destination(replay, i, outputs[i], true);
+    }
     for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
         status = is_downloaded(replay, i) ? tj_synchronize(plan->device) : TJ_OK;
     }

@@ -4,7 +4,7 @@
 
 #include <tracejit/ops.h>
 
-#include "runtime/device.h"
+#include "runtime/copy.h"
 #include "tracer/guards.h"
 #include "tracer/trace.h"
 
@@ -124,40 +124,67 @@ tj_size tj_numel(const tj_tensor *t) {
     return count;
 }
 
-static void read_input(void *context) {
+static void read_integer(void *context) {
     Work *work = context;
     const Trace *trace = current_trace();
     NodeId id = trace_node_of((tj_tensor *)work->tensor);
     const Node *node = graph_node(trace->graph, id);
-    if (node->op != OP_INPUT) {
-        abandon(TJ_UNSUPPORTED,
-                "in a trace, only an input can become a size, and only before it is written to");
-    }
     for (int d = 0; d < node->shape->rank; d++) {
         assume_constant(node->shape->dims[d], 1);
     }
-    int64_t example = dtype_load_word(node->dtype, trace->examples[node->index]->data);
-    Symbol symbol = {SYMBOL_ELEMENT, (int)node->index, 0};
-    work->result = trace_public_size(size_symbol(trace->graph->sizes, symbol, example));
+    if (node->op == OP_SIZE) {
+        work->result = trace_public_size(node->size);
+    } else if (node->op == OP_INPUT && node->device.type == TJ_CPU) {
+        int64_t example = dtype_load_word(node->dtype, trace->examples[node->index]->data);
+        Symbol symbol = {SYMBOL_ELEMENT, (int)node->index, 0};
+        work->result = trace_public_size(size_symbol(trace->graph->sizes, symbol, example));
+    } else {
+        work->result = trace_public_size(trace_measure(id, NULL));
+    }
 }
 
-tj_size tj_size_from(const tj_tensor *host_integer) {
-    const tj_tensor *t = host_integer;
+static tj_size read_eagerly(const char *function, const tj_tensor *t) {
+    int64_t element = 0;
+    if (t->device.type == TJ_META) {
+        return fail_size(
+            fail(TJ_INVALID, "%s: a size depends on data, and meta has none", function));
+    }
+    return copy_to_host(t, &element) == TJ_OK ? tj_size_of(dtype_load_word(t->dtype, &element))
+                                              : failed_size();
+}
+
+tj_size tj_size_from(const tj_tensor *integer) {
+    const tj_tensor *t = integer;
     if (tj_rank(t) < 0) {
         return fail_size(fail_on_null("size_from"));
     }
     if (t->dtype == TJ_U64) {
         return fail_size(fail(TJ_INVALID, "size_from: a uint64 may not fit a size: pass an int64"));
     }
-    if (!dtype_fits_size(t->dtype) || t->device.type != TJ_CPU || layout_numel(&t->layout) != 1) {
-        return fail_size(fail(
-            TJ_INVALID, "size_from: needs one integer on the cpu, but got %s%s on %s",
-            tj_dtype_name(t->dtype), layout_label(&t->layout).text, device_label(t->device).text));
+    if (!dtype_fits_size(t->dtype) || layout_numel(&t->layout) != 1) {
+        return fail_size(fail(TJ_INVALID, "size_from: needs one integer, but got %s%s",
+                              tj_dtype_name(t->dtype), layout_label(&t->layout).text));
     }
     if (t->trace || (current_trace() && !t->is_number)) {
-        return run_traced("size_from", read_input, (Work){.tensor = t});
+        return run_traced("size_from", read_integer, (Work){.tensor = t});
     }
-    return tj_size_of(dtype_load_word(t->dtype, t->data));
+    return read_eagerly("size_from", t);
+}
+
+/* The bounds let slices of that length go unguarded, and a library work out its workspace. */
+static void read_count(void *context) {
+    Work *work = context;
+    const Size *limit = trace_size_of(work->a);
+    const Size *count = trace_measure(trace_node_of((tj_tensor *)work->tensor), limit);
+    work->result = trace_public_size(size_min(size_at_least(count, 0), limit));
+}
+
+tj_size size_from_count(const char *op, const tj_tensor *count, tj_size limit) {
+    if (!count) {
+        return fail_size(fail_on_null(op));
+    }
+    return current_trace() ? run_traced(op, read_count, (Work){.a = limit, .tensor = count})
+                           : read_eagerly(op, count);
 }
 
 static void combine_traced(void *context) {

@@ -73,7 +73,17 @@ void trace_warn_once(const char *op, const char *message);
 /* Runs the work as if there were no trace. */
 void outside_trace(void (*work)(void *context), void *context);
 
+/* ---- reads.c */
+
+/* The one element of an integer tensor as a size that each replay measures. Where the examples have
+ * no data, it has the example of `example_on_meta`, unless that is NULL. Abandons on failure. */
+const Size *trace_measure(NodeId integer, const Size *example_on_meta);
+
 /* ---- sizes.c */
+
+/* For an op whose result has a size that data decides: tj_size_from of a count that is known to be
+ * in [0, limit]. A trace on meta takes the limit as its example. */
+tj_size size_from_count(const char *op, const tj_tensor *count, tj_size limit);
 
 tj_size failed_size(void);
 bool size_has_failed(tj_size size);

@@ -29,6 +29,10 @@ typedef struct {
     bool is_size; /* and so passed by value, among the sizes */
     bool is_on_host;
     bool is_written;
+    /* Of an output: the dimensions that data decides, and then the names of two more parameters. */
+    uint32_t measured_dims;
+    const char *capacity_name;
+    const char *count_name;
 } Tensor;
 
 /* Every name in it is an identifier, and differs from the others. */

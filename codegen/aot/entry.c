@@ -9,6 +9,8 @@ static Package with_numbered_parameters(const Package *package) {
     signature->tensors.items = COPY(copy.arena, signature->tensors.items, signature->tensors.count);
     for (int i = 0; i < signature->tensors.count; i++) {
         signature->tensors.items[i].name = arena_format(copy.arena, "tensor%d", i);
+        signature->tensors.items[i].capacity_name = arena_format(copy.arena, "capacity%d", i);
+        signature->tensors.items[i].count_name = arena_format(copy.arena, "count%d", i);
     }
     for (int i = 0; i < signature->sizes.count; i++) {
         SizeParameter *size = &signature->sizes.items[i];
@@ -34,6 +36,17 @@ static void print_call(Text *text, const Signature *signature, bool has_tensors)
                  tensor->is_size || has_tensors ? tensor->name : "NULL");
     }
     text_add(text, "NULL};\n    Call call = {.sizes = sizes, .ports = ports};\n");
+}
+
+static void print_rooms(Text *text, const Signature *signature) {
+    text_add(text, "    const Room rooms[] = {");
+    for (int i = 0; i < signature->tensors.count; i++) {
+        const Tensor *tensor = &signature->tensors.items[i];
+        if (tensor->measured_dims) {
+            text_add(text, "[%d] = {%s, %s}, ", i, tensor->capacity_name, tensor->count_name);
+        }
+    }
+    text_add(text, "[%d] = {0, NULL}};\n    call.rooms = rooms;\n", signature->tensors.count);
 }
 
 static void print_cuda_calls(Text *text, const char *name) {
@@ -68,6 +81,9 @@ void print_entry(Text *text, const Package *package) {
     }
     print_run_prototype(text, &numbered);
     print_call(text, &numbered.signature, true);
+    if (package->model.plan.measure_count > 0) {
+        print_rooms(text, &numbered.signature);
+    }
     text_add(text,
              "    call.workspace = workspace;\n    call.workspace_bytes = workspace_bytes;\n");
     text_add(text, "%s", is_for_cuda ? "    call.stream = stream;\n" : "");

@@ -48,13 +48,32 @@ static const char *role_of(const Package *package, int tensor) {
     return tensor >= first_state(package) ? "state" : "input";
 }
 
+static void print_shape(Text *text, const Tensor *tensor) {
+    const Shape *shape = tensor->node->shape;
+    int counts = 0;
+    text_add(text, "[");
+    for (int d = 0; d < shape->rank; d++) {
+        text_add(text, "%s", d ? ", " : "");
+        if (tensor->measured_dims & BIT(d)) {
+            text_add(text, "%s[%d]", tensor->count_name, counts++);
+        } else {
+            size_print(text, shape->dims[d]);
+        }
+    }
+    text_add(text, "]");
+    if (counts > 0) {
+        text_add(text, ", with room for a %s of %s", counts > 1 ? "product of counts" : "count",
+                 tensor->capacity_name);
+    }
+}
+
 static void print_tensors(Text *text, const Package *package) {
     for (int i = 0; i < package->signature.tensors.count; i++) {
         const Tensor *tensor = &package->signature.tensors.items[i];
         if (!tensor->is_size) {
             text_add(text, " *   %-6s %s: %s", role_of(package, i), tensor->name,
                      tj_dtype_name(tensor->node->dtype));
-            shape_print(text, tensor->node->shape);
+            print_shape(text, tensor);
             text_add(text, "%s",
                      tensor->is_written && i < first_state(package) ? ", written in place" : "");
             text_add(text, "%s\n",
@@ -120,6 +139,13 @@ static Words run_parameters(const Package *package) {
         const Tensor *tensor = &package->signature.tensors.items[i];
         if (!tensor->is_size) {
             PUSH(package->arena, parameters, tensor_parameter(package, tensor));
+        }
+        if (tensor->measured_dims) {
+            const char *capacity =
+                arena_format(package->arena, "int64_t %s", tensor->capacity_name);
+            const char *count = arena_format(package->arena, "int64_t *%s", tensor->count_name);
+            PUSH(package->arena, parameters, capacity);
+            PUSH(package->arena, parameters, count);
         }
     }
     PUSH(package->arena, parameters, "void *workspace");

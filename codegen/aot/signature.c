@@ -75,7 +75,7 @@ static void inherit_names(Chooser *chooser) {
     const SizePool *pool = chooser->prepared->sizes;
     for (int i = 0; i < pool->all.count; i++) {
         const Size *size = pool->all.items[i];
-        if (size->kind != SIZE_SYMBOL || !size->name) {
+        if (size->kind != SIZE_SYMBOL || !size->name || size->stage > 0) {
             continue;
         }
         bool is_free = parameter_entry(chooser, size->symbol)->is_set;
@@ -130,6 +130,9 @@ static void name_parameters(Package *package, const Graph *traced) {
 
 static const Size *swap_for_parameters(SizeRewriter *rewriter, const Size *symbol) {
     Chooser *chooser = (Chooser *)rewriter->context;
+    if (symbol->stage > 0) {
+        return symbol_import(rewriter, symbol);
+    }
     const TableValue *entry = parameter_entry(chooser, symbol->symbol);
     if (!entry->is_set) {
         return size_rewrite(rewriter, tied_size(chooser, symbol->symbol));
@@ -137,6 +140,30 @@ static const Size *swap_for_parameters(SizeRewriter *rewriter, const Size *symbo
     Size renamed = *symbol;
     renamed.name = chooser->package->signature.sizes.items[entry->index].name;
     return symbol_import(rewriter, &renamed);
+}
+
+static void add_counts(Package *package) {
+    Arena *arena = package->arena;
+    Signature *signature = &package->signature;
+    Table taken = {0};
+    for (int i = 0; i < signature->tensors.count; i++) {
+        name_claim(arena, &taken, signature->tensors.items[i].name);
+    }
+    for (int i = 0; i < signature->sizes.count; i++) {
+        name_claim(arena, &taken, signature->sizes.items[i].name);
+    }
+    for (int i = 0; i < signature->tensors.count; i++) {
+        Tensor *tensor = &signature->tensors.items[i];
+        for (int d = 0; d < tensor->node->shape->rank; d++) {
+            tensor->measured_dims |= tensor->node->shape->dims[d]->stage > 0 ? BIT(d) : 0;
+        }
+        if (tensor->measured_dims) {
+            tensor->capacity_name =
+                name_claim(arena, &taken, arena_format(arena, "%s_capacity", tensor->name));
+            tensor->count_name =
+                name_claim(arena, &taken, arena_format(arena, "%s_count", tensor->name));
+        }
+    }
 }
 
 void choose_signature(Package *package, const Graph *prepared, const Graph *traced) {
@@ -169,4 +196,5 @@ void choose_signature(Package *package, const Graph *prepared, const Graph *trac
                     tensor->name);
         }
     }
+    add_counts(package);
 }

@@ -20,14 +20,16 @@ static bool copy_views(Graph *graph, const Plan *plan) {
     return copied;
 }
 
-/* Adds a last buffer for each input and output, so that the plan works out their bytes. */
-static void add_port_buffers(Procedure *procedure) {
+/* Adds a last buffer for each input and output, so that the plan works out their bytes: all of
+ * them, or those for each unit of capacity. */
+static void add_port_buffers(const Package *package, Procedure *procedure) {
     const Graph *graph = procedure->graph;
     for (int i = 0; i < graph->inputs.count + graph->outputs.count; i++) {
         int output = i - graph->inputs.count;
         const Node *node =
             graph_node(graph, output < 0 ? graph->inputs.items[i] : graph->outputs.items[output]);
-        const Size *count = shape_numel(graph->sizes, node->shape);
+        Shape known = shape_without(node->shape, package->signature.tensors.items[i].measured_dims);
+        const Size *count = shape_numel(graph->sizes, &known);
         Buffer buffer = {BUFFER_INPUT, i, size_times(count, (int64_t)tj_dtype_size(node->dtype))};
         PUSH(graph->arena, procedure->buffers, buffer);
     }
@@ -40,7 +42,7 @@ static Procedure *plan_direct_outputs(const Package *package, const tj_program *
     tj_program program = {.graph = graph, .device = prepared->device, .target = prepared->target};
     for (int round = 0; round <= graph->outputs.count; round++) {
         Procedure *procedure = program_procedure(&program, package->arena);
-        add_port_buffers(procedure);
+        add_port_buffers(package, procedure);
         *blueprint = build_plan(procedure, package->arena);
         if (!copy_views(graph, &blueprint->plan)) {
             return procedure;
@@ -57,9 +59,20 @@ static void add_ports(Package *package) {
     for (int i = 0; i < count; i++) {
         tj_dtype dtype = package->signature.tensors.items[i].node->dtype;
         bool takes_vectors = package->device.type == TJ_CUDA && i >= plan->input_count;
-        ports[i] = (Port){dtype, plan->buffers[plan->buffer_count + i].bytes_slot,
-                          takes_vectors ? VECTOR_ACCESS_BYTES : (int)tj_dtype_size(dtype),
-                          package->signature.tensors.items[i].is_written};
+        ports[i] =
+            (Port){.dtype = dtype,
+                   .bytes_slot = plan->buffers[plan->buffer_count + i].bytes_slot,
+                   .alignment = takes_vectors ? VECTOR_ACCESS_BYTES : (int)tj_dtype_size(dtype),
+                   .is_written = package->signature.tensors.items[i].is_written};
+    }
+    for (int i = 0; i < plan->output_count; i++) {
+        Port *port = &ports[plan->input_count + i];
+        uint32_t dims = package->signature.tensors.items[plan->input_count + i].measured_dims;
+        port->buffer = plan->outputs[i].buffer;
+        for (; dims; dims &= dims - 1) {
+            port->count_slots[port->count_rank++] =
+                plan->outputs[i].size_slots[__builtin_ctz(dims)];
+        }
     }
     package->model.ports = ports;
 

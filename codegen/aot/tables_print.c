@@ -25,14 +25,14 @@ static void print_slot(Text *text, const Model *model, int index) {
 static void print_guard(Text *text, const Model *model, int index) {
     const PlanGuard *guard = &model->plan.guards[index];
     const char *message = arena_format(text->arena, "guard failed: %s", guard->condition);
-    text_add(text, "{.holds_slot = %d, .condition = %s}", guard->holds_slot,
-             c_string_literal(text->arena, message));
+    text_add(text, "{.holds_slot = %d, .stage = %d, .condition = %s}", guard->holds_slot,
+             guard->stage, c_string_literal(text->arena, message));
 }
 
 static void print_buffer(Text *text, const Model *model, int index) {
     const PlanBuffer *buffer = &model->plan.buffers[index];
-    text_add(text, "{.kind = %d, .index = %d, .offset_slot = %d}", buffer->kind, buffer->index,
-             buffer->offset_slot);
+    text_add(text, "{%d, %d, %d, %d, %d}", buffer->kind, buffer->index, buffer->bytes_slot,
+             buffer->offset_slot, buffer->stage);
 }
 
 static void print_launch(Text *text, const Model *model, int index) {
@@ -44,6 +44,11 @@ static void print_launch(Text *text, const Model *model, int index) {
         text_add(text, " .expectation = {\"\", %d, %d, (int64_t)%" PRIu64 "u},\n", expected->buffer,
                  expected->dtype, (uint64_t)expected->word);
     }
+    const Measure *measure = &launch->measure;
+    if (measure->stage > 0) {
+        text_add(text, " .measure = {%d, %d, %d},\n", measure->stage, measure->buffer,
+                 measure->slot);
+    }
     text_add(text, " .arguments = (const Argument[]){");
     for (int i = 0; i < launch->argument_count; i++) {
         text_add(text, "{%d, %d}, ", launch->arguments[i].buffer, launch->arguments[i].slot);
@@ -53,8 +58,12 @@ static void print_launch(Text *text, const Model *model, int index) {
 
 static void print_port(Text *text, const Model *model, int index) {
     const Port *port = &model->ports[index];
-    text_add(text, "{%d, %d, %d, %d}", port->dtype, port->bytes_slot, port->alignment,
-             port->is_written);
+    text_add(text, "{%d, %d, %d, %d, %d, %d, {", port->dtype, port->bytes_slot, port->alignment,
+             port->is_written, port->buffer, port->count_rank);
+    for (int d = 0; d < TJ_MAX_RANK; d++) {
+        text_add(text, "%d, ", port->count_slots[d]);
+    }
+    text_add(text, "}}");
 }
 
 static void print_fault(Text *text, const Model *model, int index) {

@@ -30,8 +30,10 @@ tj_size tj_dim(const tj_tensor *t, int dim);
 tj_size tj_numel(const tj_tensor *t);
 tj_shape tj_shape_of(const tj_tensor *t);
 
-/* An integer input on the CPU with one element, such as a position, as a size. */
-tj_size tj_size_from(const tj_tensor *host_integer);
+/* A tensor of one integer as a size. For an input on the CPU, such as a position, this is free. Any
+ * other is measured during each replay, which waits for its device, and is computed once on the
+ * examples to trace. */
+tj_size tj_size_from(const tj_tensor *integer);
 
 tj_size tj_size_add(tj_size a, tj_size b);
 tj_size tj_size_sub(tj_size a, tj_size b);

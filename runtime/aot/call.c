@@ -18,6 +18,8 @@ static int64_t evaluate_slot(const Model *model, const Call *call, const Slot *s
         return call->sizes[slot->a];
     case SLOT_ELEMENT:
         return port_word(model, call, slot->a);
+    case SLOT_MEASURED:
+        return 0;
     case SLOT_ADDRESS:
         return (int64_t)((uintptr_t)call->ports[slot->a] & INT64_MAX);
     default:
@@ -25,11 +27,13 @@ static int64_t evaluate_slot(const Model *model, const Call *call, const Slot *s
     }
 }
 
-static int check_sizes(const Model *model, const Call *call, int64_t *values) {
+static int check_sizes(const Model *model, const Call *call, int stage, int64_t *values) {
     const Plan *plan = &model->plan;
     bool overflowed = false;
     for (int i = 0; i < plan->slot_count; i++) {
-        values[i] = evaluate_slot(model, call, &plan->slots[i], values, &overflowed);
+        if (!slot_is_measured_by(&plan->slots[i], stage)) {
+            values[i] = evaluate_slot(model, call, &plan->slots[i], values, &overflowed);
+        }
     }
     for (int i = 0; i < model->size_count; i++) {
         if (call->sizes[i] < 0) {
@@ -37,7 +41,7 @@ static int check_sizes(const Model *model, const Call *call, int64_t *values) {
         }
     }
     for (int i = 0; i < plan->guard_count; i++) {
-        if (!values[plan->guards[i].holds_slot]) {
+        if (plan->guards[i].stage == stage && !values[plan->guards[i].holds_slot]) {
             return CODE_FIRST_GUARD + i;
         }
     }
@@ -50,7 +54,30 @@ typedef struct {
 } Range;
 
 static Range range_of(const Model *model, const Call *call, const int64_t *values, int port) {
-    return (Range){(uintptr_t)call->ports[port], (size_t)values[model->ports[port].bytes_slot]};
+    int64_t bytes = values[model->ports[port].bytes_slot];
+    if (model->ports[port].count_rank > 0 &&
+        __builtin_mul_overflow(bytes, max_i64(call->rooms[port].capacity, 0), &bytes)) {
+        bytes = INT64_MAX;
+    }
+    return (Range){(uintptr_t)call->ports[port], (size_t)bytes};
+}
+
+/* The counts are reported even if they are too many, so that the caller can make room. */
+static int check_room(const Model *model, const Call *call, int stage, const int64_t *values,
+                      int index) {
+    const Port *port = &model->ports[index];
+    if (port->count_rank == 0) {
+        return CODE_SUCCESS;
+    }
+    if (!call->rooms[index].counts) {
+        return CODE_NULL_POINTER;
+    }
+    for (int d = 0; d < port->count_rank; d++) {
+        call->rooms[index].counts[d] = values[port->count_slots[d]];
+    }
+    const PlanBuffer *buffer = &model->plan.buffers[port->buffer];
+    bool fits = (size_t)values[buffer->bytes_slot] <= range_of(model, call, values, index).bytes;
+    return fits || buffer->stage > stage ? CODE_SUCCESS : CODE_SMALL_CAPACITY;
 }
 
 static bool ranges_meet(Range a, Range b) {
@@ -75,12 +102,20 @@ static int check_port(const Model *model, const Call *call, const int64_t *value
     return CODE_SUCCESS;
 }
 
-int check_call(const Model *model, const Call *call, int64_t *values) {
-    const Plan *plan = &model->plan;
-    int code = check_sizes(model, call, values);
-    for (int i = 0; i < plan->input_count + plan->output_count && code == CODE_SUCCESS; i++) {
-        code = check_port(model, call, values, i);
+static int check_ports(const Model *model, const Call *call, int stage, const int64_t *values) {
+    int code = CODE_SUCCESS;
+    for (int i = 0; i < model->plan.input_count + model->plan.output_count; i++) {
+        int of_room = check_room(model, call, stage, values, i);
+        code = code == CODE_SUCCESS ? of_room : code;
+        code = code == CODE_SUCCESS && stage == 0 ? check_port(model, call, values, i) : code;
     }
+    return code;
+}
+
+static int check_stage(const Model *model, const Call *call, int stage, int64_t *values) {
+    const Plan *plan = &model->plan;
+    int code = check_sizes(model, call, stage, values);
+    code = code == CODE_SUCCESS ? check_ports(model, call, stage, values) : code;
     if (code != CODE_SUCCESS) {
         return code;
     }
@@ -101,7 +136,11 @@ int check_call(const Model *model, const Call *call, int64_t *values) {
     return need > 0 && !call->workspace ? CODE_NULL_POINTER : CODE_SUCCESS;
 }
 
-Frame frame_of(const Model *model, const Call *call, const int64_t *values) {
+int check_call(const Model *model, const Call *call, int64_t *values) {
+    return check_stage(model, call, 0, values);
+}
+
+Frame frame_of(const Model *model, const Call *call, int64_t *values) {
     uintptr_t start = (uintptr_t)call->workspace;
     return (Frame){.model = model,
                    .call = call,
@@ -132,11 +171,25 @@ void gather_arguments(const Frame *frame, const Launch *launch, int64_t *words) 
     }
 }
 
-const void *tested_element(const Frame *frame, const Launch *launch) {
-    return (const void *)address_of(frame, &frame->model->plan.buffers[launch->expectation.buffer]);
+const void *element_to_read(const Frame *frame, const Launch *launch, size_t *bytes) {
+    const PlanBuffer *buffers = frame->model->plan.buffers;
+    if (launch->measure.stage > 0) {
+        *bytes = sizeof(int64_t);
+        return (const void *)address_of(frame, &buffers[launch->measure.buffer]);
+    }
+    if (launch->expectation.condition) {
+        *bytes = tj_dtype_size(launch->expectation.dtype);
+        return (const void *)address_of(frame, &buffers[launch->expectation.buffer]);
+    }
+    return NULL;
 }
 
-int code_of_expectation(const Model *model, const Launch *launch, const void *host_element) {
+int use_element(const Frame *frame, const Launch *launch, const void *host_element) {
+    const Model *model = frame->model;
+    if (launch->measure.stage > 0) {
+        frame->values[launch->measure.slot] = dtype_load_word(TJ_I64, host_element);
+        return check_stage(model, frame->call, launch->measure.stage, frame->values);
+    }
     const Expectation *expected = &launch->expectation;
     if (expectation_holds(expected, dtype_load_word(expected->dtype, host_element))) {
         return CODE_SUCCESS;
@@ -172,6 +225,7 @@ static const char *const MESSAGES[CODE_FIRST_GUARD] = {
     [CODE_NEGATIVE_SIZE] = "a size is negative",
     [CODE_OVERFLOW] = "a size overflows 64 bits",
     [CODE_SMALL_WORKSPACE] = "the workspace is too small for these sizes",
+    [CODE_SMALL_CAPACITY] = "an output's capacity is less than its count",
     [CODE_NULL_POINTER] = "an input, an output or the workspace is NULL",
     [CODE_MISALIGNED] = "an input or an output is not aligned as the header asks",
     [CODE_OVERLAP] = "a tensor that is written, or the workspace, overlaps another tensor",

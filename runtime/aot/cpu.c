@@ -34,10 +34,11 @@ int run_model(const Model *model, const Call *call) {
         int64_t words[MAX_LAUNCH_ARGUMENTS];
         gather_arguments(&frame, launch, words);
         launch_on_cpu(plan, launch, values, words, frame.workspace, count_workers(model));
+        const void *element = element_to_read(&frame, launch, &(size_t){0});
         if (fault != 0) {
             code = code_of_fault(model, fault);
-        } else if (launch->expectation.condition) {
-            code = code_of_expectation(model, launch, tested_element(&frame, launch));
+        } else if (element) {
+            code = use_element(&frame, launch, element);
         }
     }
     return code;

@@ -92,18 +92,21 @@ int count_workers(const Model *model) {
     return 0;
 }
 
-/* A bad index before the guard would make its value meaningless, so that comes first. */
-static int test_expectation(const Frame *frame, const Launch *launch) {
+/* A bad index before it would make the element meaningless, so that comes first. */
+static int read_element(const Frame *frame, const Launch *launch) {
     int device = loaded.plan.device.index;
-    int64_t element = 0;
+    size_t bytes = 0;
+    const void *element = element_to_read(frame, launch, &bytes);
+    if (!element) {
+        return CODE_SUCCESS;
+    }
+    int64_t copy = 0;
     int32_t fault = 0;
-    if (cuda_copy(device, &element, tested_element(frame, launch),
-                  tj_dtype_size(launch->expectation.dtype)) != TJ_OK ||
+    if (cuda_copy(device, &copy, element, bytes) != TJ_OK ||
         cuda_wait_for_fault(device, &fault) != TJ_OK) {
         return CODE_DEVICE_FAILED;
     }
-    return fault ? code_of_fault(frame->model, fault)
-                 : code_of_expectation(frame->model, launch, &element);
+    return fault ? code_of_fault(frame->model, fault) : use_element(frame, launch, &copy);
 }
 
 static int launch_all(const Frame *frame) {
@@ -116,9 +119,7 @@ static int launch_all(const Frame *frame) {
         int64_t words[MAX_LAUNCH_ARGUMENTS];
         gather_arguments(frame, launch, words);
         code = code_of_status(launch_on_cuda(&loaded.plan, launch, frame->values, words));
-        if (code == CODE_SUCCESS && launch->expectation.condition) {
-            code = test_expectation(frame, launch);
-        }
+        code = code == CODE_SUCCESS ? read_element(frame, launch) : code;
     }
     return code;
 }

@@ -12,6 +12,7 @@ typedef enum {
     CODE_NEGATIVE_SIZE,
     CODE_OVERFLOW,
     CODE_SMALL_WORKSPACE,
+    CODE_SMALL_CAPACITY,
     CODE_NULL_POINTER,
     CODE_MISALIGNED,
     CODE_OVERLAP,
@@ -30,9 +31,13 @@ enum {
 /* An input or an output. */
 typedef struct {
     tj_dtype dtype;
-    int32_t bytes_slot;
+    int32_t bytes_slot; /* for each unit of capacity, if it has one */
     int alignment;
     bool is_written;
+    /* Of an output: its buffer, and the sizes that data decides. */
+    int32_t buffer;
+    int count_rank;
+    int32_t count_slots[TJ_MAX_RANK];
 } Port;
 
 /* What a kernel writes into the status word, or what stands for a value guard; and its meaning. */
@@ -71,8 +76,14 @@ typedef struct {
     void **functions; /* room for the plan's kernels, once they are loaded */
 } Model;
 
+typedef struct {
+    int64_t capacity;
+    int64_t *counts;
+} Room;
+
 /* What the caller passed. */
 typedef struct {
+    const Room *rooms; /* by port; only for those with counts */
     const int64_t *sizes;
     const void *const *ports;
     void *workspace;
@@ -84,7 +95,7 @@ typedef struct {
 typedef struct {
     const Model *model;
     const Call *call;
-    const int64_t *values;
+    int64_t *values;
     const char *weights;
     char *workspace;
     int32_t *status;
@@ -96,11 +107,12 @@ typedef struct {
 int check_call(const Model *model, const Call *call, int64_t *values);
 /* 0 for a port that the call leaves NULL. */
 int64_t port_word(const Model *model, const Call *call, int port);
-Frame frame_of(const Model *model, const Call *call, const int64_t *values);
+Frame frame_of(const Model *model, const Call *call, int64_t *values);
 void gather_arguments(const Frame *frame, const Launch *launch, int64_t *words);
-/* The element that a launch's value guard tests. */
-const void *tested_element(const Frame *frame, const Launch *launch);
-int code_of_expectation(const Model *model, const Launch *launch, const void *host_element);
+/* The element that the run looks at after the launch, or NULL. */
+const void *element_to_read(const Frame *frame, const Launch *launch, size_t *bytes);
+/* Tests that element, or begins the stage that it is measured for. */
+int use_element(const Frame *frame, const Launch *launch, const void *host_element);
 size_t state_bytes(const Model *model, int state);
 int check_states(const Model *model, void *const *states);
 int code_of_fault(const Model *model, int32_t word);

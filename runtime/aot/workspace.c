@@ -65,6 +65,8 @@ static Interval bound_slot(const Model *model, const Call *call, const Slot *slo
         return (Interval){0, max_i64(call->sizes[slot->a], 0)};
     case SLOT_ELEMENT:
         return including(ZERO, port_word(model, call, slot->a));
+    case SLOT_MEASURED:
+        return (Interval){-INT64_MAX, INT64_MAX};
     case SLOT_ADDRESS:
         return (Interval){0, INT64_MAX};
     case SLOT_DIV:

@@ -1,4 +1,4 @@
-/* Libraries whose models write, or read values. */
+/* Libraries whose models write, read values, or measure sizes. */
 #include <string.h>
 
 #include "opened_library.h"
@@ -57,10 +57,31 @@ TEST(a_value_guard_gets_a_code_before_anything_is_written) {
     assert_equals(x, ARRAY("f32[2,2]", -1, -2, -3, -4));
 }
 
+MODEL(leading_rows) {
+    tj_size count = tj_size_from(tj_sum_all(tj_gt(tj_select(in[0], 1, 0), 0)));
+    tj_tensor *rows = tj_narrow(in[0], 0, 0, tj_size_min(tj_size_max(count, 0), tj_dim(in[0], 0)));
+    out[0] = tj_sub(rows, tj_sum(tj_matmul(rows, tj_transpose(rows, 0, 1)), 1, true));
+}
+
+TEST(an_output_that_data_sizes_has_a_capacity_and_a_count) {
+    tj_tensor *x = TENSOR("f32[3,2]", 1, 2, 3, 0, -1, 0);
+    library model = open_library(trace_model(leading_rows, NULL, INPUTS(x), 1), back_end_options());
+    tj_tensor *y = TENSOR("f32[3,2]", 9, 9, 9, 9, 9, 9);
+    int64_t count = -1;
+    assert_non_null(
+        strstr(library_run(model, ARGUMENTS(3, 2, ADDRESS(x), ADDRESS(y), 1, (int64_t)&count)),
+               "capacity"));
+    assert_int_equal(count, 2);
+    assert_equals(y, ARRAY("f32[3,2]", 9, 9, 9, 9, 9, 9));
+    assert_runs(model, ARGUMENTS(3, 2, ADDRESS(x), ADDRESS(y), 2, (int64_t)&count));
+    assert_equals(y, ARRAY("f32[3,2]", -7, -6, -9, -12, 9, 9));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_state_belongs_to_the_caller),
         cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
+        cmocka_unit_test(an_output_that_data_sizes_has_a_capacity_and_a_count),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

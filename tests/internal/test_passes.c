@@ -131,7 +131,7 @@ static void dead_buffers_are_reused(void **state) {
     tj_tensor *inputs[] = {tj_empty(TJ_SHAPE(100, 64), ON_HOST),
                            tj_empty(TJ_SHAPE(64, 64), ON_HOST)};
     int64_t *values = test_calloc((size_t)plan->slot_count, sizeof *values);
-    assert_true(plan_evaluate(plan, inputs, values));
+    assert_true(plan_evaluate(plan, inputs, 0, values));
     /* One layer's input and its output. */
     assert_int_equal(values[plan->workspace_bytes_slot], sizeof(float[2][100][64]));
     test_free(values);
