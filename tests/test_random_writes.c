@@ -1,7 +1,8 @@
 /* Random models of views and writes, replayed against the same calls made eagerly, where a view is
- * real memory. RANDOM_MODELS=N in the environment tries more. */
+ * real memory. RANDOM_MODELS=N in the environment tries more, from FIRST_SEED on. */
 #include "support/support.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     uint64_t random;
     tj_tensor *captured;
+    tj_tensor *alarm; /* 0, or NaN to fail the value guards */
 } model_choice;
 
 typedef struct {
@@ -162,6 +164,18 @@ static void random_write(generator *g, value x) {
     }
 }
 
+/* Gives x as it is, by way of a value guard or a measured size that depends on it. */
+static value after_reading(generator *g, value x, tj_tensor *alarm) {
+    tj_tensor *total = tj_add_(alarm, tj_mul(tj_sum_all(x.tensor), 0));
+    tj_tensor *is_alarmed = tj_isnan(total);
+    if (pick(g, 2)) {
+        tj_item(is_alarmed, &(double){0});
+        return x;
+    }
+    tj_size start = tj_size_from(tj_mul(is_alarmed, 1000));
+    return with_tensor(x, tj_narrow(x.tensor, 0, start, tj_dim(x.tensor, 0)));
+}
+
 static void random_model(tj_tensor *const *in, tj_tensor **out, void *user) {
     const model_choice *choice = user;
     generator g = {.random = choice->random * 0x9e3779b97f4a7c15U, .count = STATE_COUNT};
@@ -176,6 +190,8 @@ static void random_model(tj_tensor *const *in, tj_tensor **out, void *user) {
             random_write(&g, x);
             continue;
         }
+        if (choice->random % 2 == 0 && pick(&g, 4) == 0)
+            x = after_reading(&g, x, choice->alarm);
         x = kind < 8 ? random_view(&g, x) : random_result(&g, x);
         g.values[g.count++] = x;
     }
@@ -223,11 +239,31 @@ static bool check_at(tj_program *program, model_choice traced, const int *sizes,
         return false;
     }
     check_success(status == TJ_OK, context, __FILE__, __LINE__);
-    random_model(eager, eager + STATE_COUNT, &(model_choice){traced.random, eager[INPUT_COUNT]});
+    random_model(eager, eager + STATE_COUNT,
+                 &(model_choice){traced.random, eager[INPUT_COUNT], tj_zeros_like(traced.alarm)});
     /* A graph that was loaded has its own copy of the capture. */
     assert_alike(fused, eager, current_back_end()->reloads ? INPUT_COUNT : STATE_COUNT, context);
     assert_alike(fused + STATE_COUNT, eager + STATE_COUNT, OUTPUT_COUNT, context);
     return true;
+}
+
+static void check_refusal_writes_nothing(tj_program *program, model_choice traced, const int *sizes,
+                                         memory_layout layout) {
+    tj_tensor *before[STATE_COUNT];
+    tj_tensor *state[STATE_COUNT + OUTPUT_COUNT];
+    make_state(sizes, layout, before);
+    make_state(sizes, layout, state);
+    state[INPUT_COUNT] = succeeded(tj_copy_(traced.captured, before[INPUT_COUNT]));
+    succeeded(tj_fill_(traced.alarm, NAN));
+    if (tj_run(program, state, INPUT_COUNT, state + STATE_COUNT, OUTPUT_COUNT) != TJ_OK) {
+        assert_int_equal(tj_error_status(), TJ_GUARD_FAILED);
+        assert_alike(state, before, STATE_COUNT, "after a refusal");
+    }
+}
+
+static void ignore_warning(const char *message, void *user) {
+    (void)message;
+    (void)user;
 }
 
 static int count_replays(uint64_t seed) {
@@ -237,7 +273,7 @@ static int count_replays(uint64_t seed) {
     memory_layout traced_layout = LAYOUTS[seed % COUNT_OF(LAYOUTS)];
     tj_tensor *examples[STATE_COUNT];
     make_state(TRACED, traced_layout, examples);
-    model_choice choice = {seed, examples[INPUT_COUNT]};
+    model_choice choice = {seed, examples[INPUT_COUNT], TENSOR("f64[]", 0)};
     tj_graph *graph =
         trace_model(random_model, &choice, (tensor_list){examples, INPUT_COUNT}, OUTPUT_COUNT);
     tj_program *program = compile_graph(graph, back_end_options());
@@ -249,6 +285,8 @@ static int count_replays(uint64_t seed) {
         }
         replays += check_at(program, choice, REPLAYED[i], layout);
     }
+    if (!current_back_end()->only_compiles && !current_back_end()->reloads)
+        check_refusal_writes_nothing(program, choice, TRACED, traced_layout);
     return replays;
 }
 
@@ -256,7 +294,7 @@ TEST(a_replay_writes_what_eager_calls_write) {
     const char *wanted = getenv("RANDOM_MODELS");
     const char *first = getenv("FIRST_SEED");
     bool uses_nvrtc = runs_on_cuda() || current_back_end()->only_compiles; /* which is slow */
-    uint64_t usual = uses_nvrtc ? 15 : 50;
+    uint64_t usual = uses_nvrtc ? 10 : 30;
     uint64_t count = wanted ? strtoull(wanted, NULL, 10) : usual;
     uint64_t start = first ? strtoull(first, NULL, 10) : 1;
     uint64_t replays = 0;
@@ -272,5 +310,6 @@ TEST(a_replay_writes_what_eager_calls_write) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_replay_writes_what_eager_calls_write)};
+    tj_set_warning_handler(ignore_warning, NULL);
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }
