@@ -60,3 +60,4 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/internal/CMakeLists.txt)
 endif()
 
 add_subdirectory(cli)
+add_subdirectory(onnx)

@@ -57,6 +57,7 @@ class Model:
     axes: dict[str, dict[int, str]] = field(default_factory=dict)
     options: dict = field(default_factory=dict)
     part: str = ""
+    exporters: tuple[str, ...] = ("torchscript", "dynamo")
 
 
 TEXT_AXES = {name: {0: "batch", 1: "length"} for name in ("input_ids", "attention_mask")}
@@ -79,10 +80,10 @@ MODELS = {
     ),
     "dinov2": Model(
         "facebook/dinov2-small",
-        floats("pixel_values", 3, 224, 224),
-        [(2,), (1,), (3,)],
+        IMAGES,
+        [(2, 224, 224), (1, 224, 224), (3, 98, 160)],
         "AutoModel",
-        {"pixel_values": {0: "batch"}},
+        IMAGE_AXES,
     ),
     "t5": Model(
         "google-t5/t5-small",
@@ -91,6 +92,7 @@ MODELS = {
         "AutoModelForSeq2SeqLM",
         TEXT_AXES | {"decoder_input_ids": {0: "batch", 1: "target"}},
         NO_CACHE,
+        exporters=("torchscript",),  # the other fails on this model
     ),
     "whisper-encoder": Model(
         "openai/whisper-tiny",
@@ -99,6 +101,13 @@ MODELS = {
         "AutoModel",
         {"input_features": {0: "batch"}},
         part="encoder",
+    ),
+    "wav2vec2": Model(
+        "facebook/wav2vec2-base-960h",
+        floats("input_values", None),
+        [(2, 4000), (1, 400), (1, 16001)],
+        "AutoModelForCTC",
+        {"input_values": {0: "batch", 1: "samples"}},
     ),
     "smollm2": Model(
         "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -183,7 +192,7 @@ def main():
     all_agree = True
     for name in arguments.names or MODELS:
         model = MODELS[name]
-        for exporter in ("torchscript", "dynamo") if model.loader else ("published",):
+        for exporter in model.exporters if model.loader else ("published",):
             path = arguments.folder / f"{name}-{exporter}.onnx"
             if not path.exists():
                 obtain(model, exporter, path)

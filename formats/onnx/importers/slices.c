@@ -4,19 +4,19 @@
 /* Beyond any size, and far from overflowing. */
 static const int64_t FARTHEST = INT64_C(1) << 58;
 
-static tj_size within_reach(tj_size position) {
-    return position.expression ? position
-                               : tj_size_of(max_i64(min_i64(position.value, FARTHEST), -FARTHEST));
+/* Position p of a dimension is position -1 - p of its mirror image. */
+static tj_size mirrored(tj_size position) {
+    if (!position.expression && (position.value <= -FARTHEST || position.value >= FARTHEST)) {
+        return tj_size_of(position.value < 0 ? TJ_END : 0);
+    }
+    return tj_size_sub(-1, position);
 }
 
-/* Position p of a dimension is position -1 - p of its mirror image. A start before the first
- * element still takes that one. */
+/* A start before the first element still takes that one. */
 static tj_tensor *slice_backward(tj_tensor *x, int dim, tj_size start, tj_size end, int64_t step) {
     tj_size last = tj_size_max(tj_size_sub(tj_dim(x, dim), 1), 0);
-    tj_size mirrored_start = tj_size_min(tj_size_sub(-1, within_reach(start)), last);
-    tj_size mirrored_end = tj_size_sub(-1, within_reach(end));
-    return tj_slice(tj_flip(x, TJ_DIMS(dim)), dim, mirrored_start, mirrored_end,
-                    -max_i64(step, -FARTHEST));
+    return tj_slice(tj_flip(x, TJ_DIMS(dim)), dim, tj_size_min(mirrored(start), last),
+                    mirrored(end), -max_i64(step, -FARTHEST));
 }
 
 static tj_tensor *slice_op(OnnxNode *node) {

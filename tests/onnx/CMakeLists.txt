@@ -1,0 +1,11 @@
+add_library(onnx_test_support STATIC builder.c)
+target_link_libraries(onnx_test_support PUBLIC test_support)
+target_include_directories(onnx_test_support PUBLIC ..)
+
+foreach(program test_onnx_files test_onnx_import)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE onnx_test_support)
+  add_test(NAME ${program} COMMAND ${program})
+endforeach()
+add_test(NAME test_onnx_import.cuda COMMAND test_onnx_import cuda)
+set_tests_properties(test_onnx_import.cuda PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
