@@ -47,7 +47,8 @@ static NodeId slice_body(const Arguments *in) {
         abandon(TJ_INVALID, "the step must be positive, but is %" PRId64, step);
     }
     const Size *size = size_at(in->x, dim);
-    const Size *start = from_start(in->sizes[0], size);
+    const Size *start =
+        size_is(in->sizes[0], -FARTHEST) ? number_as_size(0) : from_start(in->sizes[0], size);
     const Size *end = size_is(in->sizes[1], FARTHEST) ? size : from_start(in->sizes[1], size);
     const Size *span = size_sub(end, start);
     if (!assume_unclamped(start, end, size)) {

@@ -137,6 +137,22 @@ static tj_tensor *blackman_window(OnnxNode *node) {
     return cosine_window(node, 0.42, 0.5, 0.08);
 }
 
+static tj_tensor *normal_noise(const OnnxNode *node, tj_shape shape, tj_dtype dtype) {
+    tj_tensor *noise = tj_randn(shape, TJ_NONE, typed(dtype_attribute(node, "dtype", dtype)));
+    return tj_add(tj_mul(noise, float_attribute(node, "scale", 1)),
+                  float_attribute(node, "mean", 0));
+}
+
+static tj_tensor *random_normal(OnnxNode *node) {
+    OnnxSizes sizes = sizes_argument(node, 0, "shape");
+    REQUIRE(sizes.is_given, "attribute shape must be given");
+    return normal_noise(node, shape_of_sizes(sizes), TJ_F32);
+}
+
+static tj_tensor *random_normal_like(OnnxNode *node) {
+    return normal_noise(node, tj_shape_of(input_at(node, 0)), type_of(input_at(node, 0)));
+}
+
 const Importer FACTORY_IMPORTERS[] = {
     {"Constant", constant_op, 0,
      .attributes = "value value_float value_floats value_int value_ints"},
@@ -146,6 +162,8 @@ const Importer FACTORY_IMPORTERS[] = {
     {"Range", range, .max_inputs = 3},
     {"EyeLike", eye_like, 1, .attributes = "dtype k"},
     {"OneHot", one_hot, 3, .attributes = "axis"},
+    {"RandomNormal", random_normal, 0, .attributes = "dtype mean scale shape"},
+    {"RandomNormalLike", random_normal_like, 1, .attributes = "dtype mean scale"},
     {"BlackmanWindow", blackman_window, 1, .attributes = "output_datatype periodic"},
     {"HammingWindow", hamming_window, 1, .attributes = "output_datatype periodic"},
     {"HannWindow", hann_window, 1, .attributes = "output_datatype periodic"},

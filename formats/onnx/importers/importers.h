@@ -83,6 +83,7 @@ OnnxReals reals_in(const OnnxNode *node, tj_tensor *t);
 tj_size size_in(const OnnxNode *node, tj_tensor *t);
 int64_t int_in(const OnnxNode *node, tj_tensor *t);
 double real_in(const OnnxNode *node, tj_tensor *t);
+tj_shape shape_of_sizes(OnnxSizes sizes);
 tj_shape shape_in(const OnnxNode *node, tj_tensor *t);
 /* A condition on sizes is guarded to stay as it is for the examples, whoever chose them. */
 bool truth_in(const OnnxNode *node, tj_tensor *t);

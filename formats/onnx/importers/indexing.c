@@ -119,12 +119,43 @@ static tj_tensor *top_k(OnnxNode *node) {
     return node->outputs[0];
 }
 
+/* Where a vector is not 0. How many there are is a shape that values decide, and so is guarded. */
+static tj_tensor *nonzero_positions(const OnnxNode *node, tj_tensor *vector) {
+    tj_tensor *is_set = tj_cast(vector, TJ_BOOL);
+    int64_t count = int_in(node, tj_sum_all(is_set));
+    tj_tensor *slots = tj_where(is_set, tj_cumsum(is_set, 0), 0);
+    tj_tensor *positions = tj_arange(0, tj_numel(vector), 1, typed(TJ_I64));
+    tj_tensor *after_a_spare = tj_zeros(TJ_SHAPE(count + 1), typed(TJ_I64));
+    return tj_narrow(tj_scatter(after_a_spare, 0, slots, positions), 0, 1, count);
+}
+
+static tj_tensor *nonzero(OnnxNode *node) {
+    tj_tensor *x = ranked_input(node, 0, 1);
+    tj_tensor *rest = nonzero_positions(node, tj_flatten(x, 0, -1));
+    tj_tensor *coordinates[TJ_MAX_RANK];
+    for (int d = tj_rank(x) - 1; d >= 0; d--) {
+        coordinates[d] = tj_remainder(rest, tj_dim(x, d));
+        rest = tj_floor_divide(rest, tj_dim(x, d));
+    }
+    return tj_stack(coordinates, (size_t)tj_rank(x), 0);
+}
+
+static tj_tensor *compress(OnnxNode *node) {
+    tj_tensor *x = input_at(node, 0);
+    tj_tensor *kept = nonzero_positions(node, input_at(node, 1));
+    return has_attribute(node, "axis")
+               ? tj_index_select(x, axis_attribute(node, 0, tj_rank(x)), kept)
+               : tj_index_select(tj_flatten(x, 0, -1), 0, kept);
+}
+
 #define REDUCTIONS "reduction=none|add|mul|max|min"
 
 const Importer INDEXING_IMPORTERS[] = {
+    {"Compress", compress, 2, .attributes = "axis"},
     {"Gather", gather_op, 2, .attributes = "axis"},
     {"GatherElements", gather_elements, 2, .attributes = "axis"},
     {"GatherND", gather_nd, 2, .attributes = "batch_dims"},
+    {"NonZero", nonzero, .max_inputs = 1},
     {"ReverseSequence", reverse_sequence, 2, .attributes = "batch_axis time_axis"},
     {"Scatter", scatter_elements, 3, .attributes = "axis"},
     {"ScatterElements", scatter_elements, 3, .attributes = "axis " REDUCTIONS},

@@ -148,13 +148,16 @@ double real_in(const OnnxNode *node, tj_tensor *t) {
     return reals.items[0];
 }
 
-tj_shape shape_in(const OnnxNode *node, tj_tensor *t) {
-    OnnxSizes sizes = sizes_in(node, t);
+tj_shape shape_of_sizes(OnnxSizes sizes) {
     tj_shape shape = {0};
     for (int i = 0; i < sizes.count; i++) {
         append_size(&shape, sizes.items[i]);
     }
     return shape;
+}
+
+tj_shape shape_in(const OnnxNode *node, tj_tensor *t) {
+    return shape_of_sizes(sizes_in(node, t));
 }
 
 bool truth_in(const OnnxNode *node, tj_tensor *t) {
