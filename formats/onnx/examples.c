@@ -13,14 +13,15 @@ enum {
 typedef struct {
     const OnnxImport *import;
     Guard condition;
-    const FreeSize *moved;
+    const FreeSize *moved; /* NULL moves all of the condition's sizes together */
     int64_t value;
+    bool is_final; /* the value becomes their example */
     Arena arena;
     bool uses_moved;
     bool holds;
 } Trial;
 
-static const FreeSize *free_size_behind(const OnnxImport *import, Symbol symbol) {
+static FreeSize *free_size_behind(const OnnxImport *import, Symbol symbol) {
     if (symbol.kind != SYMBOL_DIM && symbol.kind != SYMBOL_ELEMENT) {
         return NULL;
     }
@@ -30,7 +31,12 @@ static const FreeSize *free_size_behind(const OnnxImport *import, Symbol symbol)
 
 static const Size *value_in_trial(SizeRewriter *rewriter, const Size *symbol) {
     Trial *trial = (Trial *)rewriter->context;
-    bool is_moved = free_size_behind(trial->import, symbol->symbol) == trial->moved;
+    FreeSize *size = free_size_behind(trial->import, symbol->symbol);
+    bool is_moved = size && !size->is_given && (!trial->moved || size == trial->moved);
+    if (is_moved && trial->is_final) {
+        size->example = trial->value;
+        size->moves++;
+    }
     trial->uses_moved |= is_moved;
     return size_constant(rewriter->pool, is_moved ? trial->value : symbol->example);
 }
@@ -52,12 +58,11 @@ static bool holds_at(Trial *trial, int64_t value) {
     return holds;
 }
 
-/* Leaves the value in the trial. A size of 1 would broadcast, and so is the last resort. */
-static bool find_value(Trial *trial, bool may_be_tiny) {
-    if (may_be_tiny) {
-        return holds_at(trial, 1) || holds_at(trial, 0);
-    }
-    int64_t present = trial->moved->example;
+/* These leave the value that they find in the trial. */
+typedef bool Search(Trial *trial);
+
+static bool find_nearest(Trial *trial) {
+    int64_t present = trial->moved ? trial->moved->example : 1;
     holds_at(trial, present);
     for (int64_t distance = 1; distance <= FARTHEST_MOVE && trial->uses_moved; distance++) {
         if (holds_at(trial, present + distance) ||
@@ -66,41 +71,53 @@ static bool find_value(Trial *trial, bool may_be_tiny) {
         }
     }
     int64_t gap = trial->condition.right->example - trial->condition.left->example;
-    return present + gap > 1 ? holds_at(trial, present + gap) : holds_at(trial, present - gap);
+    return (present + gap > 1 && holds_at(trial, present + gap)) ||
+           (present - gap > 1 && holds_at(trial, present - gap));
+}
+
+static bool find_tiny(Trial *trial) {
+    return holds_at(trial, 1) || holds_at(trial, 0);
+}
+
+static bool adopt_value(Trial *trial) {
+    trial->is_final = true;
+    return holds_at(trial, trial->value);
 }
 
 /* Takes the size that has moved least, and of those the last, so that two conditions do not pull
  * one size back and forth. */
-static bool meet_condition(OnnxImport *import, Guard condition, bool may_be_tiny) {
-    FreeSize *best = NULL;
-    int64_t value = 0;
+static bool move_one(const OnnxImport *import, Guard condition, Search *search) {
+    Trial best = {0};
     for (int i = import->free_sizes.count - 1; i >= 0; i--) {
-        FreeSize *size = import->free_sizes.items[i];
+        const FreeSize *size = import->free_sizes.items[i];
         Trial trial = {.import = import, .condition = condition, .moved = size};
-        if (!size->is_given && (!best || size->moves < best->moves) &&
-            find_value(&trial, may_be_tiny) && trial.value >= 0) {
-            best = size;
-            value = trial.value;
+        if ((!best.moved || size->moves < best.moved->moves) && search(&trial)) {
+            best = trial;
         }
     }
-    if (best) {
-        best->example = value;
-        best->moves++;
-    }
-    return best != NULL;
+    return best.moved && adopt_value(&best);
+}
+
+/* For a product, such as the patches of a square image. */
+static bool move_all(const OnnxImport *import, Guard condition, Search *search) {
+    Trial trial = {.import = import, .condition = condition};
+    return search(&trial) && adopt_value(&trial);
 }
 
 static bool is_within_reach(const Size *size) {
     return size->example > -(INT64_C(1) << 40) && size->example < INT64_C(1) << 40;
 }
 
+/* A size of 1 would broadcast, and so is the last resort. */
 bool onnx_move_examples(OnnxImport *import) {
+    static Search *const SEARCHES[] = {find_nearest, find_tiny};
     const Trace *trace = current_trace();
-    for (int may_be_tiny = 0; may_be_tiny <= 1; may_be_tiny++) {
+    for (int s = 0; s < LENGTH(SEARCHES); s++) {
         for (int i = 0; i < trace->unmet.count; i++) {
             Guard condition = trace->unmet.items[i];
             if (is_within_reach(condition.left) && is_within_reach(condition.right) &&
-                meet_condition(import, condition, may_be_tiny)) {
+                (move_one(import, condition, SEARCHES[s]) ||
+                 move_all(import, condition, SEARCHES[s]))) {
                 return true;
             }
         }

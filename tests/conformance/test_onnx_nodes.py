@@ -5,6 +5,7 @@ only numpy, onnx, pytest and the command, so it also runs where PyTorch and a co
 """
 
 import json
+import re
 import struct
 import subprocess
 import tempfile
@@ -120,3 +121,15 @@ def test_node(name, command, device, folder):
 def test_most_are_supported():
     assert set(REFUSED) <= set(NAMES)
     assert len(NAMES) - len(REFUSED) >= 1100
+
+
+def test_the_manual_lists_every_importer():
+    root = Path(__file__).parents[2]
+    imported = set()
+    for source in (root / "formats" / "onnx" / "importers").glob("*.c"):
+        table = source.read_text().partition("_IMPORTERS[] =")[2]
+        imported.update(re.findall(r'^    (?:\{|[A-Z_]+\()"(\w+)"', table, re.MULTILINE))
+    manual = (root / "docs" / "onnx.md").read_text()
+    listed = manual.partition("| kind | ops |")[2].partition("\n\n")[0]
+    assert "Conv" in imported
+    assert set(re.findall(r"`(\w+)`", listed)) == imported

@@ -96,6 +96,15 @@ TEST(examples_are_found_for_sizes_that_depend_on_each_other) {
                   ARRAY("f32[1,1,2]", 899, 900));
 }
 
+TEST(examples_are_found_for_a_product_of_sizes) {
+    enter_scratch_folder();
+    wire graph =
+        JOIN(X_OF("h w"), integers("shape", "1", "1369"), PLAIN("Reshape", "x shape", "y"), Y);
+    assert_int_equal(guards_in(graph), 1);
+    tj_tensor *flat = replay(compile_onnx(graph), INPUTS(counting(TJ_SHAPE(37, 37))));
+    assert_equals(tj_select(flat, 0, 1368), ARRAY("f32[]", 1368));
+}
+
 TEST(a_table_of_positions_limits_the_length) {
     enter_scratch_folder();
     tj_program *program = compile_onnx(
@@ -210,6 +219,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(expanding_by_minus_one_needs_no_guard),
         cmocka_unit_test(a_zero_in_a_shape_keeps_its_meaning_on_replay),
         cmocka_unit_test(examples_are_found_for_sizes_that_depend_on_each_other),
+        cmocka_unit_test(examples_are_found_for_a_product_of_sizes),
         cmocka_unit_test(a_table_of_positions_limits_the_length),
         cmocka_unit_test(a_value_that_decides_an_axis_is_taken_from_an_example_and_guarded),
         cmocka_unit_test(without_examples_a_scalar_input_becomes_a_size),
