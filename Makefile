@@ -8,6 +8,7 @@
 #   make bench      compare with PyTorch and JAX; takes DEVICE=cuda, BENCH_FLAGS="--group fused",
 #                   and PYTHON=python3 for an interpreter that has both already
 #   make lint       check the format, then run clang-tidy, ruff and mypy
+#   make docs       rewrite docs/ops.md from the public headers
 #   make format     rewrite the sources in the project's format
 
 BUILD ?= build
@@ -37,7 +38,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test conformance sanitize bench lint format
+.PHONY: demo test conformance sanitize bench lint format docs
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -85,6 +86,9 @@ format: $(LINT_VENV)/installed
 	scripts/install-packages.sh $(PACKAGES)
 	$(SOURCES) '*.[ch]' | xargs clang-format-19 -i
 	$(LINT_VENV)/bin/ruff format
+
+docs:
+	python3 scripts/op_reference.py > docs/ops.md
 
 $(BUILD)/venv/%/installed: scripts/requirements/%.txt
 	scripts/install-packages.sh python3-venv

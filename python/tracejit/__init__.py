@@ -14,6 +14,7 @@ from ._factories import *
 from ._indexing import *
 from ._jit import *
 from ._layers import *
+from ._limits import *
 from ._norms import *
 from ._pooling import *
 from ._program import *

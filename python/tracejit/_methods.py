@@ -244,5 +244,11 @@ class Methods:
     def fill_(self, value: Operand) -> Tensor:
         return op("fill_", self, value)
 
+    def clamp_min_(self, min: Operand) -> Tensor:
+        return self.clamp_(min=min)
+
+    def clamp_max_(self, max: Operand) -> Tensor:
+        return self.clamp_(max=max)
+
     def where(self, condition: Tensor, other: Operand) -> Tensor:
         return op("where", condition, self, other)

@@ -121,7 +121,7 @@ def flatten(value: Any, tensors: list[Any], *, keeps_sizes: bool = False) -> Str
     if hasattr(value, "__dlpack__"):
         tensors.append(as_tensor(value))
         return TENSOR
-    return _constant(value)
+    return _constant(int(value) if isinstance(value, SymInt) else value)
 
 
 @functools.cache

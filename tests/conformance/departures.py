@@ -12,8 +12,8 @@ DEPARTURES = {
         r"accepts .*(Boolean inputs|with a bool tensor|does not support bool|not support bool)",
     "Float operands of a loss, of einsum and of `out` are converted where PyTorch wants one dtype.":
         r"(entropy|nll_loss|einsum|out=y).* accepts .*(xpected scalar type|Found dtype|out type)",
-    "Convolution, and interpolation that mixes elements, take floats alone.":
-        r"(conv|interpolate).* refuses .*needs a float dtype",
+    "Convolution, dropout, and interpolation that mixes elements take floats alone.":
+        r"(conv|dropout|interpolate).* refuses .*needs a float dtype",
     "Pooling has one rule for windows and empty inputs, where PyTorch's vary with the rank.":
         r"avg_pool3d.* accepts .*smaller than kernel|adaptive_avg_pool2d\(x, 1\).* no columns",
     "A transposed convolution pads its input with zeros, which an infinite weight turns to NaN.":
@@ -29,7 +29,13 @@ DEPARTURES = {
     "An empty input gives an empty result where PyTorch happens to refuse one.":
         r"(norm|pool|conv|pad|interpolate).* accepts .*no (rows|columns)\]",
     "Any write to a tensor whose elements overlap is refused. PyTorch lets some through.":
-        r"refuses \[\w+ \w+ repeated .*overlap each other",
+        r"refuses \[\w+ \w+ repeated .*elements overlap",
+    "view is reshape: one trace serves any strides, so it copies where PyTorch would refuse.":
+        r"^x\.view.* accepts .*not compatible",
+    "A traced contiguous gives a copy, since one trace serves any strides.":
+        r"contiguous\(\).* aliases \[replayed",
+    "softsign converts integers first. In PyTorch, 1 + |x| wraps.":
+        r"softsign.* values \[\w+ u?int.*extreme",
     "x[True] is a view, and einsum never is.":
         r"^(x\[True\]|t\.einsum).* aliases ",
     "The sign of a zero here varies in PyTorch with the vector width and the dtype.":

@@ -63,7 +63,7 @@ ROWS = rows(
     ("t.where(y, {x, 0.5;1, x})", "ab b?"),
     ("t.clamp(x, {-1, 2;min=0.5;max=1;2, 1})", "ab"),
     ("t.clamp(x, y, z)", "ab b a1"),
-    ("x.{clamp_min;clamp_max}(1)", "ab"),
+    ("x.{clamp_min;clamp_max}{;_}(1)", "ab"),
     ("x.{float;double;half;bfloat16;bool}()", "ab"),
     ("x.to(y.dtype)", "ab+ ."),
     ("x.T.contiguous()", "34"),
@@ -91,6 +91,7 @@ ROWS = rows(
     ("t.full_like(x, 3{;, dtype=t.float64})", "ab"),
 
     ("x.reshape({-1;x.shape[1], -1;x.shape[0], 1, x.shape[1] * 2})", "ab2"),
+    ("x.view(-1)", "ab"),
     ("x.flatten({;1;0, 1})", "abc"),
     ("x.{flatten();unsqueeze(0);squeeze(0);transpose(0, -1);t();expand(2, 3)}", "."),
     ("x.{permute(2, 0, 1);transpose(0, -1);mT;movedim(0, 2);unsqueeze(-2)}", "abc"),
@@ -199,6 +200,7 @@ ROWS = rows(
     ("x.{split(2, 1);chunk(3, 1);unbind()}", "ab"),
     ("x[{x > 0;y;:, z;y, 1:}]", "ab a? b?"),
     ("x[y] = x[y] * 2", "ab ab?"),
+    ("x[y.argmax()].add_(1)", "ab a<b"),
     ("t.one_hot(x)", "a<b"),
     guards=True,
 )
