@@ -62,7 +62,7 @@ def _operands_to_c(values: Any) -> Any:
 def _size_to_c(value: Any) -> Any:
     if isinstance(value, tracejit.SymInt):
         return value._size
-    if isinstance(value, tracejit.Tensor) and value._is_input and not value.is_cuda:
+    if isinstance(value, tracejit.Tensor):
         return lib.tj_size_from(value._handle)
     return lib.tj_size_of(operator.index(value))
 

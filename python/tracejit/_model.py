@@ -69,7 +69,6 @@ def record(function: Callable[..., Any], arguments: Structure, inputs: list[Tens
     """Calls the function inside a C trace. Gives the structure of its result."""
     for tensor, label in zip(inputs, _argument_names(function, arguments), strict=True):
         call("name", tensor, label)
-        tensor._is_input = True
     args, kwargs = arguments.build(iter(inputs))
     was_tracing, this_thread.is_tracing = this_thread.is_tracing, True
     try:

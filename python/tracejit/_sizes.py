@@ -124,5 +124,5 @@ def sym_max(a: Int, b: Int) -> Any:
 
 
 def size_from(input: Tensor) -> Any:
-    """An integer input on the CPU, such as a position, as a size that may change on replay."""
+    """A tensor of one integer, such as a position, as a size that may change on replay."""
     return call("size_from", input)

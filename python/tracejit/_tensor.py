@@ -39,7 +39,6 @@ class Tensor(Methods):
     """A strided view of counted storage, or a traced value."""
 
     _handle: Any
-    _is_input = False  # of a trace, so that it can be a size without a guard on its value
 
     def __init__(self) -> None:
         raise ArgumentError("make a tensor with tracejit.tensor, from_numpy, zeros and the like")

@@ -43,6 +43,7 @@ ROWS = rows(
     (f"t.{UNARY}(x)", "ab"),
     ("t.{isfinite;isinf;isnan;logsigmoid;silu;mish;hardsigmoid;hardswish;gelu}(x)", "ab"),
     ("t.{selu;relu6;softsign;hardtanh}(x)", "ab"),
+    ("x.clamp(min=1).acosh()", "ab"),
     ("t.hardtanh(x, 1, 3)", "ab"),
     ("t.prelu(x, y)", "abc {b;1}"),
     ("{x << 2;x >> 1;3 << x}", "ab"),
@@ -122,6 +123,7 @@ ROWS = rows(
     ("x.masked_fill{;_}(y, {2;z})", "ab b? ."),
     ("x[{0;:, 1:;..., ::2;None, -1;y;:, y;y, y;x > 0;[0, 1]}] = 3", "bb c<b"),
     ("x[{1;:, 0;1:;y}] {=;*=} z", "bb 2!b b"),
+    ("{x[y.argmax()].add_(1);x[:, :y.amax()]}", "ab a<b"),
     ("x[0] = y", "ab 1b"),
     ("x[1:] = x[:-1].clone()", "ab"),
     ("t.one_hot(y, x.size(0))", "b ac<b"),
@@ -200,7 +202,6 @@ ROWS = rows(
     ("x.{split(2, 1);chunk(3, 1);unbind()}", "ab"),
     ("x[{x > 0;y;:, z;y, 1:}]", "ab a? b?"),
     ("x[y] = x[y] * 2", "ab ab?"),
-    ("x[y.argmax()].add_(1)", "ab a<b"),
     ("t.one_hot(x)", "a<b"),
     guards=True,
 )
