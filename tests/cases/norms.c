@@ -104,8 +104,9 @@ const op_case norm_cases[] = {
     CASE(batch_norm, "f16[n,m]; none; none; f32[m]; f32[m] positive", MATRICES, CLOSE),
     CASE(batch_norm, "f32[n,m,2k]; f32[m]; f32[m]; none; none", BOXES, .integers = {true}, CLOSE),
     CASE(instance_norm, "f32[n,m,k,2]; f32[m]; none", BOXES, CLOSE),
-    CASE(running_statistics, "f32[n,m,2k]; f32[m]; f32[m] positive", BOXES, CLOSE),
+    CASE(running_statistics, "f32[n,m,2k]; f32[m]; f32[m] positive", BOXES, CLOSE,
+         .has_no_true_gradient = true),
     CASE(running_statistics, "f64[n,m,2k]; f64[m]; f64[m] positive", BOXES, .integers = {true},
-         CLOSE),
+         CLOSE, .has_no_true_gradient = true),
     END_OF_CASES,
 };
