@@ -4,9 +4,8 @@
 
 static void convert(const Arguments *arguments) {
     const char *path = arguments->output;
-    refuse_onnx(path);
-    if (!has_extension(path, ".tj")) {
-        die("%s: the name does not tell a format; end it in .tj", path);
+    if (!has_extension(path, ".tj") && !has_extension(path, ".onnx")) {
+        die("%s: the name does not tell a format; end it in .tj or .onnx", path);
     }
     tj_graph *graph = load_graph(arguments);
     require(tj_graph_save(graph, path) == TJ_OK, path);
@@ -15,10 +14,10 @@ static void convert(const Arguments *arguments) {
 
 const Command CONVERT_COMMAND = {
     .name = "convert",
-    .summary = "check a model and write it anew",
+    .summary = "write a model as .tj text or as ONNX",
     .help = "usage: tracejit convert IN OUT [OPTIONS]\n\n"
-            "Reads the model IN, checks it, and writes it to OUT in the standard layout.\n"
-            "Its weights go to a .safetensors file beside OUT.\n\n" HELP_EXAMPLES,
+            "Reads the model IN, checks it, and writes it to OUT, a .tj or .onnx file.\n"
+            "The weights of a .tj file go to a .safetensors file beside it.\n\n" HELP_EXAMPLES,
     .operands = {"IN", "OUT"},
     .optional = OPTION_INPUT,
     .carry_out = convert,

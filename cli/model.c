@@ -27,12 +27,6 @@ void refuse_to_replace_model(const char *path) {
     }
 }
 
-void refuse_onnx(const char *path) {
-    if (has_extension(path, ".onnx")) {
-        die("%s: ONNX files are not supported yet; use a .tj file", path);
-    }
-}
-
 /* A tensor that cannot be read is left out: the model may not need it, or have its own objection.
  */
 tj_graph *load_graph(const Arguments *arguments) {

@@ -7,7 +7,6 @@
 bool has_extension(const char *path, const char *extension);
 /* For an output of another kind, so that a slip cannot destroy a model. */
 void refuse_to_replace_model(const char *path);
-void refuse_onnx(const char *path);
 tj_graph *load_graph(const Arguments *arguments);
 tj_compile_options *options_from(const Arguments *arguments);
 

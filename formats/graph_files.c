@@ -1,5 +1,6 @@
 #include "formats/graph_files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -20,16 +21,6 @@ static _Noreturn void abandon_with_errno(const char *path, const char *action) {
 bool path_has_suffix(const char *path, const char *suffix) {
     size_t length = strlen(path);
     return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;
-}
-
-tj_status check_graph_path(const char *function, const char *path) {
-    if (!path) {
-        return fail(TJ_INVALID, "%s: the path is NULL", function);
-    }
-    if (path_has_suffix(path, ".onnx")) {
-        return fail(TJ_UNSUPPORTED, "%s: ONNX is not supported; graphs are kept as .tj text", path);
-    }
-    return TJ_OK;
 }
 
 const char *path_beside(Arena *arena, const char *path, const char *name) {
@@ -121,6 +112,10 @@ FileContents file_map(Arena *arena, const char *path) {
     return *contents;
 }
 
+const char *file_find(FileContents contents, const char *phrase) {
+    return memmem(contents.bytes, contents.size, phrase, strlen(phrase));
+}
+
 const char *file_checksum(Arena *arena, const char *path) {
     FileContents contents = file_map(arena, path);
     return arena_format(arena, "%016" PRIx64, (uint64_t)XXH3_64bits(contents.bytes, contents.size));
@@ -150,7 +145,7 @@ TemporaryFile file_create_temporary(Arena *arena, const char *path) {
     return (TemporaryFile){temporary, descriptor};
 }
 
-void file_write(TemporaryFile file, const char *path, const char *bytes, size_t size) {
+void file_append(TemporaryFile file, const char *path, const char *bytes, size_t size) {
     while (size > 0) {
         ssize_t written = write(file.descriptor, bytes, size);
         if (written < 0) {
@@ -159,6 +154,10 @@ void file_write(TemporaryFile file, const char *path, const char *bytes, size_t 
         bytes += written;
         size -= (size_t)written;
     }
+}
+
+void file_write(TemporaryFile file, const char *path, const char *bytes, size_t size) {
+    file_append(file, path, bytes, size);
     if (fsync(file.descriptor) != 0) {
         abandon_with_errno(path, "write");
     }
@@ -168,4 +167,29 @@ void file_rename(TemporaryFile file, const char *path) {
     if (rename(file.path, path) != 0) {
         abandon_with_errno(path, "move the new file into place");
     }
+}
+
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+void remove_unless_mentioned(Arena *arena, const char *path, const char *name, const char *kind) {
+    DIR *folder = opendir(path_beside(arena, path, "."));
+    if (!folder) {
+        return;
+    }
+    arena_own(arena, close_folder, folder);
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        const char *other = path_beside(arena, path, entry->d_name);
+        if (strstr(entry->d_name, kind) && file_find(file_map(arena, other), name)) {
+            return;
+        }
+    }
+    unlink(path_beside(arena, path, name));
+}
+
+void try_quietly(void (*work)(void *context), void *context) {
+    Error before = error_save();
+    attempt(work, context);
+    error_restore(&before);
 }

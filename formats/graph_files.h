@@ -15,8 +15,6 @@ typedef struct {
 } TemporaryFile;
 
 bool path_has_suffix(const char *path, const char *suffix);
-/* Raises an error for a NULL path, or one in a format that is not supported. */
-tj_status check_graph_path(const char *function, const char *path);
 const char *path_beside(Arena *arena, const char *path, const char *name);
 /* The same for a name from a file, which may not lead out of the folder. */
 const char *path_inside_folder(Arena *arena, const char *path, const char *name);
@@ -26,12 +24,22 @@ const char *path_inside_folder(Arena *arena, const char *path, const char *name)
 int lock_folder_of(Arena *arena, const char *path, bool is_exclusive);
 
 FileContents file_map(Arena *arena, const char *path);
+/* Where the phrase first occurs, or NULL. */
+const char *file_find(FileContents contents, const char *phrase);
 /* Its XXH3 hash, as 16 hex digits. */
 const char *file_checksum(Arena *arena, const char *path);
 
 /* Creates an empty file beside `path`, with its permissions if it exists. Unless it has been
  * renamed by then, it is removed with the arena. */
 TemporaryFile file_create_temporary(Arena *arena, const char *path);
-/* Returns once the bytes are on disk. `path` is for the message. */
+/* `path` is for the message. */
+void file_append(TemporaryFile file, const char *path, const char *bytes, size_t size);
+/* The same, but returns once the whole file is on disk. */
 void file_write(TemporaryFile file, const char *path, const char *bytes, size_t size);
 void file_rename(TemporaryFile file, const char *path);
+
+/* Removes the file `name` beside `path`, unless one there with `kind` in its name mentions it. A
+ * file that cannot be read abandons this, and so keeps it. */
+void remove_unless_mentioned(Arena *arena, const char *path, const char *name, const char *kind);
+/* For tidying, whose failure is no failure of the save. */
+void try_quietly(void (*work)(void *context), void *context);

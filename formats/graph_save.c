@@ -3,11 +3,11 @@
 #include <tracejit/graph.h>
 #include <tracejit/safetensors.h>
 
-#include <dirent.h>
 #include <unistd.h>
 
 #include "formats/graph_files.h"
 #include "formats/graph_weights.h"
+#include "formats/onnx/export/save.h"
 #include "ir/graph_text.h"
 #include "tracer/trace.h"
 
@@ -30,52 +30,24 @@ static const char *weights_name(Arena *arena, const char *checksum) {
     return arena_format(arena, WEIGHTS_PREFIX "%.*s" WEIGHTS_SUFFIX, CHECKSUM_DIGITS, checksum);
 }
 
-static const char *find_in(FileContents text, const char *phrase) {
-    return memmem(text.bytes, text.size, phrase, strlen(phrase));
-}
-
 /* Only a file that a save named is ever removed. */
 static void find_old_weights(void *context) {
     static const char OPENING[] = "\nweights \"" WEIGHTS_PREFIX;
     Saving *saving = context;
     FileContents text = file_map(&saving->arena, saving->path);
-    const char *line = find_in(text, OPENING);
+    const char *line = file_find(text, OPENING);
     if (!line || (size_t)(text.bytes + text.size - line) < sizeof OPENING + CHECKSUM_DIGITS) {
         return;
     }
     const char *name = weights_name(&saving->arena, line + strlen(OPENING));
-    if (!strchr(name, '/') && find_in(text, name)) {
+    if (!strchr(name, '/') && file_find(text, name)) {
         saving->old_weights = name;
     }
 }
 
-static void close_folder(void *folder) {
-    closedir(folder);
-}
-
-/* A file that cannot be read abandons this, and so keeps the weights. */
 static void remove_old_weights(void *context) {
     Saving *saving = context;
-    Arena *arena = &saving->arena;
-    DIR *folder = opendir(path_beside(arena, saving->path, "."));
-    if (!folder) {
-        return;
-    }
-    arena_own(arena, close_folder, folder);
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        const char *path = path_beside(arena, saving->path, entry->d_name);
-        if (strstr(entry->d_name, ".tj") && find_in(file_map(arena, path), saving->old_weights)) {
-            return;
-        }
-    }
-    unlink(path_beside(arena, saving->path, saving->old_weights));
-}
-
-/* For tidying, whose failure is no failure of the save. */
-static void try_quietly(void (*work)(void *context), Saving *saving) {
-    Error before = error_save();
-    attempt(work, saving);
-    error_restore(&before);
+    remove_unless_mentioned(&saving->arena, saving->path, saving->old_weights, ".tj");
 }
 
 /* Gives what the text says about them. */
@@ -118,15 +90,25 @@ static void save(void *context) {
     }
 }
 
+static tj_status save_text(const Graph *graph, const char *path) {
+    Saving saving = {graph, .path = path};
+    tj_status status = attempt(save, &saving);
+    if (status != TJ_OK && saving.added_weights) {
+        unlink(saving.added_weights);
+    }
+    arena_free(&saving.arena);
+    return status;
+}
+
 static tj_status check_arguments(const tj_graph *graph, const char *path) {
     if (!graph) {
         return fail_on_null("graph_save");
     }
-    if (check_graph_path("graph_save", path) != TJ_OK) {
-        return tj_error_status();
+    if (!path) {
+        return fail(TJ_INVALID, "graph_save: the path is NULL");
     }
-    if (!path_has_suffix(path, ".tj")) {
-        return fail(TJ_INVALID, "%s: the name of a saved graph must end in .tj", path);
+    if (!path_has_suffix(path, ".tj") && !path_has_suffix(path, ".onnx")) {
+        return fail(TJ_INVALID, "%s: the name of a saved graph must end in .tj or .onnx", path);
     }
     return refuse_in_trace("graph_save", "a replay would not save again");
 }
@@ -136,12 +118,8 @@ tj_status tj_graph_save(const tj_graph *graph, const char *path) {
     if (status != TJ_OK) {
         return status;
     }
-    Saving saving = {graph->graph, .path = path};
-    status = attempt(save, &saving);
-    if (status != TJ_OK && saving.added_weights) {
-        unlink(saving.added_weights);
-    }
-    arena_free(&saving.arena);
+    status = path_has_suffix(path, ".onnx") ? onnx_save(graph->graph, path, MOST_ONNX_FILE_BYTES)
+                                            : save_text(graph->graph, path);
     if (status != TJ_OK && strncmp(tj_error_message(), path, strlen(path)) != 0) {
         return fail(status, "%s: %s", path, tj_error_message());
     }

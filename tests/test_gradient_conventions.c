@@ -68,7 +68,20 @@ FUNCTION(first_of_softmax, tj_narrow(tj_softmax(pairs(x), 1), 1, 0, 1))
 FUNCTION(root_where_positive, tj_where(tj_gt(x, 0), tj_sqrt(x), 0.0))
 FUNCTION(times_own_integer, tj_mul(x, tj_cast(tj_cast(x, TJ_I32), TJ_F32)))
 FUNCTION(through_half, tj_mul(tj_cast(tj_cast(x, TJ_F16), TJ_F32), 0.1))
+FUNCTION(hardshrink, tj_hardshrink(x, 0.5))
+FUNCTION(softshrink, tj_softshrink(x, 0.5))
+FUNCTION(prelu_slope, tj_prelu(TENSOR("f32[3]", -2, 0, INFINITY), tj_amax_all(x)))
+FUNCTION(cumprod_of_triples, tj_cumprod(tj_reshape(x, TJ_SHAPE(-1, 3)), 1))
+FUNCTION(std_of_pairs, tj_std(pairs(x), 1, 0, false))
+FUNCTION(length_of_pairs, tj_vector_norm(pairs(x), 2, 1, false))
+FUNCTION(half_norm_of_pairs, tj_vector_norm(pairs(x), 0.5, 1, false))
 FUNCTION(times_detached, tj_mul(x, tj_detach(x)))
+
+static tj_tensor *max_of_pairs(tj_tensor *x) {
+    tj_tensor *values;
+    tj_max(pairs(x), 1, false, &values, NULL);
+    return values;
+}
 
 #define LIST(...) __VA_ARGS__
 #define ROW(function, x, gradient)                                                                 \
@@ -134,6 +147,20 @@ static const convention CONVENTIONS[] = {
     ROW(times_own_integer, (2.5, -1.5), (2, -1)),
     ROW(through_half, (1, 2), (0.0999755859, 0.0999755859)),
     ROW(times_detached, (3), (3)),
+
+    ROW(tj_relu6, (-1, 0, 3, 6, NAN), (0, 0, 1, 0, 0)),
+    ROW(hardshrink, (-1, -0.5, 0, 0.5, NAN), (1, 0, 0, 0, 0)),
+    ROW(softshrink, (-1, -0.5, 0, 0.5, NAN), (1, 0, 0, 0, 0)),
+    ROW(tj_selu, (-INF, 0, INF), (0, 1.75809932, 1.05070102)),
+    ROW(prelu_slope, (0.25), (-2)),
+    ROW(tj_asinh, (-1e30, 0, 1e30, INF), (0, 1, 0, 0)),
+    ROW(tj_acosh, (-2, 1, INF), (0.577350259, INF, 0)),
+    ROW(tj_atanh, (-1, 0, 1, 2), (INF, 1, INF, -0.333333343)),
+    ROW(cumprod_of_triples, (2, 0, 3, 0, 4, 0), (1, 8, 0, 5, 0, 0)),
+    ROW(std_of_pairs, (3, 3, 1, 2), (0, 0, -0.5, 0.5)),
+    ROW(length_of_pairs, (0, 0, 3, -4), (0, 0, 0.6, -0.8)),
+    ROW(half_norm_of_pairs, (0, 0, 0, 4), (0, 0, 0, 1)),
+    ROW(max_of_pairs, (3, 3, 1, NAN), (1, 0, 0, 1)),
 };
 
 MODEL(gradient_of_sum) {

@@ -184,7 +184,6 @@ TEST(what_cannot_be_saved_is_refused) {
     enter_scratch_folder();
     tj_graph *graph = graph_filled_with(1);
     tj_tensor *meta = tj_empty(TJ_SHAPE(3), (tj_options){.device.type = TJ_META});
-    assert_status(tj_graph_save(graph, "model.onnx"), TJ_UNSUPPORTED, "model.onnx", "ONNX");
     assert_status(tj_graph_save(graph, "model.txt"), TJ_INVALID, "model.txt", ".tj");
     assert_status(tj_graph_save(graph, "no/model.tj"), TJ_BAD_FILE, "no/model.tj", "No such file");
     assert_status(tj_graph_save(graph_returning(INPUTS(meta)), "m.tj"), TJ_INVALID, "m.tj", "meta");

@@ -53,6 +53,14 @@ bool onnx_dtype_of_code(int64_t code, tj_dtype *dtype) {
     return true;
 }
 
+int32_t onnx_code_of_dtype(tj_dtype dtype) {
+    int32_t code = LENGTH(TYPES) - 1;
+    while (code > 0 && TYPES[code].dtype != (int)dtype) {
+        code--;
+    }
+    return code;
+}
+
 Label onnx_code_label(int64_t code) {
     Label label;
     if (is_listed(code)) {

@@ -43,7 +43,9 @@ typedef struct {
     OnnxFile *file;
     LIST(OnnxInput) inputs;
     LIST(FreeSize *) free_sizes;
-    bool has_examples; /* with values, for every input */
+    const tj_graph *signature; /* the inputs and guards that an export recorded, or NULL */
+    bool has_value_guards;     /* as the last output */
+    bool has_examples;         /* with values, for every input */
 
     /* Of the present trace. */
     KnownNodes known;
@@ -116,6 +118,13 @@ tj_tensor *onnx_example_of(const OnnxInput *input);
 tj_tensor *onnx_bind_input(const OnnxInput *input, tj_tensor *traced);
 /* From the next trace on, the input's one element is a size. */
 void onnx_make_input_a_size(OnnxImport *import, int index);
+
+/* ---- guards.c */
+
+/* Once the inputs are described. */
+void onnx_read_guards(OnnxImport *import);
+void onnx_restore_guards(const OnnxImport *import, tj_tensor *const *inputs);
+void onnx_restore_value_guards(tj_tensor *flag);
 
 /* ---- examples.c */
 

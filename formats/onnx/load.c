@@ -27,6 +27,10 @@ static void check_output_dtype(const Onnx__ValueInfoProto *output, const tj_tens
     }
 }
 
+static size_t output_count(const OnnxImport *import) {
+    return import->file->model->graph->n_output - import->has_value_guards;
+}
+
 static void run_model(void *context) {
     Loading *loading = context;
     OnnxImport *import = &loading->import;
@@ -36,8 +40,12 @@ static void run_model(void *context) {
         const OnnxInput *input = &import->inputs.items[i];
         onnx_define(scope, input->name, onnx_bind_input(input, loading->inputs[i]));
     }
+    onnx_restore_guards(import, loading->inputs);
     tj_tensor **values = onnx_run_graph(scope, graph);
-    for (size_t i = 0; i < graph->n_output; i++) {
+    if (import->has_value_guards) {
+        onnx_restore_value_guards(plain_tensor(import, values[output_count(import)]));
+    }
+    for (size_t i = 0; i < output_count(import); i++) {
         check_output_dtype(graph->output[i], plain_tensor(import, values[i]));
         /* In ONNX no output shares memory with anything. */
         loading->outputs[i] = tj_name(tj_clone(values[i]), or_empty(graph->output[i]->name));
@@ -71,8 +79,7 @@ static tj_graph *trace_once(Loading *loading) {
     for (int i = 0; i < import->inputs.count; i++) {
         examples[i] = onnx_example_of(&import->inputs.items[i]);
     }
-    return tj_trace(model, loading, examples, (size_t)import->inputs.count,
-                    import->file->model->graph->n_output);
+    return tj_trace(model, loading, examples, (size_t)import->inputs.count, output_count(import));
 }
 
 static void load(void *context) {
@@ -81,6 +88,7 @@ static void load(void *context) {
     import->file = onnx_file_read(&loading->arena, loading->path);
     onnx_survey(import->file);
     onnx_describe_inputs(import, loading->examples);
+    onnx_read_guards(import);
     Error before = error_save();
     for (int round = 0; round == 0 || (import->starts_again && round < MAX_TRACES); round++) {
         error_restore(&before);

@@ -5,8 +5,9 @@
 
 TJ_BEGIN_API
 
-/* Writes a .tj file and, beside it, a .safetensors file with the weights as they are now. A failure
- * or a kill leaves either the old pair of files or the new one. */
+/* Writes a .tj file and, beside it, a .safetensors file with the weights as they are now; or an
+ * ONNX model if the path ends in .onnx, with a warning for whatever ONNX cannot express. A failure
+ * or a kill leaves either the old files or the new ones. */
 tj_status tj_graph_save(const tj_graph *graph, const char *path);
 /* Reads .tj text, or an ONNX model if the path ends in .onnx. Needs no GPU, wherever the graph was
  * traced: weights stay on the host until tj_compile. */

@@ -31,6 +31,8 @@ MODEL(medley) {
     tj_tensor *whole = tj_cast(tj_mul(in[0], 8), TJ_I32);
     tj_tensor *wide = tj_cast(x, TJ_F64);
     tj_tensor *heads = tj_unsqueeze(x, 0);
+    tj_tensor *best;
+    tj_topk(x, 3, 1, true, true, &best, NULL);
     tj_tensor *parts[] = {
         tj_mul(tj_cast(in[0], TJ_F16), 3),
         tj_add(tj_cast(in[0], TJ_BF16), 1),
@@ -41,6 +43,8 @@ MODEL(medley) {
         tj_add(tj_sin(x), tj_erf(tj_log1p(tj_exp(x)))),
         tj_sqrt(tj_pow(tj_abs(wide), 1.5)),
         tj_gather(x, 1, tj_argmax(in[0], 1, true)),
+        tj_cumsum(x, 0),
+        best,
         tj_any(tj_lt(in[0], -1), 1, true),
         tj_sub(x, tj_add(tj_mean(x, 0, true), tj_amax_all(x))),
         tj_layer_norm(x, TJ_SHAPE(FEATURES), TJ_NONE, TJ_NONE, 1e-5),

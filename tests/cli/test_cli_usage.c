@@ -64,7 +64,6 @@ TEST(a_bad_model_is_named_once_with_the_cause) {
 
 TEST(other_formats_are_refused_by_name) {
     enter_scratch_folder();
-    assert_fails(COMMAND("convert", LAYER, "net.onnx"), 1, "net.onnx", "not supported");
     assert_fails(COMMAND("convert", LAYER, "net.txt"), 1, "net.txt", ".tj");
     assert_int_equal(files_here(), 0);
 }

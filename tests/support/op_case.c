@@ -117,6 +117,8 @@ static tj_program *build_at_first_size(const op_case *row) {
 
 static void test_case(void **state) {
     const op_case *row = *state;
+    if (row->is_coarse_in_onnx && current_back_end()->exports)
+        skip();
     tj_program *program = build_at_first_size(row);
     if (row->kernels > 0)
         assert_int_equal(tj_program_kernel_count(program), row->kernels);

@@ -36,6 +36,7 @@ struct op_case {
     void (*expect)(naive_call *call);
 
     match_rule match;
+    bool is_coarse_in_onnx;    /* its export keeps fewer digits */
     bool every_layout;         /* repeats each run with strided and misaligned inputs */
     bool same_bits_as_eager;   /* holds a replay to the eager result too */
     bool has_no_true_gradient; /* tj_grad refuses the op, or departs from finite differences */

@@ -36,8 +36,16 @@ tj_graph *reload(const tj_graph *graph) {
     return loaded;
 }
 
+tj_graph *through_onnx(const tj_graph *graph) {
+    const char *path = formatted("%s/model.onnx", scratch_folder());
+    assert_ok(tj_graph_save(graph, path));
+    return owned_graph(tj_graph_load(path));
+}
+
 tj_graph *trace_model(tj_model *model, void *user, tensor_list examples, size_t n_outputs) {
     tj_graph *graph = owned_graph(tj_trace(model, user, examples.items, examples.count, n_outputs));
+    if (current_back_end()->exports)
+        return through_onnx(graph);
     return current_back_end()->reloads ? reload(graph) : graph;
 }
 

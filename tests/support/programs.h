@@ -20,6 +20,7 @@ typedef struct {
 tj_graph *owned_graph(tj_graph *graph);
 /* Saves and loads the graph, and checks that the result saves as the same bytes. */
 tj_graph *reload(const tj_graph *graph);
+tj_graph *through_onnx(const tj_graph *graph);
 tj_graph *trace_model(tj_model *model, void *user, tensor_list examples, size_t n_outputs);
 tj_compile_options *back_end_options(void);
 /* Skips the test if the back end only compiles and NVRTC is not installed. */

@@ -32,6 +32,7 @@ static const back_end back_ends[] = {
     {"x86-64-v3", .target = "x86-64-v3", .is_available = has_avx2},
     {"cuda", .device = {TJ_CUDA, 0}, .is_available = has_gpu},
     {"text", .reloads = true, .is_available = always},
+    {"onnx", .reloads = true, .exports = true, .is_available = always},
     {"cuda-text", .device = {TJ_CUDA, 0}, .reloads = true, .is_available = has_gpu},
     {"cuda-compile", .target = "sm_90", .only_compiles = true, .is_available = always},
 };
@@ -52,10 +53,18 @@ tj_options device_options(tj_dtype dtype) {
     return (tj_options){.device = chosen->device, .dtype = dtype};
 }
 
+/* An export warns of every guard. */
+static void ignore_warning(const char *message, void *user) {
+    (void)message;
+    (void)user;
+}
+
 static int set_up(void **state) {
     (void)state;
     tj_error_clear();
     tj_set_num_threads(0);
+    if (chosen->exports)
+        tj_set_warning_handler(ignore_warning, NULL);
     test_scope = tj_scope_open();
     test_mark = cleanup_mark();
     return 0;

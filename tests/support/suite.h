@@ -1,6 +1,6 @@
 /* Runs a test program on one back end:
  *
- *     PROGRAM [cpu | x86-64-v3 | text | cuda | cuda-text | cuda-compile] [PATTERN]
+ *     PROGRAM [cpu | x86-64-v3 | text | onnx | cuda | cuda-text | cuda-compile] [PATTERN]
  *
  * PATTERN picks tests by name, with * and ? as wildcards. Each test runs in a scope of its own.
  * TEST_SHARD=2/8 in the environment runs the third eighth of them, to spread a long program over
@@ -15,6 +15,7 @@ typedef struct {
     const char *target; /* what programs are compiled for; NULL is this machine */
     bool only_compiles; /* for CUDA, from a trace on the CPU */
     bool reloads;       /* every trace is saved as text and loaded again */
+    bool exports;       /* every trace is saved as ONNX and imported again */
     bool (*is_available)(void);
 } back_end;
 

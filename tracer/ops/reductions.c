@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "tracer/ops/build.h"
+#include "tracer/ops/extremes.h"
 
 typedef struct {
     const char *name;
@@ -108,6 +109,16 @@ REDUCTION(amax) {
 
 REDUCTION(amin) {
     return extreme(OP_AMIN, x, dims);
+}
+
+static NodeId primitive_formula(NodeId x, uint32_t dims, int64_t op) {
+    return reduce((Op)op, x, dims);
+}
+
+tj_tensor *extreme_or_identity(Op op, tj_tensor *x, tj_dims dims, bool keepdim) {
+    static const Reduction MAXIMUM = {"amax", primitive_formula};
+    static const Reduction MINIMUM = {"amin", primitive_formula};
+    return apply(op == OP_AMAX ? &MAXIMUM : &MINIMUM, x, dims, keepdim, (int)op);
 }
 
 NodeId position_of_extreme(Op op, NodeId x, uint32_t dims) {

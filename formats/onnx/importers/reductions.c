@@ -1,5 +1,6 @@
 /* Reductions and scans. Each keeps the dtype of its input, where PyTorch's would widen it. */
 #include "formats/onnx/importers/importers.h"
+#include "tracer/ops/extremes.h"
 
 static tj_tensor *reduce_op(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
@@ -45,24 +46,12 @@ static tj_tensor *log_sum_exp(tj_tensor *x, tj_dims dims, bool keepdim) {
     return tj_logsumexp_dims(as_float(x), dims, keepdim);
 }
 
-/* The extreme of nothing is the dtype's far end, where PyTorch refuses. */
-static tj_tensor *extreme(tj_tensor *x, tj_dims dims, bool keepdim, bool is_maximum) {
-    tj_dtype dtype = type_of(x);
-    if (!size_is_number(tj_numel(x), 0)) {
-        return is_maximum ? tj_amax_dims(x, dims, keepdim) : tj_amin_dims(x, dims, keepdim);
-    }
-    tj_tensor *end = dtype_is_float(dtype)
-                         ? tj_number_float(is_maximum ? -INFINITY : INFINITY)
-                         : tj_number_int(is_maximum ? dtype_lowest(dtype) : dtype_highest(dtype));
-    return tj_full(checked_shape(tj_sum_dims(x, dims, keepdim)), end, typed(dtype));
-}
-
 static tj_tensor *maximum(tj_tensor *x, tj_dims dims, bool keepdim) {
-    return extreme(x, dims, keepdim, true);
+    return extreme_or_identity(OP_AMAX, x, dims, keepdim);
 }
 
 static tj_tensor *minimum(tj_tensor *x, tj_dims dims, bool keepdim) {
-    return extreme(x, dims, keepdim, false);
+    return extreme_or_identity(OP_AMIN, x, dims, keepdim);
 }
 
 static tj_tensor *position_of_extreme(OnnxNode *node) {

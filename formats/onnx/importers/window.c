@@ -36,13 +36,17 @@ static tj_size same_padding(const OnnxWindow *window, int dim, tj_size size) {
 
 static tj_dims kernel_of(const OnnxNode *node, int rank, tj_tensor *weight) {
     tj_dims kernel = window_numbers(node, "kernel_shape", rank, 0);
+    /* A convolution reads its kernel's size here only in order to work out its padding. */
+    bool may_vary = !attribute_is(node, "auto_pad", "SAME_UPPER") &&
+                    !attribute_is(node, "auto_pad", "SAME_LOWER") &&
+                    !has_attribute(node, "output_shape");
     for (int d = 0; d < rank && weight != TJ_NONE; d++) {
         tj_size size = tj_dim(weight, 2 + d);
         if (kernel.dims[d]) {
             require_sizes(node, size, RELATION_EQ, tj_size_of(kernel.dims[d]),
                           "the weight must have the kernel_shape");
         }
-        kernel.dims[d] = window_number(fixed_size(node, size), "a kernel");
+        kernel.dims[d] = may_vary ? 1 : window_number(fixed_size(node, size), "a kernel");
     }
     return kernel;
 }
