@@ -113,10 +113,11 @@ FORMULA(asinh, MAKES_FLOAT) {
 
 FORMULA(acosh, MAKES_FLOAT) {
     NodeId is_huge = from_number(OP_LT, HUGE_ARGUMENT, x);
-    NodeId excess = with_number(OP_SUB, replace_where(is_huge, 2, x), 1);
-    /* Under one root, the gradient at 1 would be 0 times infinity. */
-    NodeId root = unary(OP_SQRT, excess);
-    root = binary(OP_MUL, root, unary(OP_SQRT, with_number(OP_ADD, excess, 2)));
+    NodeId a = replace_where(is_huge, 2, x);
+    NodeId excess = with_number(OP_SUB, a, 1);
+    /* The factors keep a^2 - 1 accurate, but at 1 their gradient would be 0 * inf. */
+    NodeId product = binary(OP_MUL, excess, with_number(OP_ADD, a, 1));
+    NodeId root = unary(OP_SQRT, surrogate(product, binary(OP_MUL, a, a)));
     NodeId y = unary(OP_LOG1P, where(is_huge, x, binary(OP_ADD, excess, root)));
     NodeId offset = replace_where(is_huge, M_LN2, constant(dtype_of(x), 0));
     return binary(OP_ADD, y, replace_where(with_number(OP_LT, x, 1), NAN, offset));
