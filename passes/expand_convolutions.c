@@ -296,13 +296,24 @@ static NodeId expand_for_cpu(const Expansion *e, const Node *node, ConvolutionSh
     return (node->op == OP_CONV_TRANSPOSE ? transpose : weight_of)(e, first, second, shapes);
 }
 
+static bool has_stride(const Expansion *e) {
+    return e->is.stride[0] > 1 || e->is.stride[1] > 1 || e->is.stride[2] > 1;
+}
+
 static NodeId expand_for_cuda(const Expansion *e, Node node, ConvolutionShapes shapes) {
     NodeId first = movable(e, node.args[0]);
     NodeId second = movable(e, node.args[1]);
     Shape taps = shape_without(shapes.weight, BIT(0));
-    if (node.op == OP_CONV && is_depthwise(e, shapes) &&
-        shape_numel(e->graph->sizes, &taps)->high <= MAX_UNROLLED_TAPS) {
+    bool is_fused =
+        is_depthwise(e, shapes) && shape_numel(e->graph->sizes, &taps)->high <= MAX_UNROLLED_TAPS;
+    if (is_fused && node.op == OP_CONV) {
         return depthwise(e, first, second, shapes);
+    }
+    if (is_fused && node.op == OP_CONV_WEIGHT) {
+        return depthwise_weight(e, first, second, shapes);
+    }
+    if (is_fused && size_is(shapes.weight->dims[0], e->is.groups) && !has_stride(e)) {
+        return transpose(e, first, second, shapes);
     }
     node.dtype = graph_node(e->graph, first)->dtype;
     return apply(e, node, first, second);

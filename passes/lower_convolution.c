@@ -25,7 +25,6 @@ static void set_number(Call *call, size_t word, int64_t value) {
 static void describe_geometry(Call *call, const Node *node, const Shape *const *shapes) {
     int added = node->shape->rank == FIRST_SPATIAL_DIM + 1;
     set_number(call, WORD(problem.rank), node->shape->rank + added);
-    set_number(call, WORD(problem.groups), node->convolution->groups);
     for (size_t which = 0; which < CONVOLUTION_TENSORS; which++) {
         Shape shape =
             added ? shape_with_one(call->sizes, shapes[which], FIRST_SPATIAL_DIM) : *shapes[which];

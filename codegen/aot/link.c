@@ -11,7 +11,7 @@ static const char *const SERIAL_SOURCES = "aot/cpu launch_cpu aot/one_thread";
 static const char *const THREADED_SOURCES = "aot/cpu launch_cpu thread_pool debug";
 static const char *const CUDA_SOURCES =
     "aot/cuda launch_cuda cuda cuda_faults fault library/loader library/driver library/gemm "
-    "library/convolution";
+    "library/convolution library/cudnn";
 
 static const char *device_sources(const Package *package) {
     if (package->device.type == TJ_CUDA) {

@@ -1,136 +1,69 @@
 #include "runtime/library/convolution.h"
 
-#include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "runtime/common.h"
 #include "runtime/cuda.h"
 #include "runtime/device.h"
-#include "runtime/library/loader.h"
+#include "runtime/library/cudnn.h"
 
-/* cuDNN's constants and structs. */
+/* cuDNN's constants, and the names of its attributes. */
 enum {
     DATA_FLOAT = 0,
     DATA_DOUBLE = 1,
     DATA_HALF = 2,
-    DATA_BFLOAT16 = 9
+    DATA_BFLOAT16 = 9,
+    CROSS_CORRELATION = 1
 };
 enum {
-    TENSOR_CORE_MATH = 1,
-    FMA_MATH = 3
+    CONVOLUTION_COMPUTE_TYPE = 100,
+    CONVOLUTION_MODE = 101,
+    CONVOLUTION_DILATION = 102,
+    CONVOLUTION_STRIDE = 103,
+    CONVOLUTION_PADDING_AFTER = 104,
+    CONVOLUTION_PADDING_BEFORE = 105,
+    CONVOLUTION_SPATIAL_RANK = 106,
+    TENSOR_ALIGNMENT = 900,
+    TENSOR_DATA_TYPE = 901,
+    TENSOR_SIZES = 902,
+    TENSOR_STRIDES = 903,
+    TENSOR_NUMBER = 906
 };
+
+/* An operation's attributes are numbered in a row: alpha, beta, the convolution, the weight, the
+ * image and the response. */
+static const struct {
+    CudnnKind kind;
+    int first_attribute;
+} OPERATIONS[] = {[FIND_RESPONSE] = {CUDNN_FORWARD, 700},
+                  [FIND_IMAGE] = {CUDNN_BACKWARD_DATA, 706},
+                  [FIND_WEIGHT] = {CUDNN_BACKWARD_FILTER, 712}};
+
 enum {
-    FORMAT_NCHW = 0,
-    CROSS_CORRELATION = 1,
-    MAX_ALGORITHMS = 16
+    BEST_ALIGNMENT = 16,
+    KEPT_PLANS = 512
 };
 
-typedef struct {
-    int algorithm;
-    int status;
-    float time;
-    size_t workspace_bytes;
-    int is_deterministic;
-    int math;
-    int reserved[3];
-} Candidate;
-
-/* The three directions differ only in the order of their tensors. */
-typedef struct {
-    int (*rank)(void *handle, void *first, void *second, void *convolution, void *result,
-                int wanted, int *found, Candidate *candidates);
-    int (*measure)(void *handle, void *first, void *second, void *convolution, void *result,
-                   int algorithm, size_t *workspace_bytes);
-    int (*run)(void *handle, const void *alpha, void *first, const void *first_data, void *second,
-               const void *second_data, void *convolution, int algorithm, void *workspace,
-               size_t workspace_bytes, const void *beta, void *result, void *result_data);
-} Direction;
-
-static const ConvolutionGoal OPERANDS[][2] = {[FIND_RESPONSE] = {FIND_IMAGE, FIND_WEIGHT},
-                                              [FIND_IMAGE] = {FIND_WEIGHT, FIND_RESPONSE},
-                                              [FIND_WEIGHT] = {FIND_IMAGE, FIND_RESPONSE}};
-
-/* A bit for each algorithm that goes through a Fourier transform, which would spread one NaN over a
- * whole image. */
-static const uint32_t BY_TRANSFORM[] = {[FIND_RESPONSE] = BIT(4) | BIT(5),
-                                        [FIND_IMAGE] = BIT(2) | BIT(3),
-                                        [FIND_WEIGHT] = BIT(2) | BIT(6)};
-
-static struct {
-    int (*create)(void **handle);
-    int (*set_stream)(void *handle, void *stream);
-    const char *(*status_string)(int status);
-    int (*create_tensor)(void **tensor);
-    int (*set_tensor)(void *tensor, int format, int type, int rank, const int *sizes);
-    int (*create_filter)(void **filter);
-    int (*set_filter)(void *filter, int type, int format, int rank, const int *sizes);
-    int (*create_convolution)(void **convolution);
-    int (*set_convolution)(void *convolution, int count, const int *padding, const int *stride,
-                           const int *dilation, int mode, int compute_type);
-    int (*set_groups)(void *convolution, int groups);
-    int (*set_math)(void *convolution, int math);
-    Direction directions[CONVOLUTION_TENSORS];
-} dnn;
-
-static Library library = {
-    .title = "cuDNN",
-    .files = (const char *const[]){"libcudnn.so.9", NULL},
-    .functions =
-        (const LibraryFunction[]){
-            {"cudnnCreate", &dnn.create},
-            {"cudnnSetStream", &dnn.set_stream},
-            {"cudnnGetErrorString", &dnn.status_string},
-            {"cudnnCreateTensorDescriptor", &dnn.create_tensor},
-            {"cudnnSetTensorNdDescriptorEx", &dnn.set_tensor},
-            {"cudnnCreateFilterDescriptor", &dnn.create_filter},
-            {"cudnnSetFilterNdDescriptor", &dnn.set_filter},
-            {"cudnnCreateConvolutionDescriptor", &dnn.create_convolution},
-            {"cudnnSetConvolutionNdDescriptor", &dnn.set_convolution},
-            {"cudnnSetConvolutionGroupCount", &dnn.set_groups},
-            {"cudnnSetConvolutionMathType", &dnn.set_math},
-            {"cudnnGetConvolutionForwardAlgorithm_v7", &dnn.directions[FIND_RESPONSE].rank},
-            {"cudnnGetConvolutionForwardWorkspaceSize", &dnn.directions[FIND_RESPONSE].measure},
-            {"cudnnConvolutionForward", &dnn.directions[FIND_RESPONSE].run},
-            {"cudnnGetConvolutionBackwardDataAlgorithm_v7", &dnn.directions[FIND_IMAGE].rank},
-            {"cudnnGetConvolutionBackwardDataWorkspaceSize", &dnn.directions[FIND_IMAGE].measure},
-            {"cudnnConvolutionBackwardData", &dnn.directions[FIND_IMAGE].run},
-            {"cudnnGetConvolutionBackwardFilterAlgorithm_v7", &dnn.directions[FIND_WEIGHT].rank},
-            {"cudnnGetConvolutionBackwardFilterWorkspaceSize",
-             &dnn.directions[FIND_WEIGHT].measure},
-            {"cudnnConvolutionBackwardFilter", &dnn.directions[FIND_WEIGHT].run},
-            {NULL, NULL},
-        },
-};
-
-/* A problem, described to cuDNN and with its algorithm chosen. */
 typedef struct {
     ConvolutionProblem problem;
-    void *tensors[CONVOLUTION_TENSORS];
-    void *convolution;
-    int algorithm;
-    bool is_ready;
-} Choice;
+    int64_t alignments[CONVOLUTION_TENSORS];
+} Key;
 
-enum {
-    KEPT_CHOICES = 256
-};
+typedef struct {
+    Key key;
+    CudnnPlan plan;
+} Kept;
 
-/* When all the choices are in use, the oldest gives way. */
+/* When there is no more room for plans, the oldest gives way. */
 typedef struct {
     void *handle;
-    Choice *choices;
+    Kept *kept;
     int64_t made;
 } Context;
 
-static tj_status check(int status) {
-    if (status == 0) {
-        return TJ_OK;
-    }
-    return fail(TJ_DEVICE_ERROR, "convolution: cuDNN failed: %s", dnn.status_string(status));
-}
-
 tj_status convolution_prepare(void) {
-    return library_open(&library);
+    return cudnn_open();
 }
 
 static int library_type(int64_t dtype) {
@@ -146,144 +79,105 @@ static int library_type(int64_t dtype) {
     }
 }
 
-static bool is_narrow(const ConvolutionProblem *problem) {
-    return problem->dtype == TJ_F16 || problem->dtype == TJ_BF16;
+static void *describe_tensor(CudnnDescriptors *owner, const Key *key, int64_t which) {
+    const int64_t *sizes = key->problem.sizes[which];
+    int64_t rank = key->problem.rank;
+    int64_t strides[CONVOLUTION_MAX_RANK];
+    for (int64_t d = rank - 1, stride = 1; d >= 0; stride *= sizes[d--]) {
+        strides[d] = stride;
+    }
+    int type = library_type(key->problem.dtype);
+    CudnnAttribute attributes[] = {{TENSOR_DATA_TYPE, AS_DATA_TYPE, 1, &type},
+                                   {TENSOR_SIZES, AS_INT64, rank, sizes},
+                                   {TENSOR_STRIDES, AS_INT64, rank, strides},
+                                   {TENSOR_NUMBER, AS_INT64, 1, &which},
+                                   {TENSOR_ALIGNMENT, AS_INT64, 1, &key->alignments[which]}};
+    return cudnn_describe(owner, CUDNN_TENSOR, attributes, LENGTH(attributes));
 }
 
-typedef struct {
-    int values[CONVOLUTION_MAX_RANK];
-} Ints;
-
-static Ints ints_of(const int64_t *words, int64_t count) {
-    Ints ints = {0};
-    for (int i = 0; i < count; i++) {
-        ints.values[i] = (int)words[i];
-    }
-    return ints;
+/* The groups follow from the channels of the image and of the weight. */
+static void *describe_geometry(CudnnDescriptors *owner, const ConvolutionProblem *problem) {
+    int type = problem->dtype == TJ_F64 ? DATA_DOUBLE : DATA_FLOAT;
+    int mode = CROSS_CORRELATION;
+    int64_t count = problem->rank - 2;
+    CudnnAttribute attributes[] = {{CONVOLUTION_COMPUTE_TYPE, AS_DATA_TYPE, 1, &type},
+                                   {CONVOLUTION_MODE, AS_CONVOLUTION_MODE, 1, &mode},
+                                   {CONVOLUTION_SPATIAL_RANK, AS_INT64, 1, &count},
+                                   {CONVOLUTION_PADDING_BEFORE, AS_INT64, count, problem->padding},
+                                   {CONVOLUTION_PADDING_AFTER, AS_INT64, count, problem->padding},
+                                   {CONVOLUTION_DILATION, AS_INT64, count, problem->dilation},
+                                   {CONVOLUTION_STRIDE, AS_INT64, count, problem->stride}};
+    return cudnn_describe(owner, CUDNN_CONVOLUTION, attributes, LENGTH(attributes));
 }
 
-static tj_status describe_tensor(Choice *choice, int which) {
-    const ConvolutionProblem *problem = &choice->problem;
-    int rank = (int)problem->rank;
-    int64_t count = 1;
-    for (int d = 0; d < rank; d++) {
-        count *= problem->sizes[which][d];
-    }
-    if (count > INT32_MAX) {
-        return fail(TJ_UNSUPPORTED, "convolution: cuDNN takes no tensor of %" PRId64 " elements",
-                    count);
-    }
-    void **tensor = &choice->tensors[which];
-    if (!*tensor && check((which == FIND_WEIGHT ? dnn.create_filter : dnn.create_tensor)(tensor))) {
-        return TJ_DEVICE_ERROR;
-    }
-    Ints sizes = ints_of(problem->sizes[which], rank);
-    int type = library_type(problem->dtype);
-    return check(which == FIND_WEIGHT
-                     ? dnn.set_filter(*tensor, type, FORMAT_NCHW, rank, sizes.values)
-                     : dnn.set_tensor(*tensor, FORMAT_NCHW, type, rank, sizes.values));
-}
+static void *describe_operation(CudnnDescriptors *owner, const Key *key) {
+    static const float SINGLE[] = {0, 1};
+    static const double DOUBLE[] = {0, 1};
+    bool is_double = key->problem.dtype == TJ_F64;
+    const void *zero = is_double ? (const void *)&DOUBLE[0] : &SINGLE[0];
+    const void *one = is_double ? (const void *)&DOUBLE[1] : &SINGLE[1];
+    CudnnType real = is_double ? AS_DOUBLE : AS_FLOAT;
 
-static tj_status describe(Choice *choice) {
-    const ConvolutionProblem *problem = &choice->problem;
-    for (int which = 0; which < CONVOLUTION_TENSORS; which++) {
-        tj_status status = describe_tensor(choice, which);
-        if (status != TJ_OK) {
-            return status;
-        }
-    }
-    int count = (int)problem->rank - 2;
-    Ints padding = ints_of(problem->padding, count);
-    Ints stride = ints_of(problem->stride, count);
-    Ints dilation = ints_of(problem->dilation, count);
-    bool failed =
-        (!choice->convolution && check(dnn.create_convolution(&choice->convolution))) ||
-        check(dnn.set_convolution(choice->convolution, count, padding.values, stride.values,
-                                  dilation.values, CROSS_CORRELATION,
-                                  problem->dtype == TJ_F64 ? DATA_DOUBLE : DATA_FLOAT)) ||
-        check(dnn.set_groups(choice->convolution, (int)problem->groups)) ||
-        check(dnn.set_math(choice->convolution, is_narrow(problem) ? TENSOR_CORE_MATH : FMA_MATH));
-    return failed ? TJ_DEVICE_ERROR : TJ_OK;
-}
-
-/* The first that suits of those that cuDNN's heuristics propose. Timing them instead would let the
- * choice, and so the rounding, vary between runs. */
-static tj_status choose_algorithm(void *handle, Choice *choice) {
-    int64_t goal = choice->problem.goal;
-    const Direction *direction = &dnn.directions[goal];
-    void *first = choice->tensors[OPERANDS[goal][0]];
-    void *second = choice->tensors[OPERANDS[goal][1]];
-    Candidate candidates[MAX_ALGORITHMS];
-    int found = 0;
-    if (check(direction->rank(handle, first, second, choice->convolution, choice->tensors[goal],
-                              MAX_ALGORITHMS, &found, candidates))) {
-        return TJ_DEVICE_ERROR;
-    }
-    for (const Candidate *next = candidates; next < candidates + found; next++) {
-        size_t bytes = 0;
-        if (next->status == 0 && next->is_deterministic &&
-            !(BY_TRANSFORM[goal] & BIT(next->algorithm)) &&
-            direction->measure(handle, first, second, choice->convolution, choice->tensors[goal],
-                               next->algorithm, &bytes) == 0 &&
-            bytes <= (size_t)choice->problem.workspace_bytes) {
-            choice->algorithm = next->algorithm;
-            return TJ_OK;
-        }
-    }
-    return fail(TJ_UNSUPPORTED,
-                "convolution: cuDNN has no deterministic algorithm for these sizes");
+    void *geometry = describe_geometry(owner, &key->problem);
+    void *weight = describe_tensor(owner, key, FIND_WEIGHT);
+    void *image = describe_tensor(owner, key, FIND_IMAGE);
+    void *response = describe_tensor(owner, key, FIND_RESPONSE);
+    int first = OPERATIONS[key->problem.goal].first_attribute;
+    CudnnAttribute attributes[] = {{first + 4, AS_DESCRIPTOR, 1, &image},
+                                   {first + 3, AS_DESCRIPTOR, 1, &weight},
+                                   {first + 5, AS_DESCRIPTOR, 1, &response},
+                                   {first + 2, AS_DESCRIPTOR, 1, &geometry},
+                                   {first, real, 1, one},
+                                   {first + 1, real, 1, zero}};
+    return cudnn_describe(owner, OPERATIONS[key->problem.goal].kind, attributes,
+                          LENGTH(attributes));
 }
 
 static tj_status open_context(Context *context) {
-    if (!context->choices) {
-        context->choices = calloc(KEPT_CHOICES, sizeof(Choice));
+    if (!context->kept) {
+        context->kept = calloc(KEPT_PLANS, sizeof(Kept));
     }
-    if (!context->choices) {
+    if (!context->kept) {
         return fail(TJ_NO_MEMORY, "convolution: out of memory");
     }
-    return context->handle ? TJ_OK : check(dnn.create(&context->handle));
+    return context->handle ? TJ_OK : cudnn_create_handle(&context->handle);
 }
 
 /* NULL on failure. */
-static const Choice *choice_for(Context *context, const ConvolutionProblem *problem) {
-    for (int i = 0; i < min_i64(context->made, KEPT_CHOICES); i++) {
-        const Choice *kept = &context->choices[i];
-        if (kept->is_ready && memcmp(&kept->problem, problem, sizeof *problem) == 0) {
-            return kept;
+static const CudnnPlan *plan_for(Context *context, const Key *key) {
+    for (int i = 0; i < min_i64(context->made, KEPT_PLANS); i++) {
+        const Kept *kept = &context->kept[i];
+        if (kept->plan.plan && memcmp(&kept->key, key, sizeof *key) == 0) {
+            return &kept->plan;
         }
     }
-    Choice *choice = &context->choices[context->made++ % KEPT_CHOICES];
-    choice->problem = *problem;
-    choice->is_ready =
-        describe(choice) == TJ_OK && choose_algorithm(context->handle, choice) == TJ_OK;
-    return choice->is_ready ? choice : NULL;
+    Kept *kept = &context->kept[context->made++ % KEPT_PLANS];
+    cudnn_destroy(&kept->plan.descriptors, 0);
+    *kept = (Kept){.key = *key};
+    void *operation = describe_operation(&kept->plan.descriptors, key);
+    CudnnLimits limits = {key->problem.dtype != TJ_F32, key->problem.workspace_bytes};
+    return cudnn_plan(context->handle, &kept->plan, operation, limits) == TJ_OK ? &kept->plan
+                                                                                : NULL;
 }
 
 static tj_status launch(Context *context, void *stream, const ConvolutionCall *call) {
-    static const float SINGLE[] = {0, 1};
-    static const double DOUBLE[] = {0, 1};
-    const ConvolutionProblem *problem = &call->problem;
-    bool is_double = problem->dtype == TJ_F64;
-    const void *zero = is_double ? (const void *)&DOUBLE[0] : &SINGLE[0];
-    const void *one = is_double ? (const void *)&DOUBLE[1] : &SINGLE[1];
-
-    const Choice *choice = open_context(context) == TJ_OK ? choice_for(context, problem) : NULL;
-    if (!choice || check(dnn.set_stream(context->handle, stream))) {
+    Key key = {.problem = call->problem};
+    for (int which = 0; which < CONVOLUTION_TENSORS; which++) {
+        uintptr_t bits = (uintptr_t)call->tensors[which] | BEST_ALIGNMENT;
+        key.alignments[which] = (int64_t)(bits & -bits);
+    }
+    const CudnnPlan *plan = open_context(context) == TJ_OK ? plan_for(context, &key) : NULL;
+    if (!plan) {
         return tj_error_status();
     }
-    const ConvolutionGoal *operands = OPERANDS[problem->goal];
-    return check(dnn.directions[problem->goal].run(
-        context->handle, one, choice->tensors[operands[0]], call->tensors[operands[0]],
-        choice->tensors[operands[1]], call->tensors[operands[1]], choice->convolution,
-        choice->algorithm, call->workspace, (size_t)problem->workspace_bytes, zero,
-        choice->tensors[problem->goal], call->tensors[problem->goal]));
+    return cudnn_execute(context->handle, plan, call->tensors, call->workspace, stream);
 }
 
 /* A handle holds its stream, so one thread at a time may queue work through it. */
 tj_status convolution_launch(int device_index, const ConvolutionCall *call) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static Context contexts[MAX_CUDA_DEVICES];
-    if (library_open(&library) != TJ_OK) {
+    if (cudnn_open() != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
     pthread_mutex_lock(&lock);

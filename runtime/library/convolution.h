@@ -20,7 +20,6 @@ typedef struct {
     int64_t goal;
     int64_t dtype;
     int64_t rank; /* 4 or 5 */
-    int64_t groups;
     int64_t sizes[CONVOLUTION_TENSORS][CONVOLUTION_MAX_RANK];
     int64_t stride[CONVOLUTION_MAX_RANK - 2];
     int64_t padding[CONVOLUTION_MAX_RANK - 2];
