@@ -79,6 +79,7 @@ typedef struct {
     Range further_taps;
     Ir vector;
     Ir earlier_lanes; /* that other runs have filled */
+    bool is_whole;    /* every lane of every tap is read */
 } Packing;
 
 static Ir first_channel_from(const Builder *b, Ir whole_channels, Ir further_taps, Ir tap) {
@@ -120,16 +121,20 @@ static void pack_channels(Scope *scope, const Packing *packing, Ir tap) {
         first_channel_from(b, packing->whole_channels.begin, packing->further_taps.begin, tap);
     Ir end = first_channel_from(b, packing->whole_channels.end, packing->further_taps.end, tap);
     Ir first_line = ir_sub(b, tap, p->depth.begin);
-    Ir mask = mask_of_tap(scope, p);
+    Ir mask = packing->is_whole ? NULL : mask_of_tap(scope, p);
     Loop channel = ir_loop(b, begin, end, ir_index(b, 1));
     Scope inner = scope_at(scope, scope->emitter->kernel->outer_count, channel.index);
     Ir line = ir_add(b, first_line, ir_mul(b, channel.index, packing->taps));
     Ir slot = product_vector_at(p, p->panel, line, packing->vector);
-    Presence presence =
-        mask ? (Presence){.of_lanes = as_mask(b, mask)} : emit_presence(&inner, p->column_factor);
-    Ir loaded = emit_present_lanes(&inner, p->column_factor, presence);
-    Ir earlier = LLVMBuildLoad2(b->at, p->vector, slot, "");
-    LLVMBuildStore(b->at, ir_select(b, packing->earlier_lanes, earlier, loaded), slot);
+    if (packing->is_whole) {
+        LLVMBuildStore(b->at, emit_present_lanes(&inner, p->column_factor, (Presence){0}), slot);
+    } else {
+        Presence presence = mask ? (Presence){.of_lanes = as_mask(b, mask)}
+                                 : emit_presence(&inner, p->column_factor);
+        Ir loaded = emit_present_lanes(&inner, p->column_factor, presence);
+        Ir earlier = LLVMBuildLoad2(b->at, p->vector, slot, "");
+        LLVMBuildStore(b->at, ir_select(b, packing->earlier_lanes, earlier, loaded), slot);
+    }
     ir_end_loop(b, channel);
 }
 
@@ -147,6 +152,29 @@ static void pack_taps(Scope *scope, const Packing *packing, int axis, Ir tap) {
     ir_end_loop(b, loop);
 }
 
+/* If a window's first and last taps lie inside the image, so do the others. */
+static Ir reads_every_lane(Scope *scope, const Product *p) {
+    const Builder *b = p->b;
+    const Kernel *kernel = scope->emitter->kernel;
+    ValueId condition = p->column_factor->args[2];
+    Ir mask = scope->mask;
+    for (int is_last = 0; is_last < 2 && condition != NO_VALUE; is_last++) {
+        Scope corner = *scope;
+        for (int axis = kernel->outer_count; axis < kernel->axis_count; axis++) {
+            Ir last = ir_sub(b, extent_of(scope, axis), ir_index(b, 1));
+            corner = scope_at(&corner, axis, is_last ? last : ir_index(b, 0));
+        }
+        mask = ir_and(b, mask, emit_vector(&corner, condition));
+    }
+    return ir_call(b, "llvm.vector.reduce.and", &mask, 1);
+}
+
+static void pack_vector_of_run(const Scope *scope, Packing *packing, bool is_whole) {
+    Scope inner = scope_nested(scope);
+    packing->is_whole = is_whole;
+    pack_taps(&inner, packing, scope->emitter->kernel->outer_count + 1, ir_index(scope->b, 0));
+}
+
 /* The last run also clears the vectors after it. */
 static void pack_run(const Run *run, Packing *packing, Ir is_last) {
     const Builder *b = run->scope.b;
@@ -162,7 +190,11 @@ static void pack_run(const Run *run, Packing *packing, Ir is_last) {
     packing->earlier_lanes = emit_mask(&scope, skipped);
     scope.mask = ir_and(b, LLVMBuildNot(b->at, packing->earlier_lanes, ""),
                         emit_mask(&scope, ir_sub(b, run->columns.end, column.index)));
-    pack_taps(&scope, packing, scope.emitter->kernel->outer_count + 1, ir_index(b, 0));
+    Branch is_whole = ir_if(b, reads_every_lane(&scope, packing->product));
+    pack_vector_of_run(&scope, packing, true);
+    ir_else(b, &is_whole);
+    pack_vector_of_run(&scope, packing, false);
+    ir_end_if(b, is_whole);
     ir_end_loop(b, column);
 }
 
