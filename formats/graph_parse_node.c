@@ -181,6 +181,15 @@ static void parse_measured(Parser *parser, Node *measure) {
     entry->pointer = symbol;
 }
 
+static Indices parse_indices(Lexer *lexer) {
+    for (Indices indices = 0; indices < INDICES_KINDS; indices++) {
+        if (take_if(lexer, indices_name(indices))) {
+            return indices;
+        }
+    }
+    refuse_token(lexer, "any, grouped or unordered");
+}
+
 static void parse_attributes(Parser *parser, Node *node) {
     Lexer *lexer = &parser->lexer;
     int rank = node->arg_count > 0 ? graph_arg(parser->graph, node, 0)->shape->rank : 0;
@@ -202,6 +211,7 @@ static void parse_attributes(Parser *parser, Node *node) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
         node->combine = parse_combine(lexer);
+        node->indices = take_key(lexer, "indices") ? parse_indices(lexer) : INDICES_ANY;
     } else if (node->op == OP_MEASURE) {
         parse_measured(parser, node);
     } else if (node->op == OP_EXPECT) {

@@ -47,8 +47,11 @@ typedef struct {
     const Size *size; /* size: the value; slice, pad: the start; windows: the dilation */
     union {
         int64_t step;       /* slice, windows; negative only inside passes */
-        int64_t combine;    /* scatter */
         int64_t descending; /* argsort */
+        struct {            /* scatter */
+            Combine combine;
+            Indices indices;
+        };
     };
 
     const char *source; /* the user's op, for messages and profiles; one pointer for each name */

@@ -225,8 +225,10 @@ static void print_attributes(Printer *printer, const Node *node) {
     } else if (op_is_routine(node->op)) {
         text_add(text, " dim=%" PRId64 "%s", node->dim, node->descending ? " descending=1" : "");
     } else if (node->op == OP_SCATTER) {
-        text_add(text, " dim=%" PRId64 " combine=%s", node->dim,
-                 combine_name((Combine)node->combine));
+        text_add(text, " dim=%" PRId64 " combine=%s", node->dim, combine_name(node->combine));
+        if (node->indices != INDICES_ANY) {
+            text_add(text, " indices=%s", indices_name(node->indices));
+        }
     } else if (node->op == OP_MEASURE) {
         print_measured(printer, node);
     } else if (node->op == OP_EXPECT) {

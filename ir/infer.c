@@ -167,6 +167,8 @@ static Shape infer_scatter(const Graph *graph, const Node *node) {
            "a source of its base's dtype and its index's shape");
     expect(node, node->combine == COMBINE_REPLACE || !dtype_is_narrow_float(node->dtype),
            "float32 in order to combine elements");
+    expect(node, node->combine == COMBINE_REPLACE || node->indices != INDICES_UNORDERED,
+           "an order in which to combine elements");
     return *base;
 }
 
@@ -194,11 +196,17 @@ static Shape infer_pair(const Graph *graph, const Node *node) {
 static Shape infer_routine(const Graph *graph, Node *node) {
     const Shape *operand = graph_arg(graph, node, 0)->shape;
     expect_dim(node, operand);
-    expect(node, dtype_is_float(node->dtype) || node->dtype == TJ_I64, "floats or int64");
-    if (node->op != OP_ARGSORT) {
+    bool is_wide = dtype_is_float(node->dtype) || node->dtype == TJ_I64;
+    if (node->op != OP_ARGSORT && node->op != OP_LEXSORT) {
+        expect(node, is_wide, "floats or int64");
         return *operand;
     }
+    expect(node, is_wide || node->dtype == TJ_I32, "floats, int32 or int64");
     node->dtype = TJ_I64;
+    if (node->op == OP_LEXSORT) {
+        expect(node, operand->rank == 2 && node->dim == 0, "the rows of a matrix");
+        return (Shape){1, {operand->dims[0]}};
+    }
     Shape shape = given_shape(node);
     expect(node, may_match(operand, &shape, BIT(node->dim)), "its operand's other sizes");
     return shape;

@@ -29,6 +29,12 @@ bool op_is_commutative(Op op) {
            op == OP_EQ || op == OP_NE;
 }
 
+const char *indices_name(Indices indices) {
+    static const char *const NAMES[] = {
+        [INDICES_ANY] = "any", [INDICES_GROUPED] = "grouped", [INDICES_UNORDERED] = "unordered"};
+    return NAMES[indices];
+}
+
 const char *combine_name(Combine combine) {
     static const char *const NAMES[] = {[COMBINE_REPLACE] = "replace",
                                         [COMBINE_ADD] = "add",

@@ -113,6 +113,7 @@ enum {
     X(CUMSUM,   "cumsum",   OTHER,       1, NUMBER, 4) \
     X(CUMPROD,  "cumprod",  OTHER,       1, NUMBER, 4) \
     X(ARGSORT,  "argsort",  OTHER,       1, NUMBER, 32)  /* stable; as many places as its shape has */ \
+    X(LEXSORT,  "lexsort",  OTHER,       1, NUMBER, 32)  /* the stable order of a matrix's rows */ \
     X(SCATTER,  "scatter",  OTHER,       3, ANY,    8)   /* base, index, source */ \
     X(ASSIGN,   "assign",   OTHER,       3, ANY,    0)   /* base, region, value */ \
     X(SURROGATE, "surrogate", OTHER,     2, ANY,    0)   /* a value, and what gets its gradient */ \
@@ -158,6 +159,16 @@ typedef enum {
     COMBINE_KINDS
 } Combine;
 
+/* What a scatter may assume of the indices along its dimension, to work in parallel. */
+typedef enum {
+    INDICES_ANY,
+    INDICES_GROUPED,   /* equal ones are adjacent */
+    INDICES_UNORDERED, /* their order does not matter: it replaces, and equal ones bring one value
+                        */
+    INDICES_KINDS
+} Indices;
+
+const char *indices_name(Indices indices);
 const char *combine_name(Combine combine);
 /* For any but COMBINE_REPLACE. */
 Op combine_op(Combine combine, tj_dtype dtype);

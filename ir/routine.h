@@ -8,6 +8,7 @@ typedef enum {
     ROUTINE_NONE,
     ROUTINE_SCAN,
     ROUTINE_ARGSORT,
+    ROUTINE_LEXSORT,
     ROUTINE_MERGE_RUNS /* CUDA */
 } RoutineKind;
 
@@ -18,5 +19,5 @@ typedef struct {
 } Routine;
 
 static inline bool op_is_routine(Op op) {
-    return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT;
+    return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT || op == OP_LEXSORT;
 }

@@ -84,7 +84,7 @@ static bool add_scatter(Fusion *fusion, NodeId id, NodeId memory, const Size *ad
     const Size *origin[MAX_AXES] = {[TJ_MAX_RANK] = size_constant(graph->sizes, 0)};
     add_group_storing(fusion, scatter->args[2], memory, size_substitute_axes(address, origin));
     Group *group = fusion->groups.items[fusion->groups.count - 1];
-    group->range = group->axes & BIT(scatter->dim);
+    group->range = scatter->indices == INDICES_UNORDERED ? 0 : group->axes & BIT(scatter->dim);
     Store *store = &group->stores.items[0];
     store->position = request_whole(fusion, group, scatter->args[1]);
     store->stride = stride;

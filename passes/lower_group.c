@@ -256,7 +256,7 @@ static void lower_put(Builder *builder, const Store *wanted) {
     Value put = access(builder, OP_PUT, wanted->memory, wanted->address);
     put.args[1] = lower_once(builder, wanted->request);
     put.args[2] = offset;
-    put.combine = node->op == OP_SCATTER ? (Combine)node->combine : COMBINE_REPLACE;
+    put.combine = node->op == OP_SCATTER ? node->combine : COMBINE_REPLACE;
     kernel_add(kernel, put);
 }
 

@@ -1,68 +1,22 @@
 /* Scans and sorts as launches of routines. Their work is shared out here, not by a schedule. */
-#include "passes/lowering.h"
+#include "passes/routine_job.h"
 #include "runtime/library/argsort.h"
 #include "runtime/library/scan.h"
 
 enum {
-    MAX_WORDS = 16,
-    WARP = 32,
-    BLOCK_THREADS = 256,
-    /* Each is some microseconds of a CPU's time. */
-    SCAN_TASK_ELEMENTS = 1 << 15,
-    SORT_TASK_ELEMENTS = 1 << 11
+    SCAN_TASK_ELEMENTS = 1 << 15 /* some microseconds of a CPU's time */
 };
 
 _Static_assert(sizeof(Scan) <= MAX_WORDS * sizeof(int64_t), "room for a scan's words");
-_Static_assert(sizeof(Argsort) <= MAX_WORDS * sizeof(int64_t), "room for a sort's words");
 
-/* The operand is [outer, length, inner]. */
-typedef struct {
-    Lowering *lowering;
-    const Node *node;
-    tj_dtype dtype;
-    bool on_cuda;
-    const Size *outer;
-    const Size *length;
-    const Size *inner;
-    Binding words[MAX_WORDS];
-} Job;
-
-#define WORD(job, type, field) ((job)->words[offsetof(type, field) / sizeof(int64_t)])
-
-static const Size *fixed(const Job *job, int64_t value) {
-    return size_constant(job->length->pool, value);
-}
-
-static Binding number(const Size *size) {
-    return (Binding){NO_BUFFER, size};
-}
-
-static Binding new_workspace(const Job *job, const Size *bytes) {
-    return (Binding){procedure_add_workspace(job->lowering->procedure, bytes), fixed(job, 0)};
-}
-
-static const Size *exceeds(const Job *job, const Size *size, int64_t value) {
-    return size_less(fixed(job, value), size);
-}
-
-/* How many times `each` goes into `total`, rounded up. Both may be 0. */
-static const Size *shares(const Size *total, const Size *each) {
-    return size_ceil_div(total, size_at_least(each, 1));
-}
-
-static const Size *line_count(const Job *job) {
-    return size_mul(job->outer, job->inner);
-}
-
-static void add_launch(const Job *job, RoutineKind kind, const Size *tasks, const Size *scratch) {
+void add_launch(const Job *job, RoutineKind kind, const Size *tasks, const Size *scratch) {
     Procedure *procedure = job->lowering->procedure;
     Kernel *kernel = kernel_new(tasks->pool);
     kernel->routine = (Routine){kind, job->node->op, job->dtype};
     if (job->on_cuda) {
         kernel->schedule.threads = kind == ROUTINE_ARGSORT ? ARGSORT_RUN / 2 : BLOCK_THREADS;
     }
-    size_t bytes = kind == ROUTINE_SCAN ? sizeof(Scan) : sizeof(Argsort);
-    for (size_t i = 0; i < bytes / sizeof(int64_t); i++) {
+    for (int i = 0; i < job->word_count; i++) {
         PUSH(kernel->arena, kernel->bindings, job->words[i]);
     }
     const Size *elements = shape_numel(tasks->pool, job->node->shape);
@@ -124,6 +78,7 @@ static void lower_scan(Job *job, Binding x, Binding result) {
     const Size *parts = shares(job->length, part_length);
     const Size *is_cut = exceeds(job, parts, 1);
     const Size *totals = size_mul(is_cut, size_mul(line_count(job), parts));
+    job->word_count = sizeof(Scan) / sizeof(int64_t);
     WORD(job, Scan, x) = x;
     WORD(job, Scan, result) = result;
     WORD(job, Scan, totals) = new_workspace(job, size_times(totals, sizeof(double)));
@@ -140,71 +95,6 @@ static void lower_scan(Job *job, Binding x, Binding result) {
     add_launch(job, ROUTINE_SCAN, size_mul(is_cut, tasks), NULL);
     WORD(job, Scan, only_totals) = number(fixed(job, false));
     add_launch(job, ROUTINE_SCAN, tasks, NULL);
-}
-
-static void sort_on_cpu(Job *job, const Size *count) {
-    const Size *capacity = size_plus(size_min(size_plus(size_times(count, 2), 3), job->length), 1);
-    const Size *per_task = shares(fixed(job, SORT_TASK_ELEMENTS), job->length);
-    WORD(job, Argsort, capacity) = number(capacity);
-    WORD(job, Argsort, lines_per_task) = number(per_task);
-    add_launch(job, ROUTINE_ARGSORT, shares(line_count(job), per_task),
-               size_times(capacity, 2 * sizeof(Candidate)));
-}
-
-/* The candidates that are left of a line, once each `span` of it is sorted and cut to the count. */
-static const Size *survivors(const Job *job, const Size *count, int64_t span) {
-    const Size *runs = size_chunks(job->length, span);
-    return size_min(job->length, size_mul(runs, count));
-}
-
-/* Sets where the launch writes its runs of `span` elements, unless one of them is the whole line.
- */
-static void set_new_runs(Job *job, const Size *count, int64_t span) {
-    const Size *pitch = size_mul(exceeds(job, job->length, span), survivors(job, count, span));
-    const Size *bytes = size_times(size_mul(line_count(job), pitch), sizeof(Candidate));
-    WORD(job, Argsort, is_last) = number(size_less(job->length, fixed(job, span + 1)));
-    WORD(job, Argsort, new_runs) = new_workspace(job, bytes);
-    WORD(job, Argsort, new_runs_pitch) = number(pitch);
-}
-
-/* Short lines share a block: each takes the next power of two. */
-static const Size *first_span(const Job *job) {
-    const Size *span = fixed(job, 2);
-    for (int64_t power = 2; power < ARGSORT_RUN; power *= 2) {
-        span = size_max(span, size_times(exceeds(job, job->length, power), 2 * power));
-    }
-    return span;
-}
-
-static void sort_on_cuda(Job *job, const Size *count) {
-    const int64_t longest_line = min_i64(job->length->high, INT64_C(1) << 36);
-    const Size *runs = size_mul(line_count(job), size_chunks(job->length, ARGSORT_RUN));
-    WORD(job, Argsort, span) = number(first_span(job));
-    set_new_runs(job, count, ARGSORT_RUN);
-    add_launch(job, ROUTINE_ARGSORT, size_chunks(size_mul(runs, first_span(job)), ARGSORT_RUN),
-               NULL);
-    for (int64_t span = ARGSORT_RUN; span < longest_line; span *= ARGSORT_MERGED_RUNS) {
-        const Size *pitch = WORD(job, Argsort, new_runs_pitch).size;
-        WORD(job, Argsort, runs) = WORD(job, Argsort, new_runs);
-        WORD(job, Argsort, runs_pitch) = number(pitch);
-        WORD(job, Argsort, span) = number(fixed(job, span));
-        set_new_runs(job, count, span * ARGSORT_MERGED_RUNS);
-        const Size *warps = size_mul(line_count(job), pitch);
-        add_launch(job, ROUTINE_MERGE_RUNS, size_chunks(warps, BLOCK_THREADS / WARP), NULL);
-    }
-}
-
-static void lower_argsort(Job *job, Binding x, Binding result) {
-    const Size *count = job->node->shape->dims[job->node->dim];
-    WORD(job, Argsort, x) = x;
-    WORD(job, Argsort, result) = result;
-    WORD(job, Argsort, outer) = number(job->outer);
-    WORD(job, Argsort, length) = number(job->length);
-    WORD(job, Argsort, inner) = number(job->inner);
-    WORD(job, Argsort, count) = number(count);
-    WORD(job, Argsort, descending) = number(fixed(job, job->node->descending));
-    WORD(job, Argsort, dtype) = number(fixed(job, job->dtype));
-    (job->on_cuda ? sort_on_cuda : sort_on_cpu)(job, count);
 }
 
 void lower_routine(Lowering *lowering, NodeId id) {
@@ -227,5 +117,9 @@ void lower_routine(Lowering *lowering, NodeId id) {
     Binding x = {lowering_buffer(lowering, access.memory),
                  size_times(access.placement.offset, (int64_t)tj_dtype_size(job.dtype))};
     Binding result = {lowering_buffer(lowering, id), fixed(&job, 0)};
-    (node->op == OP_ARGSORT ? lower_argsort : lower_scan)(&job, x, result);
+    if (node->op == OP_LEXSORT) {
+        lower_lexsort(&job, x, result);
+    } else {
+        (node->op == OP_ARGSORT ? lower_argsort : lower_scan)(&job, x, result);
+    }
 }

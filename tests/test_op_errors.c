@@ -58,11 +58,11 @@ TEST(each_index_must_lie_in_its_own_dimension) {
 TEST(indices_must_be_integers_that_broadcast) {
     tj_tensor *two = sample_tensor("i64[2] below 2");
     tj_tensor *three = sample_tensor("i64[3] below 2");
-    tj_tensor *mask = sample_tensor("bool[2]");
+    tj_tensor *mask = sample_tensor("bool[9]");
     assert_refused(tj_index(matrix(), (tj_tensor *[]){two, three}, 2), TJ_INVALID, "[2]", "[3]");
     assert_refused(tj_index(matrix(), (tj_tensor *[]){two, two, two}, 3), TJ_OUT_OF_RANGE,
                    "too many");
-    assert_refused(tj_index(matrix(), &mask, 1), TJ_UNSUPPORTED, "index", "bool");
+    assert_refused(tj_index(matrix(), &mask, 1), TJ_OUT_OF_RANGE, "index", "mask");
     assert_refused(tj_index(matrix(), (tj_tensor *[]){matrix()}, 1), TJ_INVALID, "float32");
 }
 

@@ -134,8 +134,8 @@ TEST(operands_that_do_not_fit_are_refused) {
     assert_refused(tj_index_add(x, 0, index, sample_tensor("f32[3,3]")), TJ_INVALID, "[2, 3]");
     assert_refused(tj_index_copy(x, 0, index, sample_tensor("f64[2,3]")), TJ_INVALID, "float32");
     assert_refused(tj_masked_fill(x, x, 0), TJ_INVALID, "bool");
-    assert_refused(tj_index_put(x, (tj_tensor *[]){tj_gt(x, 0)}, 1, sample_tensor("f32[2]"), false),
-                   TJ_UNSUPPORTED, "mask");
+    assert_refused(tj_index_put(x, (tj_tensor *[]){tj_eq(x, x)}, 1, sample_tensor("f32[5]"), false),
+                   TJ_INVALID, "index_put", "[5]");
 }
 
 int main(int argc, char **argv) {

@@ -69,6 +69,7 @@ static void add_routines(const Package *package, Words *command) {
     }
     add_sources(package->arena, command, kinds & BIT(ROUTINE_SCAN) ? "library/scan" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_ARGSORT) ? "library/argsort" : "");
+    add_sources(package->arena, command, kinds & BIT(ROUTINE_LEXSORT) ? "library/lexsort" : "");
 }
 
 static void link_object(const Package *package, Stage *stage, const Words *objects) {

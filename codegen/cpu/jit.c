@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/emitter.h"
 #include "runtime/library/argsort.h"
+#include "runtime/library/lexsort.h"
 #include "runtime/library/scan.h"
 
 static const char *const PREFIX = "kernel";
@@ -39,6 +40,8 @@ CpuRoutine cpu_routine(const Kernel *kernel) {
         return (CpuRoutine){"scan_on_cpu", scan_on_cpu};
     case ROUTINE_ARGSORT:
         return (CpuRoutine){"argsort_on_cpu", argsort_on_cpu};
+    case ROUTINE_LEXSORT:
+        return (CpuRoutine){"lexsort_on_cpu", lexsort_on_cpu};
     default:
         return (CpuRoutine){0};
     }

@@ -64,11 +64,17 @@ void write_effects(Writer *writer, int pass);
 void write_coordinates(Writer *writer, Item *item, const char *position, uint32_t axes);
 const char *write_volume(Writer *writer, uint32_t axes);
 
-/* ---- routines.c */
+/* ---- routines.c and sorts.c */
+
+#define AS_TEXT(...) #__VA_ARGS__
+#define EXPANDED_AS_TEXT(...) AS_TEXT(__VA_ARGS__)
 
 /* What the routines among the kernels call. */
 void write_routine_sources(Text *text, const Kernel *const *kernels, int count);
 void write_routine(Text *text, const Kernel *kernel, const char *name);
+/* `kinds` has a bit for each RoutineKind. */
+void write_sort_sources(Text *text, uint32_t kinds);
+
 /* ---- scatter.c */
 
 void write_put(Writer *writer, const Value *put, int item);

@@ -144,6 +144,7 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
 #define tj_full(shape, value, ...) tj_full(shape, TJ_OPERAND(value), __VA_ARGS__)
 #define tj_arange(start, end, step, ...)                                                           \
     tj_arange(TJ_OPERAND(start), TJ_OPERAND(end), TJ_OPERAND(step), __VA_ARGS__)
+#define tj_randperm(n, ...) tj_randperm(TJ_SIZE(n), __VA_ARGS__)
 #define tj_randint(low, high, ...) tj_randint(TJ_SIZE(low), TJ_SIZE(high), __VA_ARGS__)
 #define tj_randint_like(x, low, high, state) tj_randint_like(x, TJ_SIZE(low), TJ_SIZE(high), state)
 #define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))

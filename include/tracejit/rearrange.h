@@ -20,8 +20,9 @@ tj_tensor *tj_repeat(tj_tensor *x, tj_shape repeats);
 tj_tensor *tj_tile(tj_tensor *x, tj_shape repeats);
 tj_tensor *tj_repeat_interleave(tj_tensor *x, tj_size repeats, int dim);
 
-/* x[indices[0], indices[1], ...] by NumPy's rules for integer arrays: the indices broadcast,
- * negative ones count from the end, and TJ_NONE stands for a whole dimension. */
+/* x[indices[0], indices[1], ...] by NumPy's rules: the indices broadcast, negative ones count from
+ * the end, a bool mask stands for the columns of its tj_nonzero, and TJ_NONE for a whole dimension.
+ */
 tj_tensor *tj_index(tj_tensor *x, tj_tensor *const *indices, size_t count);
 
 /* ---- Patterns of zeros. */

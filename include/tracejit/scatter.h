@@ -40,7 +40,7 @@ tj_tensor *tj_index_fill(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *val
 tj_tensor *tj_index_fill_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *value);
 
 /* x[indices] = values, or += with `accumulate`; the indices are those of tj_index, and `values` is
- * broadcast. A bool mask may be the only index if all that it picks takes the same values. */
+ * broadcast. */
 tj_tensor *tj_index_put(tj_tensor *x, tj_tensor *const *indices, size_t count, tj_tensor *values,
                         bool accumulate);
 tj_tensor *tj_index_put_(tj_tensor *x, tj_tensor *const *indices, size_t count, tj_tensor *values,

@@ -21,6 +21,7 @@
 #include <tracejit/safetensors.h>
 #include <tracejit/scatter.h>
 #include <tracejit/size.h>
+#include <tracejit/sort.h>
 #include <tracejit/spatial.h>
 #include <tracejit/statistics.h>
 #include <tracejit/tensor.h>

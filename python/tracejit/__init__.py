@@ -23,6 +23,7 @@ from ._rearrange import *
 from ._reductions import *
 from ._scatter import *
 from ._sizes import *
+from ._sorting import *
 from ._system import *
 from ._system import VERSION as _VERSION
 from ._tensor import *

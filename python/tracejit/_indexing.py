@@ -13,7 +13,7 @@ from ._call import (
     op,
 )
 from ._errors import OutOfRangeError
-from ._exchange import as_tensor, read
+from ._exchange import as_tensor
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -91,25 +91,15 @@ def _is_mask(index: Tensor | None) -> bool:
     return index is not None and index.dtype is tracejit.bool
 
 
-def _without_masks(x: Tensor, indices: list[Tensor | None]) -> list[Tensor | None]:
-    """What a mask picks decides a size, so it is read, and a trace guards it."""
-    plain: list[Tensor | None] = []
-    for index in indices:
-        if index is not None and _is_mask(index):
-            if index.shape != x.shape[len(plain) : len(plain) + index.ndim]:
-                shapes = f"{list(index.shape)} does not fit shape {list(x.shape)}"
-                raise OutOfRangeError(f"index: a mask of shape {shapes}")
-            plain += [as_tensor(each) for each in read(index).nonzero()]
-        else:
-            plain.append(index)
-    return [each if each is None else each.to(x.device) for each in plain]
+def _beside(x: Tensor, indices: list[Tensor | None]) -> list[Tensor | None]:
+    return [each if each is None else each.to(x.device) for each in indices]
 
 
 def get_item(x: Tensor, key: Any) -> Tensor:
     view, indices = _apply_views(x, key)
     if not indices:
         return view
-    indices = _without_masks(view, indices)
+    indices = _beside(view, indices)
     return op("index", view, indices, len(indices))
 
 
@@ -121,7 +111,5 @@ def set_item(x: Tensor, key: Any, value: Operand) -> None:
         if isinstance(value, tracejit.Tensor) and value.ndim > view.ndim:
             value = value.squeeze(range(value.ndim - view.ndim))
         view.copy_(value)
-    elif len(indices) == 1 and _is_mask(indices[0]) and getattr(value, "ndim", 0) == 0:
-        view.index_put_(indices, value)  # needs no look at the mask
     else:
-        view.index_put_(_without_masks(view, indices), value)
+        view.index_put_(_beside(view, indices), value)

@@ -18,6 +18,7 @@ from . import (
     _rearrange,
     _reductions,
     _scatter,
+    _sorting,
     _views,
 )
 from ._call import Number, Operand, op
@@ -191,6 +192,12 @@ class Methods:
     max = _reductions.max
     min = _reductions.min
     topk = _reductions.topk
+    argsort = _sorting.argsort
+    masked_select = _sorting.masked_select
+    nonzero = _sorting.nonzero
+    sort = _sorting.sort
+    unique = _sorting.unique
+    unique_consecutive = _sorting.unique_consecutive
     cumsum = _reductions.cumsum
     cumprod = _reductions.cumprod
     scatter, scatter_ = _scatter.scatter, _scatter.scatter_

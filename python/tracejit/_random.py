@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Generator", "bernoulli", "dropout", "get_rng_state", "manual_seed", "rand", "rand_like",
-    "randint", "randint_like", "randn", "randn_like", "set_rng_state",
+    "randint", "randint_like", "randn", "randn_like", "randperm", "set_rng_state",
 ]  # fmt: skip
 
 _Source: TypeAlias = "Generator | Tensor | None"
@@ -103,6 +103,12 @@ def randint(
         arguments, size = arguments[:-1], arguments[-1]
     bounds = _bounds("randint", arguments, low, high)
     return op("randint", *bounds, size, _state(generator), options(dtype or int64, device))
+
+
+def randperm(
+    n: Int, *, generator: _Source = None, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("randperm", n, _state(generator), options(dtype or int64, device))
 
 
 def rand_like(

@@ -3,26 +3,12 @@
  * a long line is only compared; and even if all do, the cost is length * log(count). */
 #include "runtime/library/argsort.h"
 
-#include <math.h>
-
-#include "runtime/common.h"
+#include "runtime/library/sort_keys.h"
 
 enum {
     SORTED_RUN = 8,
     BLOCK = 16
 };
-
-static const uint64_t SIGN = UINT64_C(1) << 63;
-
-static uint64_t key_of_real(double value) {
-    uint64_t bits = (uint64_t)bits_of_double(value + 0.0);
-    uint64_t flipped = (uint64_t)((int64_t)bits >> 63) | SIGN;
-    return isnan(value) ? UINT64_MAX : bits ^ flipped;
-}
-
-static uint64_t key_of_integer(int64_t value) {
-    return (uint64_t)value ^ SIGN;
-}
 
 /* Each goes straight to its rank: branches would be mispredicted half the time. */
 static void sort_run(const Candidate *from, Candidate *to, int64_t count) {
@@ -118,11 +104,15 @@ static void keep_first(Pool *pool, int64_t wanted) {
 
 DEFINE_GATHERING(gather_floats, float, key_of_real)
 DEFINE_GATHERING(gather_doubles, double, key_of_real)
+DEFINE_GATHERING(gather_short_integers, int32_t, key_of_integer)
 DEFINE_GATHERING(gather_integers, int64_t, key_of_integer)
 
 void argsort_on_cpu(const int64_t *arguments, int64_t begin, int64_t end, void *scratch) {
-    static void (*const GATHER[])(const Argsort *, int64_t, Pool *) = {
-        [TJ_F32] = gather_floats, [TJ_F64] = gather_doubles, [TJ_I64] = gather_integers};
+    static void (*const GATHER[])(const Argsort *, int64_t,
+                                  Pool *) = {[TJ_F32] = gather_floats,
+                                             [TJ_F64] = gather_doubles,
+                                             [TJ_I32] = gather_short_integers,
+                                             [TJ_I64] = gather_integers};
     Argsort sort;
     memcpy(&sort, arguments, sizeof sort);
     int64_t last = min_i64(end * sort.lines_per_task, sort.outer * sort.inner);

@@ -13,7 +13,7 @@
     int64_t inner;                                                                                 \
     int64_t count;                                                                                 \
     int64_t descending;                                                                            \
-    int64_t dtype;          /* float32, float64 or int64 */                                        \
+    int64_t dtype;          /* float32, float64, int32, int64 */                                   \
     int64_t lines_per_task; /* CPU */                                                              \
     int64_t capacity;       /* CPU: the candidates in each half of the scratch */                  \
     int64_t span;           /* CUDA: the elements behind each run that a launch sorts or merges */ \

@@ -4,9 +4,6 @@
 #include "tracer/ops/build.h"
 
 static NodeId wrapped(NodeId index, const Size *size) {
-    if (dtype_of(index) == TJ_BOOL) {
-        abandon(TJ_UNSUPPORTED, "a bool index would make a size depend on data; use where");
-    }
     index = as_index(index);
     NodeId from_end = binary(OP_ADD, index, size_as(TJ_I64, size));
     return where(with_number(OP_LT, index, 0), from_end, index);
@@ -68,15 +65,9 @@ static NodeId index_body(const Arguments *in) {
 }
 
 tj_tensor *tj_index(tj_tensor *x, tj_tensor *const *indices, size_t count) {
-    if (!indices || count == 0 || count > TJ_MAX_RANK) {
-        fail(TJ_INVALID, "index: needs 1 to %d indices, but got %zu", TJ_MAX_RANK,
-             indices ? count : 0);
-        return NULL;
-    }
     tj_tensor *tensors[1 + TJ_MAX_RANK] = {x};
-    for (size_t i = 0; i < count; i++) {
-        tensors[1 + i] = indices[i];
-    }
-    return dispatch(&(Call){"index", index_body, .tensors = tensors, .tensor_count = 1 + count,
-                            .optional = ~BIT(0)});
+    count = replace_masks("index", x, indices, count, tensors + 1);
+    Call call = {"index", index_body, .tensors = tensors, .tensor_count = 1 + count,
+                 .optional = ~BIT(0)};
+    return count ? dispatch(&call) : NULL;
 }

@@ -95,6 +95,8 @@ NodeId assign(NodeId base, NodeId region, NodeId value);
 NodeId assign_view(NodeId base, NodeId view, NodeId value);
 /* The index and the source have one shape. */
 NodeId scatter(NodeId base, int dim, NodeId index, NodeId source, Combine combine);
+NodeId scatter_assuming(Indices indices, NodeId base, int dim, NodeId index, NodeId source,
+                        Combine combine);
 /* It is `value`, but its gradient goes to `carrier`. */
 NodeId surrogate(NodeId value, NodeId carrier);
 
@@ -135,6 +137,23 @@ NodeId scan(Op op, NodeId x, int dim);
 /* Stores both results, or NULL for both, in those places that are not NULL. */
 tj_status deliver_pair(tj_tensor *first, tj_tensor *second, tj_tensor **values,
                        tj_tensor **indices);
+
+/* ---- sort.c and masks.c */
+
+/* In the same order, as a dtype that the sorting primitives take. */
+NodeId sortable(NodeId x);
+NodeId argsort(NodeId x, int dim, bool descending);
+NodeId as_vector(NodeId x);
+/* For `tallies`, the running count of a vector's true elements: how many there are. */
+tj_size count_tallied(const char *op, tj_tensor *tallies);
+/* Where those `count` elements are. */
+NodeId tallied_positions(NodeId tallies, const Size *count);
+/* Copies up to TJ_MAX_RANK indices of x, with the coordinates of what each mask picks in the mask's
+ * place. Gives their number, or fails with 0. */
+size_t replace_masks(const char *op, tj_tensor *x, tj_tensor *const *indices, size_t count,
+                     tj_tensor **plain);
+/* Refuses a mask that does not have x's sizes from `dim` on. */
+void require_mask_fits(NodeId x, int dim, NodeId mask);
 
 /* ---- factories.c and transfers.c, on tensors. NULL passes through. */
 

@@ -83,19 +83,8 @@ static NodeId masked_fill_body(const Arguments *in) {
 /* The mask covers dimensions from `dim` on. The values are the same for all that it picks. */
 static NodeId put_where(NodeId x, NodeId mask, int dim, NodeId values, bool accumulates) {
     Shape shape = shape_of(x);
-    Shape covered = shape_without(&shape, ~(BIT(dim + rank_of(mask)) - BIT(dim)));
-    Shape given = shape_of(mask);
-    int trailing = shape.rank - dim - given.rank;
-    if (trailing < 0 || !assume_same_shape(&covered, &given)) {
-        abandon(TJ_OUT_OF_RANGE, "a mask of shape %s does not fit shape %s", describe(mask),
-                describe(x));
-    }
-    while (rank_of(values) > trailing) {
-        if (!assume_constant(size_at(values, 0), 1)) {
-            abandon(TJ_UNSUPPORTED, "a mask takes the same values for all that it picks");
-        }
-        values = drop_dims(values, BIT(0));
-    }
+    require_mask_fits(x, dim, mask);
+    int trailing = shape.rank - dim - rank_of(mask);
     for (int d = 0; d < trailing; d++) {
         mask = unsqueeze(mask, rank_of(mask));
     }
@@ -107,18 +96,6 @@ static NodeId put_where(NodeId x, NodeId mask, int dim, NodeId values, bool accu
     return where(mask, values, x);
 }
 
-/* Gives the mask's place among the indices, or -1 unless the only index is a mask. */
-static int find_lone_mask(const Operand *indices, int count) {
-    int found = -1;
-    for (int d = 0; d < count; d++) {
-        if (indices[d].node != NO_NODE && (found >= 0 || dtype_of(indices[d].node) != TJ_BOOL)) {
-            return -1;
-        }
-        found = indices[d].node != NO_NODE ? d : found;
-    }
-    return found;
-}
-
 static NodeId index_put_body(const Arguments *in) {
     const Operand *indices = in->operands + 2;
     int count = (int)in->call->tensor_count - 2;
@@ -127,7 +104,7 @@ static NodeId index_put_body(const Arguments *in) {
         require_dtype_of(in->x, in->operands[1].node, "values");
     }
     NodeId values = cast(in->operands[1].node, dtype_of(in->x));
-    int mask = find_lone_mask(indices, count);
+    int mask = (int)in->call->is.ints[1];
     if (mask >= 0) {
         return put_where(in->x, indices[mask].node, mask, values, accumulates);
     }
@@ -139,19 +116,35 @@ static NodeId index_put_body(const Arguments *in) {
     return put_selection(in->x, &selection, values, accumulates ? COMBINE_ADD : COMBINE_REPLACE);
 }
 
+/* Gives the place of a mask that is the only index and puts the same values everywhere, else -1.
+ * Nobody needs to know how many elements such a mask picks. */
+static int find_lone_mask(tj_tensor *x, tj_tensor *const *indices, size_t count,
+                          tj_tensor *values) {
+    int found = -1;
+    for (int d = 0; indices && count <= TJ_MAX_RANK && d < (int)count; d++) {
+        if (indices[d] != TJ_NONE && (found >= 0 || !indices[d] || indices[d]->dtype != TJ_BOOL)) {
+            return -1;
+        }
+        found = indices[d] != TJ_NONE ? d : found;
+    }
+    bool fits = found >= 0 && x && values &&
+                found + indices[found]->layout.rank + values->layout.rank <= x->layout.rank;
+    return fits ? found : -1;
+}
+
 static tj_tensor *index_put(Call call, tj_tensor *x, tj_tensor *const *indices, size_t count,
                             tj_tensor *values) {
-    if (!indices || count == 0 || count > TJ_MAX_RANK) {
-        fail(TJ_INVALID, "%s: needs 1 to %d indices, but got %zu", call.name, TJ_MAX_RANK,
-             indices ? count : 0);
-        return NULL;
-    }
     tj_tensor *tensors[2 + TJ_MAX_RANK] = {x, values};
-    memcpy(tensors + 2, indices, count * sizeof *indices);
+    call.is.ints[1] = find_lone_mask(x, indices, count, values);
+    if (call.is.ints[1] >= 0) {
+        memcpy(tensors + 2, indices, count * sizeof *indices);
+    } else {
+        count = replace_masks(call.name, x, indices, count, tensors + 2);
+    }
     call.tensors = tensors;
     call.tensor_count = 2 + count;
     call.optional = ~(BIT(0) | BIT(1));
-    return dispatch(&call);
+    return count ? dispatch(&call) : NULL;
 }
 
 tj_tensor *tj_index_put(tj_tensor *x, tj_tensor *const *indices, size_t count, tj_tensor *values,

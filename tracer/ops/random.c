@@ -112,15 +112,29 @@ static NodeId low_bits(NodeId bits, int64_t mask) {
     return binary(OP_AND, cast(bits, TJ_I64), integer(TJ_I64, mask));
 }
 
+static NodeId random_word(NodeId state, const Shape *shape) {
+    NodeId lower = low_bits(random_bits(state, shape, 0), UINT32_MAX);
+    NodeId upper = low_bits(random_bits(state, shape, 1), INT32_MAX);
+    return binary(OP_OR, lower, with_number(OP_MUL, upper, 0x1p32));
+}
+
+/* The order of 63-bit keys, which tie too rarely to show. */
+static NodeId randperm_body(const Arguments *in) {
+    require_valid_shape(&in->shape);
+    tj_dtype dtype = in->call->is.dtype;
+    if (dtype != TJ_I64) {
+        require_valid_bounds(number_as_size(0), size_at_least(in->shape.dims[0], 1), dtype);
+    }
+    return cast(argsort(random_word(in->x, &in->shape), 0, false), dtype);
+}
+
 /* The remainder of 63 bits, whose bias is the range over 2^63. */
 static NodeId randint_body(const Arguments *in) {
     const Size *low = in->sizes[0];
     const Size *high = in->sizes[1];
     require_valid_shape(&in->shape);
     require_valid_bounds(low, high, in->call->is.dtype);
-    NodeId lower = low_bits(random_bits(in->x, &in->shape, 0), UINT32_MAX);
-    NodeId upper = low_bits(random_bits(in->x, &in->shape, 1), INT32_MAX);
-    NodeId bits = binary(OP_OR, lower, with_number(OP_MUL, upper, 0x1p32));
+    NodeId bits = random_word(in->x, &in->shape);
     NodeId above_low = binary(OP_FMOD, bits, size_as(TJ_I64, size_sub(high, low)));
     return cast(binary(OP_ADD, above_low, size_as(TJ_I64, low)), in->call->is.dtype);
 }
@@ -163,6 +177,11 @@ tj_tensor *tj_randint(tj_size low, tj_size high, tj_shape shape, tj_tensor *stat
 tj_tensor *tj_randint_like(tj_tensor *x, tj_size low, tj_size high, tj_tensor *state) {
     Call call = {"randint_like", randint_body, .sizes = {low, high}, .size_count = 2};
     return fill(call, tj_shape_of(x), state, tj_options_of(x));
+}
+
+tj_tensor *tj_randperm(tj_size n, tj_tensor *state, tj_options options) {
+    Call call = {.name = "randperm", .body = randperm_body};
+    return fill(call, (tj_shape){1, {n}}, state, options);
 }
 
 static NodeId bernoulli_body(const Arguments *in) {

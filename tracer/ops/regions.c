@@ -68,9 +68,15 @@ NodeId assign_view(NodeId base, NodeId view, NodeId value) {
 }
 
 NodeId scatter(NodeId base, int dim, NodeId index, NodeId source, Combine combine) {
+    return scatter_assuming(INDICES_ANY, base, dim, index, source, combine);
+}
+
+NodeId scatter_assuming(Indices indices, NodeId base, int dim, NodeId index, NodeId source,
+                        Combine combine) {
     bool widens = combine != COMBINE_REPLACE;
     NodeId args[] = {widens ? widen(base) : base, index, widens ? widen(source) : source};
     Node node = {.op = OP_SCATTER, .args = args, .arg_count = 3, .dim = dim, .combine = combine};
+    node.indices = indices;
     return cast(emit(node), dtype_of(base));
 }
 
