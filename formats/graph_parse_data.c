@@ -33,6 +33,7 @@ static int64_t parse_magnitude(Lexer *lexer, tj_dtype dtype) {
 }
 
 int64_t parse_number(Lexer *lexer, tj_dtype dtype) {
+    dtype = dtype_of_parts(dtype);
     if (dtype_is_float(dtype)) {
         int64_t sign = take_if(lexer, "-") ? INT64_MIN : 0;
         return sign | parse_magnitude(lexer, dtype);
@@ -94,14 +95,16 @@ static tj_tensor *parse_inline(Parser *parser, tj_dtype dtype, const Layout *lay
         int64_t word = parse_number(&parser->lexer, dtype);
         PUSH(parser->arena, words, word);
     }
-    if (words.count != layout_numel(layout)) {
-        abandon(TJ_BAD_FILE, "shape %s takes %" PRId64 " numbers, but there are %d",
-                layout_label(layout).text, layout_numel(layout), words.count);
+    tj_dtype part = dtype_of_parts(dtype);
+    uint64_t count = (uint64_t)layout_numel(layout) * (part == dtype ? 1 : 2);
+    if ((uint64_t)words.count != count) {
+        abandon(TJ_BAD_FILE, "shape %s takes %" PRIu64 " numbers, but there are %d",
+                layout_label(layout).text, count, words.count);
     }
     tj_tensor *tensor = arena_adopt(
         parser->arena, tensor_allocate(dtype, HOST_DEVICE, layout->rank, layout->sizes));
     for (int i = 0; i < words.count; i++) {
-        word_to_element(dtype, words.items[i], tensor->data + (size_t)i * tj_dtype_size(dtype));
+        word_to_element(part, words.items[i], tensor->data + (size_t)i * tj_dtype_size(part));
     }
     return tensor;
 }

@@ -87,15 +87,16 @@ static Region **find_regions(const Graph *graph) {
 }
 
 static const char *inline_text(Arena *arena, const tj_tensor *t) {
-    int64_t elements[MAX_INLINE_ELEMENTS];
-    int64_t count = layout_numel(&t->layout);
+    int64_t elements[2 * MAX_INLINE_ELEMENTS];
+    tj_dtype part = dtype_of_parts(t->dtype);
+    int64_t count = layout_numel(&t->layout) * (part == t->dtype ? 1 : 2);
     abandon_on_error(count > 0 ? copy_to_host(t, elements) : TJ_OK);
     Text text = {.arena = arena};
     text_add(&text, "[");
     for (int64_t i = 0; i < count; i++) {
-        const char *element = (const char *)elements + (size_t)i * tj_dtype_size(t->dtype);
+        const char *element = (const char *)elements + (size_t)i * tj_dtype_size(part);
         text_add(&text, "%s", i ? ", " : "");
-        word_print(&text, t->dtype, word_of_element(t->dtype, element));
+        word_print(&text, part, word_of_element(part, element));
     }
     text_add(&text, "]");
     return text_string(&text);
@@ -115,7 +116,7 @@ static bool stands_for(const tj_tensor *t, const Region *region) {
            end_of(t) == region->end;
 }
 
-/* The dtype of all the region's tensors, or else bytes. */
+/* The dtype of all the region's tensors, or else bytes. A .safetensors file has no complex128. */
 static tj_dtype common_dtype(const Graph *graph, const Region *region) {
     tj_dtype dtype = member(graph, region, 0)->dtype;
     for (int i = 0; i < region->captures.count; i++) {
@@ -124,7 +125,7 @@ static tj_dtype common_dtype(const Graph *graph, const Region *region) {
             return TJ_U8;
         }
     }
-    return dtype;
+    return dtype == TJ_C128 ? TJ_U8 : dtype;
 }
 
 static tj_tensor *whole_region(const Graph *graph, const Region *region) {

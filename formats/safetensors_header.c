@@ -6,7 +6,7 @@
 static const char *const DTYPE_NAMES[] = {
     [TJ_F32] = "F32", [TJ_F64] = "F64", [TJ_F16] = "F16", [TJ_BF16] = "BF16", [TJ_I8] = "I8",
     [TJ_I16] = "I16", [TJ_I32] = "I32", [TJ_I64] = "I64", [TJ_U8] = "U8",     [TJ_BOOL] = "BOOL",
-    [TJ_U16] = "U16", [TJ_U32] = "U32", [TJ_U64] = "U64",
+    [TJ_U16] = "U16", [TJ_U32] = "U32", [TJ_U64] = "U64", [TJ_C64] = "C64",
 };
 
 static const size_t DTYPE_COUNT = sizeof DTYPE_NAMES / sizeof DTYPE_NAMES[0];

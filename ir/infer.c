@@ -97,11 +97,23 @@ static Shape infer_elementwise(const Graph *graph, Node *node) {
         expect(node, arg->shape->rank == 0 || may_match(arg->shape, &shape, 0),
                "operands of one shape");
     }
-    if (node->op == OP_PHILOX) {
-        expect(node, dtype == TJ_I64, "int64 operands");
-        node->dtype = TJ_I32;
-    } else if (node->op != OP_CAST) {
-        node->dtype = op_is_comparison(node->op) ? TJ_BOOL : dtype;
+    expect(node, node->op != OP_PHILOX || dtype == TJ_I64, "int64 operands");
+    expect(node, node->op != OP_CAST || !dtype_is_complex(node->dtype), "a real dtype");
+    node->dtype = node->op == OP_CAST ? node->dtype : op_result_dtype(node->op, dtype);
+    return shape;
+}
+
+static Shape infer_pairs(const Graph *graph, Node *node) {
+    Shape shape = *graph_arg(graph, node, 0)->shape;
+    const Size *two = size_constant(graph->sizes, 2);
+    if (node->op == OP_VIEW_AS_REAL) {
+        expect(node, shape.rank < TJ_MAX_RANK, "room for another dimension");
+        node->dtype = dtype_of_parts(node->dtype);
+        shape.dims[shape.rank++] = two;
+    } else {
+        expect(node, shape.rank > 0 && shape.dims[shape.rank - 1] == two, "a last size of 2");
+        node->dtype = dtype_as_complex(node->dtype);
+        shape.dims[--shape.rank] = NULL;
     }
     return shape;
 }
@@ -169,6 +181,8 @@ static Shape infer_scatter(const Graph *graph, const Node *node) {
            "float32 in order to combine elements");
     expect(node, node->combine == COMBINE_REPLACE || node->indices != INDICES_UNORDERED,
            "an order in which to combine elements");
+    expect(node, node->combine == COMBINE_REPLACE || !dtype_is_complex(node->dtype),
+           "a real dtype in order to combine elements");
     return *base;
 }
 
@@ -249,6 +263,9 @@ static Shape infer_shape(const Graph *graph, Node *node) {
         expect(node, node->op == OP_EXPECT || node->dtype == TJ_I64, "an int64 operand");
         expect(node, graph_arg(graph, node, 0)->shape->rank == 0, "a 0-d operand");
         return (Shape){0};
+    }
+    if (op_reinterprets(node->op)) {
+        return infer_pairs(graph, node);
     }
     if (op_is_routine(node->op)) {
         return infer_routine(graph, node);

@@ -128,8 +128,10 @@ ValueId kernel_import(Kernel *kernel, const Kernel *from, Value value, const Val
 }
 
 ValueId kernel_apply(Kernel *kernel, Op op, ValueId a, ValueId b, ValueId c) {
-    tj_dtype dtype = kernel_value(kernel, op == OP_WHERE ? b : a)->dtype;
-    dtype = op_is_comparison(op) ? TJ_BOOL : op == OP_PHILOX ? TJ_I32 : dtype;
+    if ((op == OP_REAL || op == OP_IMAG) && kernel_value(kernel, a)->op == OP_COMPLEX) {
+        return kernel_value(kernel, a)->args[op == OP_IMAG];
+    }
+    tj_dtype dtype = op_result_dtype(op, kernel_value(kernel, op == OP_WHERE ? b : a)->dtype);
     return kernel_add(kernel, (Value){.op = op, .dtype = dtype, .args = {a, b, c}});
 }
 
@@ -153,6 +155,11 @@ ValueId kernel_cast(Kernel *kernel, ValueId value, tj_dtype dtype) {
 }
 
 ValueId kernel_constant(Kernel *kernel, tj_dtype dtype, int64_t word) {
+    if (dtype_is_complex(dtype)) {
+        ValueId real = kernel_constant(kernel, dtype_of_parts(dtype), word);
+        ValueId imag = kernel_constant(kernel, dtype_of_parts(dtype), 0);
+        return kernel_binary(kernel, OP_COMPLEX, real, imag);
+    }
     Value constant = value_of(OP_CONSTANT, dtype);
     constant.word = word;
     return kernel_add(kernel, constant);
@@ -284,8 +291,9 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
     }
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *v = kernel_value(kernel, id);
-        int64_t fields[] = {v->op,   v->dtype,     v->args[0],   v->args[1], v->args[2], v->word,
-                            v->axes, v->unit_axes, v->wide_axes, v->is_kept, v->combine, v->lane_step};
+        int64_t fields[] = {v->op,        v->dtype,   v->args[0], v->args[1],
+                            v->args[2],   v->word,    v->axes,    v->unit_axes,
+                            v->wide_axes, v->is_kept, v->combine, v->lane_step};
         append(kernel->arena, &words, fields, LENGTH(fields));
     }
     *length = words.count;

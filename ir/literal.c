@@ -112,6 +112,7 @@ static void print_real(Text *text, tj_dtype dtype, int64_t word) {
 }
 
 void word_print(Text *text, tj_dtype dtype, int64_t word) {
+    dtype = dtype_of_parts(dtype);
     if (dtype == TJ_BOOL) {
         text_add(text, "%s", word ? "true" : "false");
     } else if (dtype == TJ_U64) {

@@ -14,6 +14,9 @@ const OpInfo *op_info(Op op) {
 }
 
 bool op_accepts(Op op, tj_dtype dtype) {
+    if (dtype_is_complex(dtype)) {
+        return (OPS[op].dtypes & ON_COMPLEX) && op != OP_CAST && op != OP_EXPECT;
+    }
     if (dtype_is_float(dtype)) {
         return OPS[op].dtypes & (dtype_is_narrow_float(dtype) ? ON_NARROW : ON_FLOAT);
     }
@@ -33,6 +36,24 @@ const char *indices_name(Indices indices) {
     static const char *const NAMES[] = {
         [INDICES_ANY] = "any", [INDICES_GROUPED] = "grouped", [INDICES_UNORDERED] = "unordered"};
     return NAMES[indices];
+}
+
+bool op_reinterprets(Op op) {
+    return op == OP_REAL || op == OP_IMAG || op == OP_VIEW_AS_REAL || op == OP_VIEW_AS_COMPLEX;
+}
+
+tj_dtype op_result_dtype(Op op, tj_dtype operand) {
+    switch (op) {
+    case OP_PHILOX:
+        return TJ_I32;
+    case OP_REAL:
+    case OP_IMAG:
+        return dtype_of_parts(operand);
+    case OP_COMPLEX:
+        return dtype_as_complex(operand);
+    default:
+        return op_is_comparison(op) ? TJ_BOOL : operand;
+    }
 }
 
 const char *combine_name(Combine combine) {

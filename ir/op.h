@@ -21,10 +21,11 @@ enum {
     ON_INTEGER = 2,
     ON_FLOAT = 4, /* float32 and float64 */
     ON_NARROW = 8,
+    ON_COMPLEX = 16, /* only moved and taken apart: arithmetic is done on the parts */
     ON_BITS = ON_BOOL | ON_INTEGER,
     ON_NUMBER = ON_INTEGER | ON_FLOAT,
     ON_WIDE = ON_BOOL | ON_NUMBER,
-    ON_ANY = ON_WIDE | ON_NARROW
+    ON_ANY = ON_WIDE | ON_NARROW | ON_COMPLEX
 };
 
 enum {
@@ -49,6 +50,9 @@ enum {
     X(CLONE,    "clone",    ELEMENTWISE, 1, ANY,    0) \
     X(TO,       "to",       ELEMENTWISE, 1, ANY,    0)   /* a copy on another device */ \
     X(CAST,     "cast",     ELEMENTWISE, 1, ANY,    1) \
+    X(REAL,     "real",     ELEMENTWISE, 1, COMPLEX, 1) \
+    X(IMAG,     "imag",     ELEMENTWISE, 1, COMPLEX, 1) \
+    X(COMPLEX,  "complex",  ELEMENTWISE, 2, FLOAT,  1) \
     X(NEG,      "neg",      ELEMENTWISE, 1, NUMBER, 1) \
     X(ABS,      "abs",      ELEMENTWISE, 1, NUMBER, 1) \
     X(NOT,      "not",      ELEMENTWISE, 1, BITS,   1) \
@@ -110,6 +114,8 @@ enum {
     X(PAD,      "pad",      OTHER,       2, ANY,    2)   /* a tensor, and its fill */ \
     X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
     X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \
+    X(VIEW_AS_REAL, "view_as_real", OTHER, 1, COMPLEX, 1) /* the parts along a last dimension */ \
+    X(VIEW_AS_COMPLEX, "view_as_complex", OTHER, 1, FLOAT, 1) \
     X(CUMSUM,   "cumsum",   OTHER,       1, NUMBER, 4) \
     X(CUMPROD,  "cumprod",  OTHER,       1, NUMBER, 4) \
     X(ARGSORT,  "argsort",  OTHER,       1, NUMBER, 32)  /* stable; as many places as its shape has */ \
@@ -148,6 +154,10 @@ const OpInfo *op_info(Op op);
 bool op_accepts(Op op, tj_dtype dtype);
 bool op_is_comparison(Op op);
 bool op_is_commutative(Op op);
+/* Whether the result is the operand's memory, seen as real instead of complex or the reverse. */
+bool op_reinterprets(Op op);
+/* Of an elementwise op other than a cast, given the dtype of its last operand. */
+tj_dtype op_result_dtype(Op op, tj_dtype operand);
 
 /* How a scatter joins a new element with the one that is there. */
 typedef enum {

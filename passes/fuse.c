@@ -124,6 +124,16 @@ static void compute_pad(Fusion *fusion, Request *request, const Node *node) {
     request_operand(fusion, request, 1, &request->index);
 }
 
+static void compute_from_pair(Fusion *fusion, Request *request, const Node *node) {
+    Shape index = request->index;
+    index.rank++;
+    for (int part = 0; part < 2; part++) {
+        index.dims[index.rank - 1] = size_constant(fusion->graph->sizes, part);
+        request->operands[part] = request_element(fusion, request->group, node->args[0], &index);
+        request->operands[part]->in_range |= request->in_range;
+    }
+}
+
 static bool is_product(const Node *node) {
     return node->op == OP_MATMUL || op_is_convolution(node->op);
 }
@@ -148,6 +158,11 @@ static void compute(Fusion *fusion, Request *request) {
         compute_conv(fusion, request, node);
     } else if (node->op == OP_PAD) {
         compute_pad(fusion, request, node);
+    } else if (node->op == OP_VIEW_AS_COMPLEX) {
+        compute_from_pair(fusion, request, node);
+    } else if (node->op == OP_VIEW_AS_REAL) {
+        read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
+        group->open_requests++;
     } else if (node->op == OP_GATHER) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;

@@ -29,16 +29,24 @@ static Value load_at(Builder *builder, Access from, const Shape *index) {
     return access(builder, OP_LOAD, from.memory, placement_address(&from.placement, index));
 }
 
-static ValueId host_scalar(Builder *builder, const Node *node) {
-    Kernel *kernel = builder->kernel;
-    Symbol symbol = {node->op == OP_INPUT ? SYMBOL_ELEMENT : SYMBOL_CAPTURE, (int)node->index, 0};
+static ValueId host_scalar_part(Kernel *kernel, const Node *node, int part) {
+    Symbol symbol = {node->op == OP_INPUT ? SYMBOL_ELEMENT : SYMBOL_CAPTURE, (int)node->index,
+                     part};
     ValueId word = kernel_argument(kernel, size_symbol(kernel->sizes, symbol, 0));
-    if (dtype_is_float(node->dtype)) {
+    if (dtype_is_inexact(node->dtype)) {
         Value real = value_of(OP_BITCAST, TJ_F64);
         real.args[0] = word;
         word = kernel_add(kernel, real);
     }
-    return kernel_cast(kernel, word, node->dtype);
+    return kernel_cast(kernel, word, dtype_of_parts(node->dtype));
+}
+
+static ValueId host_scalar(Builder *builder, const Node *node) {
+    Kernel *kernel = builder->kernel;
+    ValueId real = host_scalar_part(kernel, node, 0);
+    return dtype_is_complex(node->dtype)
+               ? kernel_binary(kernel, OP_COMPLEX, real, host_scalar_part(kernel, node, 1))
+               : real;
 }
 
 static ValueId lower_load(Builder *builder, const Request *request) {
@@ -88,6 +96,23 @@ static ValueId lower_gather(Builder *builder, const Request *request, const Node
     load.args[1] = kernel_binary(kernel, OP_MUL, picked, stride);
     load.args[2] = is_valid;
     return kernel_add(kernel, load);
+}
+
+static ValueId lower_view_as_real(Builder *builder, const Request *request, const Node *node) {
+    Access pairs = builder->fusion->nodes[request->node].operands[0];
+    Shape index = request->index;
+    const Size *part = index.dims[--index.rank];
+    const Size *address =
+        size_add(size_times(placement_address(&pairs.placement, &index), 2), part);
+    Value load = access(builder, OP_LOAD, pairs.memory, address);
+    load.dtype = node->dtype;
+    return kernel_add(builder->kernel, load);
+}
+
+static ValueId lower_view_as_complex(Builder *builder, const Request *request) {
+    ValueId real = lower_once(builder, request->operands[0]);
+    return kernel_binary(builder->kernel, OP_COMPLEX, real,
+                         lower_once(builder, request->operands[1]));
 }
 
 /* Hardware traps on a zero divisor, and on the lowest value divided by -1. */
@@ -213,6 +238,10 @@ static ValueId lower_request(Builder *builder, const Request *request) {
                            size_substitute_axes(request->index.dims[0], builder->axes));
     case OP_GATHER:
         return lower_gather(builder, request, node);
+    case OP_VIEW_AS_REAL:
+        return lower_view_as_real(builder, request, node);
+    case OP_VIEW_AS_COMPLEX:
+        return lower_view_as_complex(builder, request);
     case OP_PAD:
         return lower_pad(builder, request, node);
     case OP_CONV:

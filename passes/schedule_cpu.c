@@ -38,7 +38,8 @@ static Profile profile_of(const Kernel *kernel, int vector_axis) {
         profile.cost += value_is_access(value) ? ACCESS_COST : op_info(value->op)->cost;
         profile.bytes += value_is_access(value) && value->axes == all_axes ? width : 0;
         profile.heavy_count += op_info(value->op)->cost > ACCESS_COST;
-        has_narrower |= value_is_access(value) && width < 8 && value->dtype != TJ_BOOL;
+        has_narrower |= value_is_access(value) && tj_dtype_size(dtype_of_parts(value->dtype)) < 8 &&
+                        value->dtype != TJ_BOOL;
     }
     profile.widest = has_narrower ? 4 : 8;
     return profile;
@@ -164,8 +165,9 @@ static int lane_step_of(const Kernel *kernel, const Value *value, int axis) {
         const Size *right = second && second->size ? size_stride(second->size, axis) : NULL;
         return left && right ? short_step(size_sub(left, right)) : 0;
     }
-    /* A few masked loads and a shuffle beat a gather, but narrow elements have no such load. */
-    bool is_even = tj_dtype_size(value->dtype) >= 4 && !(second && (second->axes & BIT(axis)));
+    /* A few masked loads and a shuffle beat a gather, but other widths have no such load. */
+    size_t width = tj_dtype_size(value->dtype);
+    bool is_even = (width == 4 || width == 8) && !(second && (second->axes & BIT(axis)));
     int step = is_even ? short_step(size_stride(first->size, axis)) : 0;
     return step > 1 ? step : 0;
 }

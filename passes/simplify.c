@@ -76,6 +76,10 @@ static bool try_fold(const Graph *graph, const Node *node, int64_t *result) {
         *result = dtype_convert_word(words[0], dtype, node->dtype);
         return true;
     }
+    if (node->op == OP_REAL || node->op == OP_IMAG) {
+        *result = node->op == OP_REAL ? words[0] : 0;
+        return true;
+    }
     return fold_words(node->op, dtype, words, result);
 }
 
@@ -104,6 +108,9 @@ static NodeId unchanged_operand(const Graph *graph, const Node *node) {
     case OP_SUB:
     case OP_DIV:
         return is_filled_with(graph, args[1], node->op == OP_DIV) ? args[0] : NO_NODE;
+    case OP_REAL:
+    case OP_IMAG:
+        return first->op == OP_COMPLEX ? first->args[node->op == OP_IMAG] : NO_NODE;
     case OP_WHERE:
         return filling(graph, args[0]) ? args[filling(graph, args[0])->word ? 1 : 2] : NO_NODE;
     default:
@@ -169,6 +176,9 @@ static NodeId simplify_node(Graph *graph, Node node) {
     if (node.op == OP_PAD && size_is(node.size, 0) &&
         node.shape == graph_arg(graph, &node, 0)->shape) {
         return node.args[0];
+    }
+    if (node.op == OP_VIEW_AS_COMPLEX && graph_arg(graph, &node, 0)->op == OP_VIEW_AS_REAL) {
+        return graph_arg(graph, &node, 0)->args[0];
     }
     if (node.op == OP_CAT && node.arg_count == 1) {
         return node.args[0];

@@ -59,6 +59,22 @@ bool dtype_is_float(tj_dtype dtype) {
     return dtype_kind(dtype) == KIND_FLOAT;
 }
 
+bool dtype_is_complex(tj_dtype dtype) {
+    return dtype_kind(dtype) == KIND_COMPLEX;
+}
+
+bool dtype_is_inexact(tj_dtype dtype) {
+    return dtype_kind(dtype) >= KIND_FLOAT;
+}
+
+tj_dtype dtype_of_parts(tj_dtype dtype) {
+    return dtype == TJ_C64 ? TJ_F32 : dtype == TJ_C128 ? TJ_F64 : dtype;
+}
+
+tj_dtype dtype_as_complex(tj_dtype dtype) {
+    return dtype_of_parts(dtype) == TJ_F64 ? TJ_C128 : TJ_C64;
+}
+
 bool dtype_is_signed(tj_dtype dtype) {
     return DTYPES[dtype].is_signed;
 }
@@ -81,6 +97,9 @@ bool dtypes_mix(tj_dtype a, tj_dtype b) {
 }
 
 tj_dtype dtype_promote(tj_dtype a, tj_dtype b) {
+    if (dtype_is_complex(a) || dtype_is_complex(b)) {
+        return dtype_as_complex(dtype_of_parts(a) == TJ_F64 ? a : b);
+    }
     if (dtype_kind(a) != dtype_kind(b)) {
         return dtype_kind(a) > dtype_kind(b) ? a : b;
     }
@@ -94,9 +113,6 @@ tj_dtype dtype_promote(tj_dtype a, tj_dtype b) {
 tj_status dtype_check(const char *function, tj_dtype dtype) {
     if (!is_known(dtype)) {
         return fail(TJ_INVALID, "%s: %d is not a dtype", function, (int)dtype);
-    }
-    if (dtype_kind(dtype) == KIND_COMPLEX) {
-        return fail(TJ_UNSUPPORTED, "%s: %s is not supported", function, tj_dtype_name(dtype));
     }
     return TJ_OK;
 }
@@ -158,6 +174,7 @@ int64_t dtype_load_word(tj_dtype dtype, const void *element) {
         int32_t i32;
         int64_t i64;
     } raw = {.i64 = 0};
+    dtype = dtype_of_parts(dtype);
     memcpy(&raw, element, DTYPES[dtype].size);
     switch (dtype) {
     case TJ_F32:
@@ -176,6 +193,11 @@ int64_t dtype_load_word(tj_dtype dtype, const void *element) {
     default:
         return raw.i64;
     }
+}
+
+int64_t dtype_load_part(tj_dtype dtype, const void *element, int part) {
+    size_t offset = (size_t)part * DTYPES[dtype_of_parts(dtype)].size;
+    return dtype_load_word(dtype, (const char *)element + offset);
 }
 
 static int64_t wrap_integer(int64_t value, tj_dtype dtype) {
@@ -206,7 +228,8 @@ static float round_integer(int64_t word, tj_dtype dtype) {
 }
 
 int64_t dtype_convert_word(int64_t word, tj_dtype from, tj_dtype to) {
-    bool from_float = dtype_is_float(from);
+    bool from_float = dtype_is_inexact(from);
+    to = dtype_of_parts(to);
     double whole = from == TJ_U64 ? (double)(uint64_t)word : (double)word;
     double real = from_float ? double_of_bits(word) : whole;
     if (to == TJ_BOOL) {

@@ -13,6 +13,13 @@ typedef enum {
 
 DtypeKind dtype_kind(tj_dtype dtype);
 bool dtype_is_float(tj_dtype dtype);
+bool dtype_is_complex(tj_dtype dtype);
+/* Float or complex: the dtypes that have gradients. */
+bool dtype_is_inexact(tj_dtype dtype);
+/* That of the real and the imaginary part. Any dtype but a complex one is its own. */
+tj_dtype dtype_of_parts(tj_dtype dtype);
+/* The narrowest complex dtype that holds a float or complex one. */
+tj_dtype dtype_as_complex(tj_dtype dtype);
 bool dtype_is_signed(tj_dtype dtype);
 /* float16 and bfloat16 are only stored and moved; arithmetic on them is done in float32. */
 bool dtype_is_narrow_float(tj_dtype dtype);
@@ -34,8 +41,10 @@ int64_t dtype_lowest(tj_dtype dtype);
 int64_t dtype_highest(tj_dtype dtype);
 
 /* One element widened to a word: an integer's value, the bits of a uint64, or the bits of a float
- * as a double. */
+ * as a double. A complex word is the real part alone. */
 int64_t dtype_load_word(tj_dtype dtype, const void *element);
+/* Part 0 is that word, and part 1 the imaginary part of a complex element. */
+int64_t dtype_load_part(tj_dtype dtype, const void *element, int part);
 /* Converts a word between dtypes, rounding or wrapping as a kernel's cast does. */
 int64_t dtype_convert_word(int64_t word, tj_dtype from, tj_dtype to);
 /* The 16 stored bits of a value that a narrow float holds exactly. */

@@ -35,8 +35,8 @@ tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input) {
 }
 
 /* A guard that reads this fails first if the input does not have exactly one element. */
-static int64_t only_element(const tj_tensor *input) {
-    return layout_numel(&input->layout) == 1 ? dtype_load_word(input->dtype, input->data) : 0;
+static int64_t only_element(const tj_tensor *input, int part) {
+    return layout_numel(&input->layout) == 1 ? dtype_load_part(input->dtype, input->data, part) : 0;
 }
 
 static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *const *inputs,
@@ -49,9 +49,9 @@ static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *cons
     case SLOT_STRIDE:
         return inputs[slot->a]->layout.strides[slot->b];
     case SLOT_ELEMENT:
-        return only_element(inputs[slot->a]);
+        return only_element(inputs[slot->a], slot->b);
     case SLOT_CAPTURE:
-        return only_element(plan->captures[slot->a]);
+        return only_element(plan->captures[slot->a], slot->b);
     case SLOT_MEASURED:
         return 0;
     case SLOT_ADDRESS:

@@ -31,9 +31,10 @@ struct tj_tensor {
     Storage *storage; /* NULL for traced values, meta tensors and numbers */
     char *data;
 
-    bool is_loaded; /* a capture from a graph's file, which no caller holds */
-    bool is_number; /* a C number or a size, which promotes by its kind alone */
-    int64_t number; /* where a number's `data` points */
+    bool is_loaded;    /* a capture from a graph's file, which no caller holds */
+    bool is_number;    /* a C number or a size, which promotes by its kind alone */
+    int64_t number;    /* where a number's `data` points */
+    int64_t imaginary; /* follows it, as in any complex128 */
 
     uint32_t trace;  /* the serial of the trace that this value belongs to, or 0 */
     int32_t alias;   /* its place among that trace's aliases */

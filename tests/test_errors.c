@@ -59,7 +59,6 @@ TEST(a_wrong_dtype_is_shown) {
     assert_refused(tj_embedding(x, x), TJ_INVALID, "embedding", "float32");
     assert_refused(tj_matmul(x, sample_tensor("f64[3,2]")), TJ_INVALID, "matmul", "float32",
                    "float64");
-    assert_refused(tj_zeros(TJ_SHAPE(2), device_options(TJ_C64)), TJ_UNSUPPORTED, "complex64");
 }
 
 TEST(a_wrong_device_is_shown) {

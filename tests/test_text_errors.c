@@ -25,7 +25,7 @@ TEST(an_error_gives_file_line_column_and_cause) {
         {"%z = add %x", "4:6", "number of operands"},
         {"%z = neg %x, %y", "4:12", "the end of the line"},
         {"%z: int32 = neg %x", "4:13", "gives float32"},
-        {"%z: complex64 = cast %x", "4:5", "complex64 is not supported"},
+        {"%z: complex64 = cast %x", "4:17", "a real dtype"},
         {"%z = reshape %x", "4:6", "needs the shape"},
         {"%z: [n] = reshape %x", "4:6", "unknown size 'n'"},
         {"%z: [-1] = reshape %x", "4:6", "negative"},

@@ -1,6 +1,6 @@
 #include "tracer/alias.h"
 
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 
 static NodeId newest(const Alias *alias) {
     return alias->versions.items[alias->versions.count - 1];
@@ -134,10 +134,15 @@ static NodeId as_own_node(NodeId value) {
     return emit((Node){.op = OP_CLONE, .args = &value, .arg_count = 1});
 }
 
-/* Gives the alias where the write stopped: the owner, or a detached one on the way to it. */
+static bool reinterprets(const Alias *alias) {
+    return op_reinterprets(graph_node(current_trace()->graph, alias->first_node)->op);
+}
+
+/* Gives the alias where the write stopped: the owner, or one on the way to it that is detached or
+ * has another dtype. */
 static Alias *write_up_to_detach(Alias *alias, NodeId value) {
     Alias *top = alias;
-    while (!owns_storage(top) && top->sharing != SHARES_BUT_DETACHED) {
+    while (!owns_storage(top) && top->sharing != SHARES_BUT_DETACHED && !reinterprets(top)) {
         top = top->parent;
     }
     catch_up(alias);
@@ -149,10 +154,13 @@ void alias_write(Alias *alias, NodeId value) {
     decide_sharing(alias);
     refuse_repeated_elements(alias);
     Alias *top = write_up_to_detach(alias, value);
-    /* Beyond a detach the values change, and their gradients go where they went before. */
     while (!owns_storage(top)) {
-        top->has_own_gradient = true;
-        top = write_up_to_detach(top->parent, surrogate(newest(top), newest(top->parent)));
+        /* Beyond a detach the values change, and their gradients go where they went before. */
+        top->has_own_gradient = !reinterprets(top);
+        NodeId old = newest(top->parent);
+        value = reinterprets(top) ? undo_reinterpretation(top->first_node, newest(top), old)
+                                  : surrogate(newest(top), old);
+        top = write_up_to_detach(top->parent, value);
     }
     alias->family->write_count++;
 }

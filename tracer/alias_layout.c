@@ -60,6 +60,18 @@ static Shape strides_of_view(const Node *view, const Shape *operand_strides) {
     return strides;
 }
 
+static Shape reinterpreted_strides(const Node *view, const Shape *operand_strides) {
+    const Size *two = number_as_size(2);
+    Shape strides = {.rank = view->shape->rank};
+    for (int d = 0; d < strides.rank; d++) {
+        strides.dims[d] = d == operand_strides->rank ? number_as_size(1)
+                          : view->op == OP_VIEW_AS_COMPLEX
+                              ? size_div(operand_strides->dims[d], two)
+                              : size_mul(operand_strides->dims[d], two);
+    }
+    return strides;
+}
+
 /* An op makes only a few views, which bounds the recursion. */
 static Shape strides_through(NodeId view, NodeId base, const Shape *base_strides) {
     if (view == base) {
@@ -67,7 +79,7 @@ static Shape strides_through(NodeId view, NodeId base, const Shape *base_strides
     }
     const Node *node = graph_node(current_trace()->graph, view);
     Shape operand = strides_through(node->args[0], base, base_strides);
-    return strides_of_view(node, &operand);
+    return (op_reinterprets(node->op) ? reinterpreted_strides : strides_of_view)(node, &operand);
 }
 
 /* Whether memory jumps between this dimension and the next one that is longer than 1. */

@@ -116,16 +116,18 @@ static Label index_label(Layout layout, int64_t position) {
 
 static tj_status compare_elements(const Check *check, const char *what, const tj_tensor *like,
                                   const char *eager, const char *traced) {
-    size_t width = tj_dtype_size(like->dtype);
-    int64_t count = layout_numel(&like->layout);
+    tj_dtype dtype = dtype_of_parts(like->dtype);
+    size_t width = tj_dtype_size(dtype);
+    int parts = dtype == like->dtype ? 1 : 2;
+    int64_t count = layout_numel(&like->layout) * parts;
     for (int64_t i = 0; i < count; i++) {
-        int64_t expected = dtype_load_word(like->dtype, eager + i * width);
-        int64_t found = dtype_load_word(like->dtype, traced + i * width);
-        if (!words_agree(check, like->dtype, expected, found)) {
+        int64_t expected = dtype_load_word(dtype, eager + i * width);
+        int64_t found = dtype_load_word(dtype, traced + i * width);
+        if (!words_agree(check, dtype, expected, found)) {
             return fail(TJ_INVALID,
                         "check_trace: %s differs at %s: the model gives %s, the program %s", what,
-                        index_label(like->layout, i).text, word_label(like->dtype, expected).text,
-                        word_label(like->dtype, found).text);
+                        index_label(like->layout, i / parts).text, word_label(dtype, expected).text,
+                        word_label(dtype, found).text);
         }
     }
     return TJ_OK;

@@ -1,4 +1,5 @@
 /* Where tensors meet the caller's own memory and numbers. */
+#include <tracejit/complex.h>
 #include <tracejit/ops.h>
 
 #include "runtime/copy.h"
@@ -10,13 +11,17 @@ static tj_tensor *new_number(tj_dtype dtype, const void *value) {
     tj_tensor *t = tensor_new(dtype, HOST_DEVICE, &(Layout){0}, NULL, NULL);
     if (t) {
         t->is_number = true;
-        t->data = memcpy(&t->number, value, tj_dtype_size(dtype));
+        t->data = memcpy((char *)t + offsetof(tj_tensor, number), value, tj_dtype_size(dtype));
     }
     return scope_adopt(t);
 }
 
 tj_tensor *tj_number_float(double value) {
     return new_number(TJ_F64, &value);
+}
+
+tj_tensor *tj_number_complex(double real, double imag) {
+    return new_number(TJ_C128, (double[]){real, imag});
 }
 
 tj_tensor *tj_number_int(int64_t value) {

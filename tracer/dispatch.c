@@ -1,7 +1,7 @@
 #include "tracer/dispatch.h"
 
 #include "runtime/device.h"
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 
 /* A 0-d tensor on the CPU mixes with any device. */
 static bool has_device(const tj_tensor *t) {
@@ -56,6 +56,11 @@ static tj_status check_call(const Call *call) {
                     call->is.dims.count);
     }
     return status == TJ_OK && call->shape ? check_shape(call->name, call->shape) : status;
+}
+
+NodeId build_call(const Arguments *arguments) {
+    refuse_unless_complex_is_taken(arguments->call);
+    return arguments->call->body(arguments);
 }
 
 NodeId fit_to_destination(NodeId result, NodeId destination) {
@@ -122,7 +127,7 @@ static void record_body(void *context) {
         arguments.shape.dims[d] = trace_size_of(call->shape->dims[d]);
     }
     NodeId first_new = current_trace()->graph->nodes.count;
-    record_result(recording, call->body(&arguments), first_new);
+    record_result(recording, build_call(&arguments), first_new);
 }
 
 static tj_tensor *record(const Call *call) {

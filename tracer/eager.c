@@ -193,7 +193,7 @@ static void trace_body(void *context) {
                 value < 0 ? size_constant(graph->sizes, value) : arguments.shape.dims[d];
         }
     }
-    add_result(graph, call, call->body(&arguments));
+    add_result(graph, call, build_call(&arguments));
     /* A tensor that needs no copy to be contiguous never gets here. */
     bool is_view = call->sharing != SHARES_NOTHING && call->sharing != SHARES_IF_ROW_MAJOR;
     eager->graph = trace_finish(trace, &eager->arena, &(int){is_view ? -1 : 0});

@@ -1,5 +1,7 @@
 /* Reading a tensor's values. A trace computes them from the examples, and either guards them or
  * has each replay measure them as a size. */
+#include <tracejit/complex.h>
+
 #include "codegen/program.h"
 #include "runtime/copy.h"
 #include "runtime/device.h"
@@ -88,6 +90,10 @@ static void expect_word(NodeId element, int64_t word, const char *name) {
 
 /* The model can tell the two zeros apart, and a NaN is not equal to itself. */
 static NodeId is_identical(NodeId a, NodeId b) {
+    if (dtype_is_complex(dtype_of(a))) {
+        return binary(OP_AND, is_identical(unary(OP_REAL, a), unary(OP_REAL, b)),
+                      is_identical(unary(OP_IMAG, a), unary(OP_IMAG, b)));
+    }
     NodeId is_equal = binary(OP_EQ, a, b);
     if (!dtype_is_float(dtype_of(a))) {
         return is_equal;
@@ -136,10 +142,10 @@ static void read_and_guard(void *context) {
     }
     const tj_tensor *value = evaluate(x);
     abandon_on_error(copy_to_host(value, reading->host));
-    if (layout_numel(&value->layout) == 1) {
+    if (layout_numel(&value->layout) == 1 && !dtype_is_complex(value->dtype)) {
         expect_word(drop_dims(x, UINT32_MAX), dtype_load_word(value->dtype, reading->host),
                     describe_value(x));
-    } else if (layout_numel(&value->layout) > 1) {
+    } else if (layout_numel(&value->layout) > 0) {
         expect_elements(x, value, reading->host);
     }
 }
@@ -176,20 +182,43 @@ tj_status tj_read(const tj_tensor *t, void *host, size_t bytes) {
     return read_values("read", t, host);
 }
 
-tj_status tj_item(const tj_tensor *t, double *value) {
-    if (check_tensor("item", t) != TJ_OK ||
-        check_data("item", value, &t->layout, HOST_DEVICE) != TJ_OK) {
-        return tj_error_status();
-    }
+static tj_status read_item(const char *function, const tj_tensor *t, double parts[2]) {
     if (layout_numel(&t->layout) != 1) {
-        return fail(TJ_INVALID, "item: needs one element, but got shape %s",
+        return fail(TJ_INVALID, "%s: needs one element, but got shape %s", function,
                     layout_label(&t->layout).text);
     }
-    int64_t element = 0;
-    tj_status status = read_values("item", t, &element);
-    if (status == TJ_OK) {
-        *value = double_of_bits(
-            dtype_convert_word(dtype_load_word(t->dtype, &element), t->dtype, TJ_F64));
+    int64_t element[2] = {0};
+    tj_status status = read_values(function, t, element);
+    for (int part = 0; part <= dtype_is_complex(t->dtype); part++) {
+        int64_t word = dtype_load_part(t->dtype, element, part);
+        parts[part] = double_of_bits(dtype_convert_word(word, t->dtype, TJ_F64));
     }
     return status;
+}
+
+tj_status tj_item(const tj_tensor *t, double *value) {
+    double parts[2] = {0};
+    if (check_tensor("item", t) != TJ_OK ||
+        check_data("item", value, &t->layout, HOST_DEVICE) != TJ_OK ||
+        read_item("item", t, parts) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (parts[1] != 0) {
+        return fail(TJ_INVALID, "item: the imaginary part is not 0; use tj_item_complex");
+    }
+    *value = parts[0];
+    return TJ_OK;
+}
+
+tj_status tj_item_complex(const tj_tensor *t, double *real, double *imag) {
+    double parts[2] = {0};
+    if (!real || !imag) {
+        return fail_on_null("item_complex");
+    }
+    if (check_tensor("item_complex", t) != TJ_OK || read_item("item_complex", t, parts) != TJ_OK) {
+        return tj_error_status();
+    }
+    *real = parts[0];
+    *imag = parts[1];
+    return TJ_OK;
 }

@@ -85,6 +85,16 @@ Alias *trace_alias_of_source(NodeId source) {
     return innermost->aliases.items[entry->index];
 }
 
+static NodeId add_number(Graph *graph, const tj_tensor *t) {
+    tj_dtype dtype = dtype_of_parts(t->dtype);
+    NodeId real = graph_add_constant(graph, dtype, dtype_load_word(dtype, t->data));
+    if (!dtype_is_complex(t->dtype)) {
+        return real;
+    }
+    NodeId args[] = {real, graph_add_constant(graph, dtype, t->imaginary)};
+    return graph_add(graph, (Node){.op = OP_COMPLEX, .args = args, .arg_count = 2});
+}
+
 Alias *trace_alias_of(tj_tensor *t) {
     Graph *graph = innermost->graph;
     if (t->trace && t->trace != innermost->serial) {
@@ -94,8 +104,7 @@ Alias *trace_alias_of(tj_tensor *t) {
         return innermost->aliases.items[t->alias];
     }
     if (t->is_number) {
-        NodeId number = graph_add_constant(graph, t->dtype, dtype_load_word(t->dtype, t->data));
-        return alias_new(number, NULL, SHARES_NOTHING);
+        return alias_new(add_number(graph, t), NULL, SHARES_NOTHING);
     }
     return trace_alias_of_source(graph_add_capture(graph, t));
 }

@@ -98,7 +98,7 @@ static void read_sizes_from_call(Package *package) {
             *slot = (Slot){.op = SLOT_DIM, .a = places[slot->a * TJ_MAX_RANK + slot->b]};
         } else if (slot->op == SLOT_CAPTURE) {
             const tj_tensor *scalar = plan->captures[slot->a];
-            *slot = (Slot){.constant = dtype_load_word(scalar->dtype, scalar->data)};
+            *slot = (Slot){.constant = dtype_load_part(scalar->dtype, scalar->data, slot->b)};
         }
     }
     plan->slots = slots;

@@ -23,7 +23,8 @@ typedef struct {
     bool masks_lanes; /* of any access, with registers for that */
 } Builder;
 
-/* In a register a bool is an i1, and a narrow float its 16 bits. In memory a bool is a byte. */
+/* In a register a bool is an i1, and a narrow float its 16 bits. In memory a bool is a byte.
+ * A complex number is an integer of its size. */
 IrType ir_register_type(const Builder *b, tj_dtype dtype);
 IrType ir_memory_type(const Builder *b, tj_dtype dtype);
 IrType ir_pointer_type(const Builder *b);

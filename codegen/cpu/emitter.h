@@ -81,6 +81,11 @@ void emit_transposed(const Scope *scope, const Value *load, int axis, Range alon
 
 void emit_put(Scope *scope, const Value *put);
 
+/* ---- complex.c. `dtype` is the result's. */
+
+Ir emit_part(const Builder *b, Ir z, tj_dtype dtype, int part);
+Ir emit_complex(const Builder *b, Ir real, Ir imag, tj_dtype dtype);
+
 /* ---- philox.c */
 
 /* Computes a whole block for each lane. */

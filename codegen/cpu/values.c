@@ -34,6 +34,11 @@ static Ir emit_operation(Scope *scope, const Value *value, Ir (*operand)(Scope *
         return emit_cast(scope->b, args[0], dtype, value->dtype);
     case OP_BITCAST:
         return ir_bitcast(scope->b, args[0], ir_register_type(scope->b, value->dtype));
+    case OP_REAL:
+    case OP_IMAG:
+        return emit_part(scope->b, args[0], value->dtype, value->op == OP_IMAG);
+    case OP_COMPLEX:
+        return emit_complex(scope->b, args[0], args[1], value->dtype);
     case OP_PHILOX:
         return emit_philox(scope->b, args[0], args[1], args[2]);
     default:

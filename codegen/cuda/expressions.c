@@ -6,10 +6,10 @@
 
 const char *type_name(tj_dtype dtype) {
     static const char *const NAMES[] = {
-        [TJ_F32] = "float", [TJ_F64] = "double", [TJ_F16] = "u16", [TJ_BF16] = "u16",
-        [TJ_I8] = "i8",     [TJ_I16] = "i16",    [TJ_I32] = "i32", [TJ_I64] = "i64",
-        [TJ_U8] = "u8",     [TJ_BOOL] = "bool",  [TJ_U16] = "u16", [TJ_U32] = "u32",
-        [TJ_U64] = "u64"};
+        [TJ_F32] = "float", [TJ_F64] = "double", [TJ_F16] = "u16",  [TJ_BF16] = "u16",
+        [TJ_I8] = "i8",     [TJ_I16] = "i16",    [TJ_I32] = "i32",  [TJ_I64] = "i64",
+        [TJ_U8] = "u8",     [TJ_BOOL] = "bool",  [TJ_U16] = "u16",  [TJ_U32] = "u32",
+        [TJ_U64] = "u64",   [TJ_C64] = "c64",    [TJ_C128] = "c128"};
     return NAMES[dtype];
 }
 
@@ -88,6 +88,12 @@ const char *operation(Arena *arena, Op op, tj_dtype dtype, const char *const *ar
     }
     if (sign) {
         return arena_format(arena, "%s %s %s", x, sign, args[1]);
+    }
+    if (op == OP_REAL || op == OP_IMAG) {
+        return arena_format(arena, "%s.lane[%d]", x, op == OP_IMAG);
+    }
+    if (op == OP_COMPLEX) {
+        return arena_format(arena, "{{%s, %s}}", x, args[1]);
     }
     if (op == OP_WHERE) {
         return arena_format(arena, "%s ? %s : %s", x, args[1], args[2]);

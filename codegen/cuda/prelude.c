@@ -9,6 +9,7 @@ const char CUDA_PRELUDE[] =
     "typedef unsigned long long u64;\n"
     "#define HELPER static __device__ __forceinline__\n"
     "template <class T, int N> struct alignas(sizeof(T) * N) Pack { T lane[N]; };\n"
+    "typedef Pack<float, 2> c64; typedef Pack<double, 2> c128;\n"
     "\n"
     "// Signed integers wrap.\n"
     "template <class T> HELPER T add(T a, T b) { return (T)((u64)a + (u64)b); }\n"

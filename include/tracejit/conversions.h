@@ -2,6 +2,7 @@
  * which stays callable as (tj_add)(a, b) and through a pointer. */
 #pragma once
 
+#include <tracejit/complex.h>
 #include <tracejit/elementwise.h>
 #include <tracejit/in_place.h>
 #include <tracejit/norms.h>
@@ -59,6 +60,11 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
     return tensor;
 }
 
+static inline tj_tensor *tj_c_complex_(double _Complex value) {
+    const double *parts = (const double *)&value;
+    return tj_number_complex(parts[0], parts[1]);
+}
+
 /* A float goes to tj_same_size_ so that it fails to compile instead of being truncated. */
 #define TJ_TO_SIZE_(x)                                                                             \
     _Generic((x),                                                                                  \
@@ -76,6 +82,9 @@ static inline tj_tensor *tj_same_tensor_(tj_tensor *tensor) {
         float: tj_number_float,                                                                    \
         double: tj_number_float,                                                                   \
         long double: tj_number_float,                                                              \
+        float _Complex: tj_c_complex_,                                                             \
+        double _Complex: tj_c_complex_,                                                            \
+        long double _Complex: tj_c_complex_,                                                       \
         unsigned long: tj_number_uint,                                                             \
         unsigned long long: tj_number_uint,                                                        \
         default: tj_number_int)(x)

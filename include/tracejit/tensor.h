@@ -10,7 +10,7 @@
 
 TJ_BEGIN_API
 
-/* Tensors of the two complex dtypes are refused as unsupported. */
+/* A complex element is its real part, then its imaginary part: two floats or two doubles. */
 typedef enum {
     TJ_F32,
     TJ_F64,

@@ -4,6 +4,7 @@
 
 #include <tracejit/aot.h>
 #include <tracejit/compiler.h>
+#include <tracejit/complex.h>
 #include <tracejit/device.h>
 #include <tracejit/dlpack.h>
 #include <tracejit/elementwise.h>

@@ -4,6 +4,7 @@ from . import cuda as cuda
 from . import linalg as linalg
 from . import safetensors as safetensors
 from ._activations import *
+from ._complex import *
 from ._convolution import *
 from ._dlpack import *
 from ._dtypes import *

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 Int: TypeAlias = "int | SymInt"
-Number: TypeAlias = "float | SymInt | np.number[Any] | np.bool_"
+Number: TypeAlias = "complex | SymInt | np.number[Any] | np.bool_"
 Operand: TypeAlias = "Tensor | Number | NDArray[Any]"
 Shape: TypeAlias = "Int | Sequence[Int]"
 Dims: TypeAlias = int | Sequence[int]
@@ -46,6 +46,8 @@ def operand_to_c(value: Any) -> Any:
         return lib.tj_number_bool(bool(value))
     if isinstance(value, float | np.floating):
         return lib.tj_number_float(float(value))
+    if isinstance(value, complex | np.complexfloating):
+        return lib.tj_number_complex(float(value.real), float(value.imag))
     if isinstance(value, int | np.integer):
         return (lib.tj_number_int if value < 0 else lib.tj_number_uint)(int(value))
     if isinstance(value, tracejit.SymInt):

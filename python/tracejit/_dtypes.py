@@ -9,6 +9,7 @@ from ._errors import ArgumentError
 from ._library import ffi, last_error, lib, text_of
 
 __all__ = [
+    "cdouble", "cfloat", "complex64", "complex128",
     "bfloat16", "bool", "device", "double", "dtype", "float", "float16", "float32", "float64",
     "half", "int", "int8", "int16", "int32", "int64", "long", "short", "uint8", "uint16", "uint32",
     "uint64",
@@ -23,6 +24,7 @@ class dtype:
         self.name = text_of(lib.tj_dtype_name(code))
         self.itemsize: builtins.int = lib.tj_dtype_size(code)
         self.is_floating_point = "float" in self.name
+        self.is_complex = "complex" in self.name
         self.is_signed = not self.name.startswith(("uint", "bool"))
 
     def __repr__(self) -> str:
@@ -39,6 +41,8 @@ float32 = float = BY_NAME["float32"]
 float64 = double = BY_NAME["float64"]
 float16 = half = BY_NAME["float16"]
 bfloat16 = BY_NAME["bfloat16"]
+complex64 = cfloat = BY_NAME["complex64"]
+complex128 = cdouble = BY_NAME["complex128"]
 int8 = BY_NAME["int8"]
 int16 = short = BY_NAME["int16"]
 int32 = int = BY_NAME["int32"]

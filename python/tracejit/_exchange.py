@@ -16,6 +16,7 @@ from ._call import (
 from ._dlpack import from_dlpack
 from ._dtypes import Device, DType, options
 from ._errors import ArgumentError, Error
+from ._factories import dtype_for
 from ._library import ffi
 
 if TYPE_CHECKING:
@@ -67,8 +68,8 @@ def tensor(data: Any, *, dtype: DType | None = None, device: Device | None = Non
         return tracejit.full((), data, dtype=dtype, device=device)
     try:
         array = np.array(data)
-        has_python_floats = array.dtype == np.float64 and not isinstance(data, np.generic)
-        dtype = dtype or (_dtypes.float32 if has_python_floats else _dtype_of(array))
+        is_python = array.dtype in (np.float64, np.complex128) and not isinstance(data, np.generic)
+        dtype = dtype or (dtype_for(array.dtype.type()) if is_python else _dtype_of(array))
         array = np.array(data, "float32" if dtype is _dtypes.bfloat16 else dtype.name)
     except (OverflowError, ValueError) as error:
         raise Error(f"tensor: {error}") from None

@@ -54,6 +54,8 @@ def ones(
 
 def dtype_for(*numbers: Number) -> DType:
     """The dtype that Python numbers take when none is named."""
+    if any(isinstance(each, complex | np.complexfloating) for each in numbers):
+        return _dtypes.complex64
     if any(isinstance(each, float | np.floating) for each in numbers):
         return _dtypes.float32
     is_bool = all(isinstance(each, bool | np.bool_) for each in numbers)

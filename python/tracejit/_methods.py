@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _Unary: TypeAlias = Callable[[Any], "Tensor"]
 _Binary: TypeAlias = Callable[[Any, Operand], "Tensor"]
+_NUMBERS = (int, float, complex, SymInt, np.generic)
 
 
 def _unary(name: str) -> _Unary:
@@ -41,7 +42,7 @@ def _binary(name: str) -> _Binary:
 
 def _operator(name: str, *, is_reflected: bool = False) -> _Binary:
     def method(self: Any, other: Any) -> Any:
-        if not isinstance(other, (tracejit.Tensor, int, float, SymInt, np.ndarray, np.generic)):
+        if not isinstance(other, (tracejit.Tensor, *_NUMBERS, np.ndarray)):
             return NotImplemented
         return op(name, other, self) if is_reflected else op(name, self, other)
 
@@ -83,6 +84,8 @@ class Methods:
     abs, abs_ = _unary("abs"), _unary("abs_")
     acos, acos_ = _unary("acos"), _unary("acos_")
     acosh, acosh_ = _unary("acosh"), _unary("acosh_")
+    angle, conj, conj_physical = _unary("angle"), _unary("conj"), _unary("conj")
+    sgn = _unary("sgn")
     asin, asin_ = _unary("asin"), _unary("asin_")
     asinh, asinh_ = _unary("asinh"), _unary("asinh_")
     atan, atan_ = _unary("atan"), _unary("atan_")

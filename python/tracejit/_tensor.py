@@ -12,6 +12,7 @@ from . import _dlpack, _dtypes, _exchange, _views
 from ._call import (
     Dims,
     Number,
+    Operand,
     Shape,
     call,
     op,
@@ -72,6 +73,29 @@ class Tensor(Methods):
     @property
     def mT(self) -> Tensor:
         return self.transpose(-2, -1)
+
+    @property
+    def mH(self) -> Tensor:
+        return self.mT.conj()
+
+    @property
+    def real(self) -> Tensor:
+        return op("real", self)
+
+    @real.setter
+    def real(self, value: Operand) -> None:
+        op("copy_", self.real, value)
+
+    @property
+    def imag(self) -> Tensor:
+        return op("imag", self)
+
+    @imag.setter
+    def imag(self, value: Operand) -> None:
+        op("copy_", self.imag, value)
+
+    def is_complex(self) -> builtins.bool:
+        return self.dtype.is_complex
 
     def dim(self) -> builtins.int:
         return self.ndim
@@ -221,13 +245,19 @@ class Tensor(Methods):
         return builtins.bool(self.item())
 
     def __int__(self) -> builtins.int:
-        return builtins.int(self.item())
+        return builtins.int(builtins.float(self) if self.is_complex() else self.item())
 
     def __float__(self) -> builtins.float:
-        return builtins.float(self.item())
+        value = self.item()
+        if value.imag:
+            raise Error(f"item: {value} is not real")
+        return builtins.float(value.real)
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
 
     def __index__(self) -> builtins.int:
-        if self.is_floating_point():
+        if self.is_floating_point() or self.is_complex():
             raise ArgumentError(f"a tensor of {self.dtype.name} is no index")
         return builtins.int(self)
 
@@ -258,6 +288,8 @@ class Tensor(Methods):
     bfloat16 = _caster(_dtypes.bfloat16)
     bool = _caster(_dtypes.bool)
     byte = _caster(_dtypes.uint8)
+    cdouble = _caster(_dtypes.complex128)
+    cfloat = _caster(_dtypes.complex64)
     char = _caster(_dtypes.int8)
     double = _caster(_dtypes.float64)
     float = _caster(_dtypes.float32)

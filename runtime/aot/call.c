@@ -4,9 +4,9 @@
 #include "runtime/dtype.h"
 #include "runtime/slot.h"
 
-int64_t port_word(const Model *model, const Call *call, int port) {
-    const void *element = call->ports[port];
-    return element ? dtype_load_word(model->ports[port].dtype, element) : 0;
+int64_t port_word(const Model *model, const Call *call, const Slot *slot) {
+    const void *element = call->ports[slot->a];
+    return element ? dtype_load_part(model->ports[slot->a].dtype, element, slot->b) : 0;
 }
 
 static int64_t evaluate_slot(const Model *model, const Call *call, const Slot *slot,
@@ -17,7 +17,7 @@ static int64_t evaluate_slot(const Model *model, const Call *call, const Slot *s
     case SLOT_DIM:
         return call->sizes[slot->a];
     case SLOT_ELEMENT:
-        return port_word(model, call, slot->a);
+        return port_word(model, call, slot);
     case SLOT_MEASURED:
         return 0;
     case SLOT_ADDRESS:

@@ -106,7 +106,7 @@ typedef struct {
 /* Fills in the plan's slots, and gives the code of the first thing that is wrong with the call. */
 int check_call(const Model *model, const Call *call, int64_t *values);
 /* 0 for a port that the call leaves NULL. */
-int64_t port_word(const Model *model, const Call *call, int port);
+int64_t port_word(const Model *model, const Call *call, const Slot *slot);
 Frame frame_of(const Model *model, const Call *call, int64_t *values);
 void gather_arguments(const Frame *frame, const Launch *launch, int64_t *words);
 /* The element that the run looks at after the launch, or NULL. */

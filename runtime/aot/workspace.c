@@ -64,7 +64,7 @@ static Interval bound_slot(const Model *model, const Call *call, const Slot *slo
     case SLOT_DIM:
         return (Interval){0, max_i64(call->sizes[slot->a], 0)};
     case SLOT_ELEMENT:
-        return including(ZERO, port_word(model, call, slot->a));
+        return including(ZERO, port_word(model, call, slot));
     case SLOT_MEASURED:
         return (Interval){-INT64_MAX, INT64_MAX};
     case SLOT_ADDRESS:

@@ -199,6 +199,11 @@ ROWS = rows(
     ("t.interpolate(x, scale_factor={2;1.5, mode='bicubic'})", "a2bc"),
     ("t.interpolate(x, 7, mode='linear', align_corners=True)", "a2b"),
 
+    # test_complex.py has complex operands.
+    ("t.view_as_real(t.sgn(t.{complex;polar}(x.double(), x.double() + 1)).conj() * 2)", "ab+"),
+    ("t.view_as_complex(x.double().clone().contiguous() * 2).{real;imag;angle()} * 1", "a2+"),
+    ("t.angle(x)", "ab"),
+
     # The two libraries draw different numbers: test_python_random.py looks at those.
     ("t.{rand;randn}(x.shape, dtype=x.dtype, device=x.device).abs() < 9", "ab"),
     ("t.{rand_like(x);randn_like(x);randint_like(x, 1)}.clamp(0, 0)", "ab"),

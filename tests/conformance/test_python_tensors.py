@@ -32,7 +32,7 @@ def test_numpy_arrays_are_shared_both_ways(view):
 
 
 @pytest.mark.parametrize(
-    "array", [GRID[::-1], GRID.astype(">f4"), GRID.astype(complex), np.array(["a"]), [1.0]]
+    "array", [GRID[::-1], GRID.astype(">f4"), GRID.astype(object), np.array(["a"]), [1.0]]
 )
 def test_arrays_that_no_tensor_can_share_are_refused(array):
     with pytest.raises(tj.Error):

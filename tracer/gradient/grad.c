@@ -92,7 +92,7 @@ static Versions checked_versions(tj_tensor *wrt, size_t position) {
     if (wrt->is_number) {
         abandon(TJ_INVALID, "wrt[%zu] is a number, not a tensor", position);
     }
-    if (!dtype_is_float(wrt->dtype)) {
+    if (!dtype_is_inexact(wrt->dtype)) {
         abandon(TJ_INVALID, "wrt[%zu] is %s, and only floats have gradients", position,
                 tj_dtype_name(wrt->dtype));
     }

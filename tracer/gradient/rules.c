@@ -1,11 +1,24 @@
 /* Which rule serves which primitive. */
 #include "tracer/gradient/gradient.h"
+#include "tracer/ops/complex.h"
 
 static void surrogate_rule(const Step *step) {
     give(step, 1, step->gradient);
 }
 
-/* Elementwise primitives are in elementwise.c. */
+/* The gradient of a complex number is those of its parts, joined in the same way. That is PyTorch's
+ * convention: the conjugate Wirtinger derivative, doubled. */
+static void complex_rule(const Step *step) {
+    give(step, 0, unary(OP_REAL, step->gradient));
+    give(step, 1, unary(OP_IMAG, step->gradient));
+}
+
+static void reinterpret_rule(const Step *step) {
+    NodeId zero = constant(dtype_of(step->node.args[0]), 0);
+    give(step, 0, undo_reinterpretation(step->result, step->gradient, zero));
+}
+
+/* Other elementwise primitives are in elementwise.c. */
 // clang-format off
 static Rule *const RULES[] = {
     [OP_RESHAPE]   = reshape_rule,
@@ -13,6 +26,11 @@ static Rule *const RULES[] = {
     [OP_EXPAND]    = expand_rule,
     [OP_SLICE]     = slice_rule,
     [OP_SURROGATE] = surrogate_rule,
+    [OP_REAL]      = reinterpret_rule,
+    [OP_IMAG]      = reinterpret_rule,
+    [OP_COMPLEX]   = complex_rule,
+    [OP_VIEW_AS_REAL]    = reinterpret_rule,
+    [OP_VIEW_AS_COMPLEX] = reinterpret_rule,
     [OP_SUM]       = sum_rule,
     [OP_PROD]      = prod_rule,
     [OP_AMAX]      = extreme_rule,
@@ -43,7 +61,7 @@ bool gradient_flows(const Graph *graph, const Node *node, int operand) {
     case OP_SURROGATE:
         return operand == 1;
     default:
-        return dtype_is_float(graph_arg(graph, node, operand)->dtype);
+        return dtype_is_inexact(graph_arg(graph, node, operand)->dtype);
     }
 }
 

@@ -33,7 +33,7 @@ static NodeId binary_body(const Arguments *in) {
     const BinaryOp *op = in->call->is.description;
     tj_dtype dtype = op->promotion == LOGICAL ? TJ_BOOL : promote(in->operands, 2);
     bool makes_float = op->promotion == MAKES_FLOAT || op->promotion == DIVIDES;
-    dtype = makes_float && !dtype_is_float(dtype) ? TJ_F32 : dtype;
+    dtype = makes_float && !dtype_is_inexact(dtype) ? TJ_F32 : dtype;
     Operand second = in->operands[1];
     second.is_number |=
         (op->promotion == SCALES || op->promotion == DIVIDES) && rank_of(second.node) == 0;
@@ -178,12 +178,13 @@ static tj_tensor *dispatch_power(Call call) {
     const tj_tensor *a = call.tensors[0];
     const tj_tensor *b = call.tensors[1];
     call.is.description = &GENERAL;
-    if (tj_rank(a) < 0 || tj_rank(b) < 0 || !b->is_number || b->trace) {
+    if (tj_rank(a) < 0 || tj_rank(b) < 0 || !b->is_number || b->trace ||
+        dtype_is_complex(b->dtype)) {
         return dispatch(&call);
     }
     double exponent =
         double_of_bits(dtype_convert_word(dtype_load_word(b->dtype, b->data), b->dtype, TJ_F64));
-    if (exponent < 0 && !dtype_is_float(a->dtype) && !dtype_is_float(b->dtype)) {
+    if (exponent < 0 && !dtype_is_inexact(a->dtype) && !dtype_is_float(b->dtype)) {
         fail(TJ_INVALID, "pow: %s cannot be raised to the negative integer %g",
              tj_dtype_name(a->dtype), exponent);
         return NULL;

@@ -85,6 +85,9 @@ static tj_dtype dtype_in_promotion(Operand operand) {
     if (!operand.is_number || dtype == TJ_BOOL) {
         return dtype;
     }
+    if (dtype_is_complex(dtype)) {
+        return TJ_C64;
+    }
     return dtype_is_float(dtype) ? TJ_F32 : TJ_I64;
 }
 
@@ -112,6 +115,9 @@ tj_dtype promote(const Operand *operands, int count) {
     }
     tj_dtype result = TJ_BOOL;
     for (int rank = 0; rank < RANKS; rank++) {
+        if (dtype_is_float(result) && dtype_is_complex(by_rank[rank])) {
+            result = dtype_as_complex(result);
+        }
         result = dtype_kind(by_rank[rank]) > dtype_kind(result) ? by_rank[rank] : result;
     }
     return result;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "runtime/device.h"
+#include "tracer/ops/complex.h"
 
 static Graph *graph(void) {
     return current_trace()->graph;
@@ -74,6 +75,12 @@ void require_float(NodeId x) {
     }
 }
 
+void require_inexact(NodeId x) {
+    if (!dtype_is_complex(dtype_of(x))) {
+        require_float(x);
+    }
+}
+
 void require_dtype_of(NodeId x, NodeId operand, const char *role) {
     if (dtype_of(operand) != dtype_of(x)) {
         abandon(TJ_INVALID, "the %s must be %s, but got %s", role, tj_dtype_name(dtype_of(x)),
@@ -108,6 +115,9 @@ NodeId cast(NodeId x, tj_dtype dtype) {
         return graph_add_constant(graph(), dtype,
                                   dtype_convert_word(node->word, node->dtype, dtype));
     }
+    if (dtype_is_complex(node->dtype) || dtype_is_complex(dtype)) {
+        return complex_cast(x, dtype);
+    }
     return emit((Node){.op = OP_CAST, .args = &x, .arg_count = 1, .dtype = dtype});
 }
 
@@ -125,10 +135,16 @@ NodeId widen(NodeId x) {
 
 NodeId reduce(Op op, NodeId x, uint32_t dims) {
     dims &= BIT(rank_of(x)) - 1;
+    if (dims && dtype_is_complex(dtype_of(x))) {
+        return complex_reduce(op, x, dims);
+    }
     return dims ? emit((Node){.op = op, .args = &x, .arg_count = 1, .reduced = dims}) : x;
 }
 
 static NodeId elementwise(Op op, const NodeId *operands, int count) {
+    if (dtype_is_complex(dtype_of(operands[0])) && !op_accepts(op, TJ_C64)) {
+        return complex_elementwise(op, operands, count);
+    }
     Shape shape = {0};
     for (int i = 0; i < count; i++) {
         Shape so_far = shape;

@@ -26,6 +26,7 @@ const char *describe(NodeId x);
 int wrap_dim(int64_t dim, int rank);
 void require_rank_fits(int rank);
 void require_float(NodeId x);
+void require_inexact(NodeId x);
 void require_dtype_of(NodeId x, NodeId operand, const char *role);
 void require_valid_shape(const Shape *shape);
 
@@ -41,7 +42,8 @@ NodeId widen(NodeId x);
 /* The reduced dimensions stay, at size 1. */
 NodeId reduce(Op op, NodeId x, uint32_t dims);
 
-/* Elementwise primitives on operands of one dtype, which are broadcast. */
+/* Elementwise primitives on operands of one dtype, which are broadcast. These, `cast`, `reduce`
+ * and `scan` work on the parts of complex operands. */
 NodeId unary(Op op, NodeId x);
 NodeId binary(Op op, NodeId a, NodeId b);
 NodeId ternary(Op op, NodeId a, NodeId b, NodeId c);
@@ -68,7 +70,7 @@ tj_dtype promote(const Operand *operands, int count);
 
 /* ---- factories.c. Called before dispatch, since an eager body does not see a number's value. */
 
-/* Gives `value`, or fails with NULL if it is a number that an integer dtype cannot hold. */
+/* Gives `value`, or fails with NULL if it is a number that the dtype cannot hold. */
 tj_tensor *storable(const char *function, tj_tensor *value, tj_dtype dtype);
 
 /* ---- views.c. These take arguments that are already checked. */

@@ -68,7 +68,7 @@ static Factor summed(Factor x, uint32_t kept_dims) {
     if (dims == 0) {
         return x;
     }
-    tj_dtype dtype = dtype_is_float(dtype_of(x.node)) ? dtype_of(x.node) : TJ_I64;
+    tj_dtype dtype = dtype_is_inexact(dtype_of(x.node)) ? dtype_of(x.node) : TJ_I64;
     NodeId sum = cast(reduce(OP_SUM, widen(cast(x.node, dtype)), dims), dtype);
     return (Factor){drop_dims(sum, dims), only(x.labels, kept_dims)};
 }
@@ -214,7 +214,9 @@ tj_tensor *tj_einsum(const char *equation, tj_tensor *const *tensors, size_t cou
     Labels labels = parsed.operands[0];
     if (count == 1) {
         return dispatch(&(Call){"einsum", step_body,
-                                .sharing = labels_rank(labels) == labels_rank(parsed.result) ? SHARES_ALWAYS : SHARES_NOTHING,
+                                .sharing = labels_rank(labels) == labels_rank(parsed.result)
+                                               ? SHARES_ALWAYS
+                                               : SHARES_NOTHING,
                                 TENSORS(product), .is.ints = {labels.word, 0, parsed.result.word}});
     }
     for (size_t step = 1; step < count; step++) {

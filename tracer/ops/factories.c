@@ -27,7 +27,7 @@ static NodeId full_body(const Arguments *in) {
 /* As in PyTorch, an unsigned dtype also takes the negations of its values, which wrap. */
 static bool integer_dtype_holds(tj_dtype dtype, const tj_tensor *number) {
     int64_t highest = dtype_highest(dtype);
-    if (number->dtype == TJ_F64) {
+    if (dtype_is_inexact(number->dtype)) {
         double real = double_of_bits(number->number);
         return real >= (double)dtype_lowest(dtype) && real < (double)(uint64_t)highest + 1;
     }
@@ -39,9 +39,23 @@ static bool integer_dtype_holds(tj_dtype dtype, const tj_tensor *number) {
     return tj_size_le(lowest, value) && tj_size_le(value, tj_size_of(highest));
 }
 
+static bool overflows(tj_dtype dtype, int64_t word) {
+    return isfinite(double_of_bits(word)) &&
+           !isfinite(double_of_bits(dtype_convert_word(word, TJ_F64, dtype)));
+}
+
+static bool dtype_holds(tj_dtype dtype, const tj_tensor *number) {
+    if (number->dtype == TJ_C128 && dtype_is_complex(dtype)) {
+        return !overflows(dtype, number->number) && !overflows(dtype, number->imaginary);
+    }
+    if (number->dtype == TJ_C128 && dtype != TJ_BOOL && double_of_bits(number->imaginary) != 0) {
+        return false;
+    }
+    return dtype_kind(dtype) != KIND_INTEGER || integer_dtype_holds(dtype, number);
+}
+
 tj_tensor *storable(const char *function, tj_tensor *value, tj_dtype dtype) {
-    if (!value || !value->is_number || dtype_kind(dtype) != KIND_INTEGER ||
-        integer_dtype_holds(dtype, value)) {
+    if (!value || !value->is_number || dtype_holds(dtype, value)) {
         return value;
     }
     fail(TJ_INVALID, "%s: the value does not fit %s", function, tj_dtype_name(dtype));
@@ -159,6 +173,10 @@ tj_tensor *tj_arange(tj_tensor *start, tj_tensor *end, tj_tensor *step, tj_optio
         if (bounds[i] == TJ_NONE || !bounds[i]->is_number) {
             fail(TJ_INVALID,
                  "arange: the start, end and step must be numbers or sizes, not tensors");
+            return NULL;
+        }
+        if (dtype_is_complex(bounds[i]->dtype)) {
+            fail(TJ_INVALID, "arange: the start, end and step must be real");
             return NULL;
         }
         if (bounds[i]->dtype == TJ_U64) {

@@ -8,7 +8,7 @@ static NodeId lerp_body(const Arguments *in) {
     NodeId end = in->operands[1].node;
     NodeId weight = in->operands[2].node;
     tj_dtype dtype = dtype_of(in->x);
-    require_float(in->x);
+    require_inexact(in->x);
     if (dtype_of(end) != dtype || (rank_of(weight) > 0 && dtype_of(weight) != dtype)) {
         abandon(TJ_INVALID, "needs tensors of one dtype, but got %s and %s", tj_dtype_name(dtype),
                 tj_dtype_name(dtype_of(dtype_of(end) != dtype ? end : weight)));

@@ -1,7 +1,7 @@
 /* Matrix products. */
 #include <tracejit/products.h>
 
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 
 static Shape batch_of(NodeId x) {
     Shape shape = shape_of(x);
@@ -23,6 +23,17 @@ static NodeId sum_of_products(NodeId a, NodeId b) {
     return drop_dims(reduce(OP_SUM, products, inner), inner);
 }
 
+static NodeId real_product(NodeId a, NodeId b) {
+    return matmul(a, b, dtype_of(a));
+}
+
+/* Three products would do, but they lose the accuracy of a part that is small. */
+static NodeId complex_product(Parts a, Parts b) {
+    NodeId re = binary(OP_SUB, real_product(a.re, b.re), real_product(a.im, b.im));
+    NodeId im = binary(OP_ADD, real_product(a.re, b.im), real_product(a.im, b.re));
+    return from_parts((Parts){re, im});
+}
+
 /* Gives NO_NODE if the shapes do not fit. */
 static NodeId multiply_matrices(NodeId a, NodeId b, tj_dtype dtype) {
     Shape batch_a = batch_of(a);
@@ -31,6 +42,9 @@ static NodeId multiply_matrices(NodeId a, NodeId b, tj_dtype dtype) {
     if (!assume(size_at(a, -1), RELATION_EQ, size_at(b, -2)) ||
         !broadcast_shapes(&batch_a, &batch_b, &batch)) {
         return NO_NODE;
+    }
+    if (dtype_is_complex(dtype)) {
+        return complex_product(parts_of(a), parts_of(b));
     }
     if (!dtype_is_float(dtype)) {
         return sum_of_products(a, b);

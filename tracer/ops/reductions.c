@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 #include "tracer/ops/extremes.h"
 
 typedef struct {
@@ -68,7 +68,7 @@ static tj_tensor *apply(const Reduction *reduction, tj_tensor *x, tj_dims dims, 
     static NodeId function##_of(NodeId x, uint32_t dims)
 
 static NodeId integers_as_int64(NodeId x) {
-    return dtype_is_float(dtype_of(x)) ? x : cast(x, TJ_I64);
+    return dtype_is_inexact(dtype_of(x)) ? x : cast(x, TJ_I64);
 }
 
 REDUCTION(sum) {
@@ -80,7 +80,7 @@ REDUCTION(prod) {
 }
 
 NodeId reduce_mean(NodeId x, uint32_t dims) {
-    require_float(x);
+    require_inexact(x);
     NodeId sum = reduce(OP_SUM, x, dims);
     return binary(OP_DIV, sum, size_as(dtype_of(x), count_reduced(x, dims)));
 }
@@ -165,9 +165,9 @@ REDUCTION(logsumexp) {
 
 static NodeId var_formula(NodeId x, uint32_t dims, int64_t correction) {
     NodeId deviation = binary(OP_SUB, x, reduce_mean(x, dims));
-    NodeId sum = reduce(OP_SUM, binary(OP_MUL, deviation, deviation), dims);
+    NodeId sum = reduce(OP_SUM, squared_magnitude(deviation), dims);
     const Size *freedom = size_at_least(size_plus(count_reduced(x, dims), -correction), 0);
-    return binary(OP_DIV, sum, size_as(dtype_of(x), freedom));
+    return binary(OP_DIV, sum, size_as(dtype_of(sum), freedom));
 }
 
 tj_tensor *tj_var_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim) {

@@ -1,5 +1,5 @@
 /* Replacing part of a tensor, as a pure op. */
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 
 static Graph *graph(void) {
     return current_trace()->graph;
@@ -73,6 +73,9 @@ NodeId scatter(NodeId base, int dim, NodeId index, NodeId source, Combine combin
 
 NodeId scatter_assuming(Indices indices, NodeId base, int dim, NodeId index, NodeId source,
                         Combine combine) {
+    if (combine != COMBINE_REPLACE && dtype_is_complex(dtype_of(base))) {
+        return complex_scatter(indices, base, dim, index, source, combine);
+    }
     bool widens = combine != COMBINE_REPLACE;
     NodeId args[] = {widens ? widen(base) : base, index, widens ? widen(source) : source};
     Node node = {.op = OP_SCATTER, .args = args, .arg_count = 3, .dim = dim, .combine = combine};
@@ -81,7 +84,7 @@ NodeId scatter_assuming(Indices indices, NodeId base, int dim, NodeId index, Nod
 }
 
 NodeId surrogate(NodeId value, NodeId carrier) {
-    if (!dtype_is_float(dtype_of(value))) {
+    if (!dtype_is_inexact(dtype_of(value))) {
         return value;
     }
     return emit((Node){.op = OP_SURROGATE, .args = (NodeId[]){value, carrier}, .arg_count = 2});

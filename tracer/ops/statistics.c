@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 
 /* A zero is kept out of the power, whose slope there may be infinite. Its gradient is then 0. */
 NodeId power_of_magnitude(NodeId x, double exponent) {
@@ -18,10 +18,10 @@ static NodeId norm_of(NodeId x, double ord, uint32_t dims) {
         require_elements(x, dims);
     }
     if (ord == 0) {
-        return reduce(OP_SUM, cast(with_number(OP_NE, x, 0), dtype_of(x)), dims);
+        return reduce(OP_SUM, cast(with_number(OP_NE, x, 0), dtype_of_parts(dtype_of(x))), dims);
     }
     if (ord == 2) {
-        return power_of_magnitude(reduce(OP_SUM, binary(OP_MUL, x, x), dims), 0.5);
+        return power_of_magnitude(reduce(OP_SUM, squared_magnitude(x), dims), 0.5);
     }
     NodeId magnitude = unary(OP_ABS, x);
     if (ord == 1 || isinf(ord)) {
@@ -33,9 +33,9 @@ static NodeId norm_of(NodeId x, double ord, uint32_t dims) {
 static NodeId vector_norm_body(const Arguments *in) {
     const Attributes *is = &in->call->is;
     bool keepdim = is->ints[0];
-    require_float(in->x);
+    require_inexact(in->x);
     uint32_t dims = chosen_dims(&is->dims, rank_of(in->x));
-    NodeId norm = cast(norm_of(widen(in->x), is->reals[0], dims), dtype_of(in->x));
+    NodeId norm = cast(norm_of(widen(in->x), is->reals[0], dims), dtype_of_parts(dtype_of(in->x)));
     return keepdim ? norm : drop_dims(norm, dims);
 }
 

@@ -5,16 +5,21 @@
 
 #include <math.h>
 
+#include "tracer/ops/complex.h"
+
 static NodeId unary_body(const Arguments *in) {
     const UnaryOp *op = in->call->is.description;
     tj_dtype dtype = promote(in->operands, 1);
+    if (dtype_is_complex(dtype) && has_complex_function(op->name)) {
+        return complex_function(op->name, cast(in->x, dtype));
+    }
     if (op->domain == NEEDS_FLOAT) {
         require_float(in->x);
     }
     if (op->domain == KEEPS_INTEGERS && dtype_kind(dtype) == KIND_INTEGER) {
         return in->x;
     }
-    dtype = op->domain == MAKES_FLOAT && !dtype_is_float(dtype) ? TJ_F32 : dtype;
+    dtype = op->domain == MAKES_FLOAT && !dtype_is_inexact(dtype) ? TJ_F32 : dtype;
     NodeId x = widen(cast(in->x, dtype));
     NodeId y = op->formula ? op->formula(x, in->call->is.reals) : unary(op->op, x);
     return dtype_of(y) == dtype_of(x) ? cast(y, dtype) : y;
@@ -109,6 +114,10 @@ FORMULA(asinh, MAKES_FLOAT) {
     NodeId y = unary(OP_LOG1P, where(is_huge, size, binary(OP_MUL, a, growth)));
     y = where(is_huge, with_number(OP_ADD, y, M_LN2), y);
     return where(is_negative, unary(OP_NEG, y), y);
+}
+
+NodeId real_asinh(NodeId x) {
+    return asinh_of(x);
 }
 
 FORMULA(acosh, MAKES_FLOAT) {

@@ -105,6 +105,11 @@ static Export spell(Exporter *e, const Node *node) {
 void export_nodes(Exporter *e) {
     for (NodeId id = 0; id < e->graph->nodes.count; id++) {
         const Node *node = graph_node(e->graph, id);
+        if (dtype_is_complex(node->dtype)) {
+            abandon(TJ_UNSUPPORTED, "%s: %s cannot be exported to ONNX, which has no ops for it",
+                    node->source ? node->source : op_info(node->op)->name,
+                    tj_dtype_name(node->dtype));
+        }
         if (node->op != OP_INPUT) {
             e->current = node;
             e->exports[id] = spell(e, node);

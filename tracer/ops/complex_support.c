@@ -1,0 +1,34 @@
+/* The ops that take complex tensors. A formula that was written for real numbers can be wrong for
+ * complex ones without failing, so any op that is not listed refuses them. */
+#include "tracer/ops/complex.h"
+
+/* Beside those in complex_functions.c. A name stands for its in-place form too. */
+static const char TAKERS[] =
+    " complex polar real imag view_as_real view_as_complex"
+    " add sub mul div true_divide pow eq ne logical_and logical_or logical_xor logical_not where"
+    " square reciprocal rsqrt isnan lerp"
+    " sum mean prod var std any all vector_norm cumsum cumprod"
+    " matmul mm bmm addmm baddbmm linear einsum"
+    " full zeros ones empty full_like zeros_like ones_like empty_like eye"
+    " clone contiguous cast to copy fill zero detach"
+    " reshape flatten permute transpose movedim expand squeeze unsqueeze"
+    " slice narrow select chunk split split_with_sizes unbind cat stack"
+    " flip roll repeat tile repeat_interleave tril triu pad"
+    " gather index index_select embedding masked_fill scatter scatter_add"
+    " index_put index_copy index_add index_fill ";
+
+static bool is_listed(const char *name) {
+    int length = (int)strlen(name);
+    length -= name[length - 1] == '_';
+    return strstr(TAKERS, arena_format(&current_trace()->arena, " %.*s ", length, name)) != NULL;
+}
+
+void refuse_unless_complex_is_taken(const Call *call) {
+    tj_dtype dtype = call->is.dtype;
+    for (size_t i = 0; i < call->tensor_count && !dtype_is_complex(dtype); i++) {
+        dtype = call->tensors[i]->dtype;
+    }
+    if (dtype_is_complex(dtype) && !is_listed(call->name) && !has_complex_function(call->name)) {
+        abandon(TJ_INVALID, "does not take %s", tj_dtype_name(dtype));
+    }
+}
