@@ -78,9 +78,8 @@ lint: $(LINT_VENV)/installed
 	$(LINT_VENV)/bin/ruff format --check
 	$(LINT_VENV)/bin/ruff check
 	$(SOURCES) '*.py' ':!tests' | xargs dirname | sort -u | xargs -n 1 $(LINT_VENV)/bin/mypy
-	cmake --build $(BUILD) --target name_colours # clang-tidy needs its generated header, and ONNX's
-	# standalone.c is left out, since its header is made from downloaded weights.
-	$(SOURCES) '*.c' ':!examples/gpt2/standalone.c' | xargs -n 1 -P $(JOBS) clang-tidy-19 --quiet -p $(BUILD)
+	cmake --build $(BUILD) --target name_colours gpt2_standalone # clang-tidy needs generated headers
+	$(SOURCES) '*.c' | xargs -n 1 -P $(JOBS) clang-tidy-19 --quiet -p $(BUILD)
 
 format: $(LINT_VENV)/installed
 	scripts/install-packages.sh $(PACKAGES)

@@ -159,19 +159,19 @@ tj_tensor *tj_index_put_(tj_tensor *x, tj_tensor *const *indices, size_t count, 
     return index_put(call, x, indices, count, values);
 }
 
-#define TWO_FORMS(function, body, combine)                                                         \
-    tj_tensor *tj_##function(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source) {         \
+#define TWO_FORMS(function, source, body, combine)                                                 \
+    tj_tensor *tj_##function(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *(source)) {       \
         return dispatch(                                                                           \
             &(Call){#function, body, TENSORS(x, index, source), .is.ints = {dim, combine}});       \
     }                                                                                              \
-    tj_tensor *tj_##function##_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source) {      \
+    tj_tensor *tj_##function##_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *(source)) {    \
         return dispatch(&(Call){#function "_", body, INTO(x), TENSORS(x, index, source),           \
                                 .is.ints = {dim, combine}});                                       \
     }
 
-TWO_FORMS(index_copy, put_slices_body, COMBINE_REPLACE)
-TWO_FORMS(index_add, put_slices_body, COMBINE_ADD)
-TWO_FORMS(index_fill, index_fill_body, COMBINE_REPLACE)
+TWO_FORMS(index_copy, source, put_slices_body, COMBINE_REPLACE)
+TWO_FORMS(index_add, source, put_slices_body, COMBINE_ADD)
+TWO_FORMS(index_fill, value, index_fill_body, COMBINE_REPLACE)
 
 tj_tensor *tj_masked_fill(tj_tensor *x, tj_tensor *mask, tj_tensor *value) {
     value = storable("masked_fill", value, tj_options_of(x).dtype);
