@@ -52,8 +52,6 @@ DEPARTURES = {
         r"topk.* values \[gradient .*ties",
     "Elements that include_self=False leaves out do not share the gradient of a tie.":
         r"include_self=False.* values \[gradient .*ties",
-    "Below 1, where acosh is NaN, so is its gradient.":
-        r"^(t\.acosh|x\.acosh_).* values \[gradient .* nan for ",
     "scatter_reduce has no gradient for a product.":
         r"scatter_reduce.*'prod'.* refuses \[gradient",
     "A variance with no degrees of freedom is NaN, and so is its gradient.":

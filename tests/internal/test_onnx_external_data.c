@@ -56,7 +56,8 @@ static size_t count_data_files(void) {
 static void weights_last_as_long_as_a_model_mentions_them(void **state) {
     (void)state;
     char folder[] = "/tmp/tracejit-test-XXXXXX";
-    assert_int_equal(chdir(mkdtemp(folder)), 0);
+    assert_non_null(mkdtemp(folder));
+    assert_int_equal(chdir(folder), 0);
     assert_int_equal(save("a.onnx", 1, LIMIT), TJ_OK);
     assert_int_equal(link("a.onnx", "backup.onnx"), 0);
     assert_int_equal(save("a.onnx", 2, LIMIT), TJ_OK);

@@ -204,7 +204,10 @@ static NodeId sized_part_body(const Arguments *in) {
 
 tj_status tj_split_with_sizes(tj_tensor *x, const tj_size *split_sizes, int dim, tj_tensor **parts,
                               size_t count) {
-    tj_status status = check_room("split_with_sizes", split_sizes ? parts : NULL, count);
+    if (!split_sizes) {
+        return fail(TJ_INVALID, "split_with_sizes: the sizes are NULL");
+    }
+    tj_status status = check_room("split_with_sizes", parts, count);
     tj_size start = tj_size_of(0);
     for (size_t i = 0; status == TJ_OK && i < count; i++) {
         parts[i] = dispatch(&(Call){"split_with_sizes", sized_part_body, .sharing = SHARES_ALWAYS,

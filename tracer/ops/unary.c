@@ -125,7 +125,8 @@ FORMULA(acosh, MAKES_FLOAT) {
     NodeId a = replace_where(is_huge, 2, x);
     NodeId excess = with_number(OP_SUB, a, 1);
     /* The factors keep a^2 - 1 accurate, but at 1 their gradient would be 0 * inf. */
-    NodeId product = binary(OP_MUL, excess, with_number(OP_ADD, a, 1));
+    NodeId product =
+        ternary(OP_FMA, excess, with_number(OP_ADD, a, 1), constant(dtype_of(x), 0)); /* never -0 */
     NodeId root = unary(OP_SQRT, surrogate(product, binary(OP_MUL, a, a)));
     NodeId y = unary(OP_LOG1P, where(is_huge, x, binary(OP_ADD, excess, root)));
     NodeId offset = replace_where(is_huge, M_LN2, constant(dtype_of(x), 0));
