@@ -39,8 +39,8 @@ static bool is_small(const Layout *layout) {
 
 static void index_at(const Layout *layout, int64_t position, int64_t *index) {
     for (int d = layout->rank - 1; d >= 0; d--) {
-        index[d] = position % layout->sizes[d];
-        position /= layout->sizes[d];
+        index[d] = floor_mod_i64(position, layout->sizes[d]);
+        position = floor_div_i64(position, layout->sizes[d]);
     }
 }
 

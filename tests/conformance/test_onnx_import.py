@@ -1,5 +1,8 @@
 """Models with named sizes: imported once, and compared with ONNX Runtime at several sizes."""
 
+import ctypes
+import subprocess
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -112,7 +115,11 @@ LAST = np.iinfo(np.int64).max
 NODES = [
     ("Conv", [floats(3, 4, 3, 2)], WINDOW | {"auto_pad": "SAME_UPPER"}),
     ("Conv", [floats(3, 4, 3, 2)], {"auto_pad": "SAME_LOWER"}),
-    ("ConvTranspose", [floats(4, 3, 3, 4), floats(3)], {"auto_pad": "SAME_UPPER", "strides": [2, 3]}),
+    (
+        "ConvTranspose",
+        [floats(4, 3, 3, 4), floats(3)],
+        {"auto_pad": "SAME_UPPER", "strides": [2, 3]},
+    ),
     ("ConvTranspose", [floats(4, 3, 3, 2)], WINDOW | {"pads": [2, 0, 1, 1]}),
     ("MaxPool", [], {"kernel_shape": [3, 2], "strides": [2, 2], "auto_pad": "SAME_UPPER"}),
     ("MaxPool", [], WINDOW | {"pads": [2, 0, 2, 1], "ceil_mode": 1}),
@@ -167,7 +174,7 @@ def test_recurrence_in_both_directions(op, gates, attributes, device, tmp_path):
     constants = [*weights, np.array([4, 2, 3], np.int32), floats(2, 3, 5)]
     attributes = attributes | {"direction": "bidirectional", "hidden_size": 5}
     save_node(path, op, constants, attributes, ["length", 3, 6], ("y", "last"))
-    with pytest.raises(tj.Error, match="length.*example inputs"):
+    with pytest.raises(tj.Error, match=r"length.*example inputs"):
         tj.load(path)
     x = floats(4, 3, 6)
     model = tj.load(path, {"x": tj.from_numpy(x)}).compile(device=device)
@@ -175,3 +182,16 @@ def test_recurrence_in_both_directions(op, gates, attributes, device, tmp_path):
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     for ours, theirs in zip(found, session.run(None, {"x": x}), strict=True):
         np.testing.assert_allclose(ours.cpu().numpy(), theirs, 1e-4, 1e-4, strict=True)
+
+
+def test_an_imported_model_compiles_ahead_of_time(command, tmp_path):
+    path = tmp_path / "model.onnx"
+    weight, x, y = floats(4, 3), floats(5, 4), np.empty((5, 3), np.float32)
+    save_node(path, "MatMul", [weight], {}, ["rows", 4])
+    subprocess.run([command, "aot", path, "-o", tmp_path, "--name", "net"], check=True)
+    assert "int64_t rows" in (tmp_path / "net.h").read_text()
+    library = ctypes.CDLL(tmp_path / "libnet.so")
+    rows = ctypes.c_int64(5)
+    room = np.empty(library.net_workspace(rows), np.uint8)
+    assert library.net_run(rows, x.ctypes, y.ctypes, room.ctypes, ctypes.c_size_t(room.size)) == 0
+    np.testing.assert_allclose(y, x @ weight, 1e-5, 1e-5)

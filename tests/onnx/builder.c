@@ -1,8 +1,9 @@
 #include "builder.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 wire join(const wire *parts, size_t count) {
     size_t size = 0;
@@ -140,11 +141,14 @@ wire model_of(wire graph, int opset) {
 }
 
 void put_bytes(const char *path, wire contents) {
-    remove(path);
-    FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    assert_int_equal(fwrite(contents.data, 1, contents.size, file), contents.size);
-    assert_int_equal(fclose(file), 0);
+    unlink(path);
+    int file = open(path, O_WRONLY | O_CREAT, 0600);
+    if (file < 0) {
+        fail_msg("cannot create %s", path);
+        return;
+    }
+    assert_int_equal(write(file, contents.data, contents.size), contents.size);
+    assert_int_equal(close(file), 0);
 }
 
 tj_graph *try_loading(wire model) {

@@ -55,6 +55,8 @@ TEST(a_wrong_node_is_named) {
         TJ_BAD_FILE, "model.onnx: Softmax node \"s\"", "no axis 2");
     assert_refused(try_graph(applying("Softmax", text_attribute("axis", "1"))), TJ_BAD_FILE, "axis",
                    "INT");
+    assert_refused(try_graph(applying("ArgMax", int_attribute("keepdims", 2))), TJ_BAD_FILE,
+                   "keepdims must be 0 or 1");
     assert_refused(try_graph(applying("Add", NO_FIELDS)), TJ_BAD_FILE, "input 1 is missing");
     assert_refused(try_graph(JOIN(X_OF("n"), node("Neg", "x x", "y", NO_FIELDS), Y)), TJ_BAD_FILE,
                    "2 inputs");
@@ -188,8 +190,7 @@ static tj_graph *try_external(const char *location, const char *offset) {
 TEST(external_data_must_lie_in_the_models_folder) {
     enter_scratch_folder();
     put_bytes("outside.bin", ELEMENTS(float, 1, 2, 3));
-    const char *absolute =
-        formatted("%s/outside.bin", (char *)cleanup_later(getcwd(NULL, 0), free));
+    const char *absolute = cleanup_later(realpath("outside.bin", NULL), free);
     assert_int_equal(mkdir("model", 0700), 0);
     assert_int_equal(chdir("model"), 0);
     assert_int_equal(symlink("../outside.bin", "link.bin"), 0);

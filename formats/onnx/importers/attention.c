@@ -52,7 +52,7 @@ static tj_tensor *score_bias(const OnnxNode *node, tj_tensor *query, tj_tensor *
         bias = pad_along(bias, -1, tj_size_of(0), lacking, tj_number_float(-INFINITY));
     }
     tj_tensor *keys = counting_along(length, 3, 4, TJ_I64);
-    if (int_attribute(node, "is_causal", 0)) {
+    if (flag_attribute(node, "is_causal", false)) {
         tj_size past =
             has_input_at(node, PAST_KEY) ? tj_dim(input_at(node, PAST_KEY), 2) : tj_size_of(0);
         tj_tensor *queries = tj_add(counting_along(tj_dim(query, 2), 2, 4, TJ_I64), past);
@@ -121,7 +121,7 @@ static tj_tensor *rotary_embedding(OnnxNode *node) {
     int64_t given = int_attribute(node, "rotary_embedding_dim", 0);
     tj_size rotated = given ? tj_size_of(given) : tj_dim(x, 3);
     tj_size half = tj_size_div(rotated, 2);
-    bool is_interleaved = int_attribute(node, "interleaved", 0);
+    bool is_interleaved = flag_attribute(node, "interleaved", false);
     int pair_dim = is_interleaved ? 4 : 3;
     tj_shape shape = TJ_SHAPE(tj_dim(x, 0), tj_dim(x, 1), tj_dim(x, 2), half, half);
     shape.dims[pair_dim] = tj_size_of(2);

@@ -34,20 +34,14 @@ static tj_tensor *mean(OnnxNode *node) {
     return tj_div(variadic_op(node), node->input_count);
 }
 
-/* Integers round toward zero. */
 static tj_tensor *divide(tj_tensor *a, tj_tensor *b) {
-    if (dtype_is_float(type_of(a))) {
-        return tj_div(a, b);
-    }
-    tj_tensor *down = tj_floor_divide(a, b);
-    tj_tensor *went_down = tj_logical_and(tj_lt(down, 0), tj_ne(tj_fmod(a, b), 0));
-    return tj_add(down, cast_like(went_down, a));
+    return dtype_is_float(type_of(a)) ? tj_div(a, b) : tj_div_trunc(a, b);
 }
 
 static tj_tensor *modulo(OnnxNode *node) {
     tj_tensor *a = input_at(node, 0);
     tj_tensor *b = like_first(node, 1);
-    return int_attribute(node, "fmod", 0) ? tj_fmod(a, b) : tj_remainder(a, b);
+    return flag_attribute(node, "fmod", false) ? tj_fmod(a, b) : tj_remainder(a, b);
 }
 
 /* As a number, a small exponent becomes a product or a root. */
@@ -69,11 +63,8 @@ static tj_tensor *power(OnnxNode *node) {
 static tj_tensor *bit_shift(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
     REQUIRE(has_attribute(node, "direction"), "attribute direction must be given");
-    tj_tensor *factor = tj_pow(2, like_first(node, 1)); /* wraps to 0 past the last bit */
-    if (attribute_is(node, "direction", "LEFT")) {
-        return tj_mul(x, factor);
-    }
-    return tj_where(tj_eq(factor, 0), 0, tj_floor_divide(x, tj_maximum(factor, 1)));
+    return attribute_is(node, "direction", "LEFT") ? tj_bitwise_left_shift(x, like_first(node, 1))
+                                                   : tj_bitwise_right_shift(x, like_first(node, 1));
 }
 
 static tj_tensor *is_nan(OnnxNode *node) {
@@ -82,8 +73,8 @@ static tj_tensor *is_nan(OnnxNode *node) {
 
 static tj_tensor *is_inf(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
-    bool positive = int_attribute(node, "detect_positive", 1);
-    bool negative = int_attribute(node, "detect_negative", 1);
+    bool positive = flag_attribute(node, "detect_positive", true);
+    bool negative = flag_attribute(node, "detect_negative", true);
     return tj_logical_and(tj_isinf(x), tj_where(tj_gt(x, 0), positive, negative));
 }
 
@@ -118,39 +109,17 @@ static tj_tensor *cast_to_like(OnnxNode *node) {
     return cast_like(input_at(node, 0), input_at(node, 1));
 }
 
-/* Beyond this, x * x + 1 is x * x even in a double. */
-static const double HUGE_ARGUMENT = 0x1p28;
-
-static tj_tensor *area_sine(tj_tensor *x) {
-    tj_tensor *sign = cast_like(tj_where(tj_lt(x, 0), -1, 1), x);
-    tj_tensor *size = tj_mul(x, sign);
-    tj_tensor *square = tj_square(tj_minimum(size, HUGE_ARGUMENT));
-    tj_tensor *excess = tj_div(square, tj_add(tj_sqrt(tj_add(square, 1)), 1));
-    tj_tensor *far = tj_add(tj_log(tj_maximum(size, HUGE_ARGUMENT)), M_LN2);
-    return tj_mul(tj_where(tj_gt(size, HUGE_ARGUMENT), far, tj_log1p(tj_add(size, excess))), sign);
-}
-
-static tj_tensor *area_cosine(tj_tensor *x) {
-    tj_tensor *excess = tj_sub(tj_minimum(x, HUGE_ARGUMENT), 1);
-    tj_tensor *near = tj_log1p(tj_add(excess, tj_mul(tj_sqrt(excess), tj_sqrt(tj_add(excess, 2)))));
-    return tj_where(tj_gt(x, HUGE_ARGUMENT), tj_add(tj_log(x), M_LN2), near);
-}
-
-static tj_tensor *area_tangent(tj_tensor *x) {
-    return tj_mul(tj_sub(tj_log1p(x), tj_log1p(tj_neg(x))), 0.5);
-}
-
 #define BINARY(op, function) {op, binary_op, 2, .binary = (function)}
 #define VARIADIC_OP(op, function) {op, variadic_op, ANY_INPUTS, .binary = (function)}
 
 const Importer ELEMENTWISE_IMPORTERS[] = {
     UNARY("Abs", tj_abs),
     UNARY("Acos", tj_acos),
-    UNARY("Acosh", area_cosine),
+    UNARY("Acosh", tj_acosh),
     UNARY("Asin", tj_asin),
-    UNARY("Asinh", area_sine),
+    UNARY("Asinh", tj_asinh),
     UNARY("Atan", tj_atan),
-    UNARY("Atanh", area_tangent),
+    UNARY("Atanh", tj_atanh),
     UNARY("BitwiseNot", tj_bitwise_not),
     UNARY("Ceil", tj_ceil),
     UNARY("Cos", tj_cos),

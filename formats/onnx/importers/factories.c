@@ -119,7 +119,7 @@ static tj_tensor *one_hot(OnnxNode *node) {
 
 static tj_tensor *cosine_window(const OnnxNode *node, double a0, double a1, double a2) {
     tj_size length = size_in(node, input_at(node, 0));
-    tj_size period = int_attribute(node, "periodic", 1) ? length : tj_size_sub(length, 1);
+    tj_size period = flag_attribute(node, "periodic", true) ? length : tj_size_sub(length, 1);
     tj_tensor *angles = tj_div(tj_mul(tj_arange(0, length, 1, typed(TJ_F64)), 2 * M_PI), period);
     tj_tensor *waves = tj_sub(tj_mul(tj_cos(tj_mul(angles, 2)), a2), tj_mul(tj_cos(angles), a1));
     return tj_cast(tj_add(waves, a0), dtype_attribute(node, "output_datatype", TJ_F32));

@@ -54,6 +54,7 @@ bool wants_output(const OnnxNode *node, int index);
 
 bool has_attribute(const OnnxNode *node, const char *name);
 int64_t int_attribute(const OnnxNode *node, const char *name, int64_t otherwise);
+bool flag_attribute(const OnnxNode *node, const char *name, bool otherwise);
 /* One that must be given, and be a count from 1 to INT32_MAX. */
 int count_attribute(const OnnxNode *node, const char *name);
 double float_attribute(const OnnxNode *node, const char *name, double otherwise);

@@ -114,8 +114,8 @@ static tj_tensor *top_k(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
     tj_size k = node->opset < 10 ? tj_size_of(count_attribute(node, "k"))
                                  : size_in(node, input_at(node, 1));
-    tj_topk(x, k, axis_attribute(node, -1, tj_rank(x)), int_attribute(node, "largest", 1),
-            int_attribute(node, "sorted", 1), &node->outputs[0], &node->outputs[1]);
+    tj_topk(x, k, axis_attribute(node, -1, tj_rank(x)), flag_attribute(node, "largest", true),
+            flag_attribute(node, "sorted", true), &node->outputs[0], &node->outputs[1]);
     return node->outputs[0];
 }
 

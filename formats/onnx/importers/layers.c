@@ -10,8 +10,8 @@ static tj_tensor *gemm(OnnxNode *node) {
     tj_tensor *a = input_at(node, 0);
     tj_tensor *b = input_at(node, 1);
     double alpha = float_attribute(node, "alpha", 1);
-    a = int_attribute(node, "transA", 0) ? tj_transpose(a, 0, 1) : a;
-    b = int_attribute(node, "transB", 0) ? tj_transpose(b, 0, 1) : b;
+    a = flag_attribute(node, "transA", false) ? tj_transpose(a, 0, 1) : a;
+    b = flag_attribute(node, "transB", false) ? tj_transpose(b, 0, 1) : b;
     if (has_input_at(node, 2)) {
         return tj_addmm(input_at(node, 2), a, b, float_attribute(node, "beta", 1), alpha);
     }
@@ -101,7 +101,7 @@ static tj_tensor *batch_norm(OnnxNode *node) {
     tj_tensor *mean = channel_input(node, 3);
     tj_tensor *variance = channel_input(node, 4);
     REQUIRE(int_attribute(node, "spatial", 1) == 1, "spatial must be 1");
-    if (int_attribute(node, "training_mode", 0)) {
+    if (flag_attribute(node, "training_mode", false)) {
         tj_dims all_but_channels = dims_from(1, tj_rank(x));
         all_but_channels.dims[0] = 0;
         mean = tj_mean_dims(widened(x), all_but_channels, false);

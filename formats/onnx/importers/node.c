@@ -54,6 +54,13 @@ int64_t int_attribute(const OnnxNode *node, const char *name, int64_t otherwise)
     return attribute ? attribute->i : otherwise;
 }
 
+/* Runtimes disagree on what any other number means. */
+bool flag_attribute(const OnnxNode *node, const char *name, bool otherwise) {
+    int64_t flag = int_attribute(node, name, otherwise);
+    REQUIRE(flag == 0 || flag == 1, "attribute %s must be 0 or 1, but is %" PRId64, name, flag);
+    return flag;
+}
+
 int count_attribute(const OnnxNode *node, const char *name) {
     int64_t count = int_attribute(node, name, 0);
     REQUIRE(count >= 1 && count <= INT32_MAX, "attribute %s must be given, and be positive", name);

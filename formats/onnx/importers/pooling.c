@@ -9,7 +9,7 @@ typedef tj_status MaxPoolWithIndices(tj_tensor *x, tj_dims kernel_size, tj_dims 
                                      tj_tensor **values, tj_tensor **indices);
 
 static bool rounds_up(const OnnxNode *node, const OnnxWindow *window) {
-    return int_attribute(node, "ceil_mode", 0) && !window->pads_itself &&
+    return flag_attribute(node, "ceil_mode", false) && !window->pads_itself &&
            !attribute_is(node, "auto_pad", "VALID");
 }
 
@@ -49,7 +49,7 @@ static OnnxWindow fitted(const OnnxNode *node, const OnnxWindow *window) {
 /* ONNX's indices run over the whole tensor, and may be column-major within a channel. */
 static tj_tensor *global_indices(const OnnxNode *node, tj_tensor *indices) {
     tj_shape shape = checked_shape(input_at(node, 0));
-    if (int_attribute(node, "storage_order", 0)) {
+    if (flag_attribute(node, "storage_order", false)) {
         tj_tensor *rest = indices;
         indices = tj_zeros_like(indices);
         for (int d = shape.rank - 1; d >= 2; d--) {
@@ -100,7 +100,7 @@ static tj_tensor *window_sums(const OnnxNode *node, const OnnxWindow *window, tj
 static tj_tensor *divide_by_counts(const OnnxNode *node, const OnnxWindow *window,
                                    tj_tensor *sums) {
     OnnxWindow fit = fitted(node, window);
-    bool counts_padding = int_attribute(node, "count_include_pad", 0);
+    bool counts_padding = flag_attribute(node, "count_include_pad", false);
     tj_shape shape = checked_shape(input_at(node, 0));
     shape.dims[0] = shape.dims[1] = tj_size_of(1);
     for (int d = 0; d < window->rank && counts_padding; d++) {
@@ -132,7 +132,7 @@ static tj_tensor *average_pool(OnnxNode *node) {
         return cast_like(divide_by_counts(node, &window, sums), x);
     }
     bool ceil_mode = rounds_up(node, &window);
-    bool counts_padding = int_attribute(node, "count_include_pad", 0);
+    bool counts_padding = flag_attribute(node, "count_include_pad", false);
     if (window.rank == 1) {
         return tj_avg_pool1d(x, window.kernel, window.stride, padding, ceil_mode, counts_padding);
     }

@@ -56,7 +56,7 @@ static void gated_step(Recurrence *layer, tj_tensor *fed) {
     tj_tensor *gates = activate(layer, 0, 2, clipped(layer, tj_add(fed, recalled)));
     tj_tensor *update = gate_of(layer, gates, 1, 0);
     tj_tensor *reset = gate_of(layer, gates, 1, 1);
-    recalled = int_attribute(layer->node, "linear_before_reset", 0)
+    recalled = flag_attribute(layer->node, "linear_before_reset", false)
                    ? tj_mul(reset, gate_of(layer, recalled, 1, 2))
                    : tj_linear(tj_mul(reset, layer->hidden), gate_of(layer, layer->weight, 0, 2),
                                gate_of(layer, layer->bias, 0, 2));
@@ -78,15 +78,16 @@ static tj_tensor *memory_gate(const Recurrence *layer, tj_tensor *gates, int ind
 static void memory_step(Recurrence *layer, tj_tensor *fed) {
     tj_tensor *gates = tj_add(fed, tj_linear(layer->hidden, layer->weight, layer->bias));
     tj_tensor *admit = memory_gate(layer, gates, 0);
-    tj_tensor *keep = int_attribute(layer->node, "input_forget", 0) ? tj_sub(1, admit)
-                                                                    : memory_gate(layer, gates, 2);
+    tj_tensor *keep = flag_attribute(layer->node, "input_forget", false)
+                          ? tj_sub(1, admit)
+                          : memory_gate(layer, gates, 2);
     tj_tensor *fresh = activate(layer, 1, 3, clipped(layer, gate_of(layer, gates, 1, 3)));
     layer->cell = tj_add(tj_mul(keep, layer->cell), tj_mul(admit, fresh));
     layer->hidden = tj_mul(memory_gate(layer, gates, 1), activate(layer, 2, 3, layer->cell));
 }
 
 static tj_tensor *swap_for_layout(const OnnxNode *node, tj_tensor *x) {
-    return int_attribute(node, "layout", 0) ? tj_transpose(x, 0, 1) : x;
+    return flag_attribute(node, "layout", false) ? tj_transpose(x, 0, 1) : x;
 }
 
 static tj_tensor *first_state(const Recurrence *layer, int index, tj_tensor *x) {
@@ -156,7 +157,7 @@ static tj_tensor *unroll(OnnxNode *node, RecurrentStep *step) {
     node->outputs[1] = swap_for_layout(node, tj_stack(hidden, (size_t)directions, 0));
     node->outputs[2] = swap_for_layout(node, tj_stack(cells, (size_t)directions, 0));
     tj_tensor *y = tj_stack(outputs, (size_t)directions, 1);
-    return int_attribute(node, "layout", 0) ? tj_movedim(y, 2, 0) : y;
+    return flag_attribute(node, "layout", false) ? tj_movedim(y, 2, 0) : y;
 }
 
 static tj_tensor *rnn(OnnxNode *node) {

@@ -6,13 +6,13 @@ static tj_tensor *reduce_op(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
     OnnxInts axes = ints_argument(node, 1, "axes");
     tj_tensor *y = NULL;
-    if (axes.count == 0 && int_attribute(node, "noop_with_empty_axes", 0)) {
+    if (axes.count == 0 && flag_attribute(node, "noop_with_empty_axes", false)) {
         /* A square or a logarithm is still taken. */
         y = node->importer->reduce(tj_unsqueeze(widened(x), 0), TJ_DIMS(0), false);
     } else {
         axes.is_given = axes.count > 0;
         y = node->importer->reduce(widened(x), axes_within(axes, tj_rank(x)),
-                                   int_attribute(node, "keepdims", 1));
+                                   flag_attribute(node, "keepdims", true));
     }
     return cast_like(y, x);
 }
@@ -57,8 +57,8 @@ static tj_tensor *minimum(tj_tensor *x, tj_dims dims, bool keepdim) {
 static tj_tensor *position_of_extreme(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
     tj_dims axis = TJ_DIMS(axis_attribute(node, 0, tj_rank(x)));
-    bool keepdim = int_attribute(node, "keepdims", 1);
-    if (!int_attribute(node, "select_last_index", 0)) {
+    bool keepdim = flag_attribute(node, "keepdims", true);
+    if (!flag_attribute(node, "select_last_index", false)) {
         return node->importer->reduce(x, axis, keepdim);
     }
     tj_size last = tj_size_sub(tj_dim(x, axis.dims[0]), 1);
@@ -79,9 +79,9 @@ static tj_tensor *global_lp_pool(OnnxNode *node) {
 static tj_tensor *running(const OnnxNode *node, int64_t neutral) {
     tj_tensor *x = input_at(node, 0);
     int axis = axis_within(int_in(node, input_at(node, 1)), tj_rank(x));
-    bool is_reversed = int_attribute(node, "reverse", 0);
+    bool is_reversed = flag_attribute(node, "reverse", false);
     tj_tensor *y = is_reversed ? tj_flip(x, TJ_DIMS(axis)) : x;
-    if (int_attribute(node, "exclusive", 0)) {
+    if (flag_attribute(node, "exclusive", false)) {
         y = pad_along(y, axis, tj_size_of(1), tj_size_of(0), tj_number_int(neutral));
         y = tj_narrow(y, axis, 0, tj_dim(x, axis));
     }

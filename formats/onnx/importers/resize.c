@@ -123,7 +123,7 @@ static tj_tensor *nearest_positions(const OnnxNode *node, const Stretch *stretch
 
 /* Antialiasing widens the filter by as much as the dimension shrinks. */
 static double filter_scale(const OnnxNode *node, const Stretch *stretch) {
-    if (!int_attribute(node, "antialias", 0)) {
+    if (!flag_attribute(node, "antialias", false)) {
         return 1;
     }
     double scale = stretch->scale;
@@ -139,7 +139,7 @@ static double filter_scale(const OnnxNode *node, const Stretch *stretch) {
 static tj_tensor *filter(const OnnxNode *node, tj_tensor *x, const Stretch *stretch,
                          tj_tensor *coordinates) {
     bool is_cubic = attribute_is(node, "mode", "cubic");
-    bool excludes_outside = int_attribute(node, "exclude_outside", 0);
+    bool excludes_outside = flag_attribute(node, "exclude_outside", false);
     double scale = filter_scale(node, stretch);
     int reach = (int)ceil((is_cubic ? 2 : 1) / scale);
     tj_tensor *sum = NULL;
@@ -182,7 +182,7 @@ static bool changes_nothing(const Stretch *stretch) {
 }
 
 static tj_tensor *resize(OnnxNode *node) {
-    Stretch stretches[TJ_MAX_RANK];
+    Stretch stretches[TJ_MAX_RANK] = {0};
     int count = read_stretches(node, stretches);
     tj_tensor *x = input_at(node, 0);
     tj_tensor *y = x;

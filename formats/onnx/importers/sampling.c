@@ -13,7 +13,7 @@ typedef struct {
 } Taps;
 
 static bool aligns_corners(const OnnxNode *node) {
-    return int_attribute(node, "align_corners", 0);
+    return flag_attribute(node, "align_corners", false);
 }
 
 static tj_tensor *in_pixels(const OnnxNode *node, tj_tensor *coordinates, tj_size size) {
@@ -55,10 +55,10 @@ static Taps taps_of(const OnnxNode *node, tj_tensor *coordinates, tj_size size) 
 }
 
 /* `corner` picks a tap along each dimension, as its digits. */
-static tj_tensor *weighted_corner(tj_tensor *x, const Taps *taps, int corner) {
+static tj_tensor *weighted_corner(tj_tensor *x, const Taps *taps, int rank, int corner) {
     tj_tensor *indices = tj_number_int(0);
     tj_tensor *weights = tj_number_int(1);
-    for (int d = 0; d < tj_rank(x) - 2; d++) {
+    for (int d = 0; d < rank; d++) {
         int tap = corner % taps[d].count;
         corner /= taps[d].count;
         indices = tj_add(tj_mul(indices, tj_dim(x, 2 + d)), taps[d].indices[tap]);
@@ -87,7 +87,7 @@ static tj_tensor *grid_sample(OnnxNode *node) {
     }
     tj_tensor *y = NULL;
     for (int corner = 0; corner < corners; corner++) {
-        y = add_to(y, weighted_corner(x, taps, corner));
+        y = add_to(y, weighted_corner(x, taps, rank, corner));
     }
     tj_shape shape = TJ_SHAPE(tj_dim(x, 0), tj_dim(x, 1));
     append_sizes(&shape, &grid_shape, 1, rank + 1);

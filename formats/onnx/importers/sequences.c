@@ -48,7 +48,7 @@ static tj_tensor *split_to_sequence(OnnxNode *node) {
     tj_tensor **parts = ROOM_FOR(tj_tensor *, count);
     if (has_list) {
         tj_split_with_sizes(x, lengths.items, axis, parts, (size_t)count);
-    } else if (lengths.is_given || int_attribute(node, "keepdims", 1)) {
+    } else if (lengths.is_given || flag_attribute(node, "keepdims", true)) {
         tj_split(x, length, axis, parts, (size_t)count);
     } else {
         tj_unbind(x, axis, parts, (size_t)count);
@@ -87,7 +87,7 @@ static tj_tensor *insert(OnnxNode *node) {
 static tj_tensor *concatenate(OnnxNode *node) {
     Sequence sequence = sequence_input(node);
     REQUIRE(sequence.count > 0, "its sequence is empty");
-    bool stacks = int_attribute(node, "new_axis", 0);
+    bool stacks = flag_attribute(node, "new_axis", false);
     int axis = axis_attribute(node, 0, tj_rank(sequence.items[0]) + stacks);
     return (stacks ? tj_stack : tj_cat)(sequence.items, (size_t)sequence.count, axis);
 }

@@ -27,7 +27,7 @@ static tj_size size_or_kept(const OnnxNode *node, tj_size size, tj_size kept) {
 static tj_tensor *reshape_op(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
     tj_shape shape = shape_in(node, input_at(node, 1));
-    bool keeps_at_zero = !int_attribute(node, "allowzero", 0);
+    bool keeps_at_zero = !flag_attribute(node, "allowzero", false);
     for (int d = 0; d < shape.rank && d < tj_rank(x) && keeps_at_zero; d++) {
         shape.dims[d] = size_or_kept(node, shape.dims[d], tj_dim(x, d));
     }
@@ -140,7 +140,7 @@ static tj_tensor *space_to_depth(OnnxNode *node) {
 static tj_tensor *triangle(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
     tj_size diagonal = has_input_at(node, 1) ? size_in(node, input_at(node, 1)) : tj_size_of(0);
-    return int_attribute(node, "upper", 1) ? tj_triu(x, diagonal) : tj_tril(x, diagonal);
+    return flag_attribute(node, "upper", true) ? tj_triu(x, diagonal) : tj_tril(x, diagonal);
 }
 
 const Importer SHAPE_IMPORTERS[] = {
