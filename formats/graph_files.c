@@ -98,6 +98,7 @@ FileContents file_map(Arena *arena, const char *path) {
         contents->size = (size_t)info.st_size;
         contents->bytes = mmap(NULL, contents->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     }
+    int reason = errno;
     close(descriptor);
     if (!is_regular) {
         abandon(TJ_BAD_FILE, "%s: not a regular file", path);
@@ -106,6 +107,7 @@ FileContents file_map(Arena *arena, const char *path) {
         return (FileContents){"", 0};
     }
     if (contents->bytes == MAP_FAILED) {
+        errno = reason;
         abandon_with_errno(path, "map");
     }
     arena_own(arena, unmap, contents);
