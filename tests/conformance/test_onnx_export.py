@@ -84,6 +84,10 @@ def check_row(report, mode, run, trial, kinds, folder):
     traced = our_outcome(lambda *inputs: tj.trace(partial(run, tj), *inputs), examples)
     if traced.error:
         return
+    if "view_as_" in row.code:
+        with pytest.raises(tj.Error, match="complex.* cannot be exported"):
+            Exported(traced.results, folder)
+        return
     model = Exported(traced.results, folder)
     loose = replace(row, is_elementwise=False, slack=row.slack * slack_for(model, trial))
     others = [replace(trial, sizes=sizes) for sizes in SIZES]
