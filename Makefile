@@ -92,5 +92,5 @@ docs:
 $(BUILD)/venv/%/installed: scripts/requirements/%.txt
 	scripts/install-packages.sh python3-venv
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
