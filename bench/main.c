@@ -84,7 +84,8 @@ int main(int argc, char **argv) {
     arguments parsed = {0};
     parse_arguments(argc, argv, &parsed);
     for (size_t i = 0; i < SUITE_SIZE; i++)
-        if (allows(parsed.groups, i) && allows(parsed.names, i))
+        if (allows(parsed.groups, i) && allows(parsed.names, i) &&
+            (parsed.device.type == TJ_CUDA || suite[i].cpu_rows > 0))
             print_figures(&suite[i], measure(&suite[i], parsed.device));
     return EXIT_SUCCESS;
 }

@@ -117,3 +117,7 @@ MODEL(model_matmul) {
 MODEL(model_linear_gelu) {
     outputs[0] = tj_gelu(dense(inputs[0], inputs[1], inputs[2]));
 }
+
+MODEL(model_pdist) {
+    outputs[0] = tj_pdist(inputs[0], 2);
+}

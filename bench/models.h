@@ -18,3 +18,4 @@ tj_model model_chain;
 tj_model model_mlp;
 tj_model model_matmul;
 tj_model model_linear_gelu;
+tj_model model_pdist;

@@ -205,3 +205,15 @@ REFERENCE(reference_matmul) {
 REFERENCE(reference_linear_gelu) {
     return gelu(reference_matmul(inputs, row, column) + element(inputs[2], column));
 }
+
+REFERENCE(reference_pdist) {
+    int64_t first = 0;
+    for (int64_t pairs = height(inputs[0]) - 1; column >= pairs; pairs--, first++)
+        column -= pairs;
+    double total = 0;
+    for (int64_t i = 0; i < width(inputs[0]); i++) {
+        double difference = at(inputs[0], first, i) - at(inputs[0], first + 1 + column, i);
+        total += difference * difference;
+    }
+    return sqrt(total);
+}

@@ -24,3 +24,4 @@ reference reference_chain;
 reference reference_mlp;
 reference reference_matmul;
 reference reference_linear_gelu;
+reference reference_pdist;

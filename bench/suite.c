@@ -2,6 +2,15 @@
 
 #include "models.h"
 
+#define PDIST(rows, columns, on_cpu)                                                               \
+    {                                                                                              \
+        .name = "pdist_" #rows "x" #columns, .group = "pdist", .model = model_pdist,               \
+        .cpu_rows = (on_cpu) ? (rows) : 0, .gpu_rows = (rows),                                     \
+        .inputs = {{NORMAL, {ROWS, columns}}}, .outputs = {                                        \
+            {reference_pdist, {(rows) * ((rows) - 1) / 2}}                                         \
+        }                                                                                          \
+    }
+
 const workload suite[] = {
     {.name = "copy",
      .group = "limit",
@@ -117,6 +126,12 @@ const workload suite[] = {
      .gpu_rows = 64 * 128,
      .inputs = {{NORMAL, {ROWS, 768}}, {NORMAL, {768, 3072}}, {NORMAL, {3072}}},
      .outputs = {{reference_linear_gelu, {ROWS, 3072}}}},
+    PDIST(16, 16, true),
+    PDIST(16, 1024, true),
+    PDIST(1024, 16, true),
+    PDIST(1024, 1024, true),
+    PDIST(2048, 2048, true),
+    PDIST(4096, 4096, false),
 };
 
 _Static_assert(sizeof suite / sizeof *suite == SUITE_SIZE, "SUITE_SIZE must count the workloads");

@@ -1,4 +1,4 @@
-/* The workloads: those of workloads.py's limit, fused, small and matmul groups. */
+/* The workloads: those of workloads.py. */
 #pragma once
 
 #include "array.h"
@@ -6,7 +6,7 @@
 
 #include <tracejit/tracejit.h>
 
-#define SUITE_SIZE 15
+#define SUITE_SIZE 21
 #define MAX_INPUTS 7
 #define MAX_OUTPUTS 3
 
@@ -27,7 +27,7 @@ typedef struct {
     const char *name;
     const char *group;
     tj_model *model;
-    int64_t cpu_rows;
+    int64_t cpu_rows; /* 0 if only a GPU runs it */
     int64_t gpu_rows;
     input_spec inputs[MAX_INPUTS];
     output_spec outputs[MAX_OUTPUTS];

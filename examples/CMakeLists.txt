@@ -10,6 +10,12 @@ add_executable(export export.c)
 target_link_libraries(export PRIVATE example_support)
 add_test(NAME export COMMAND export classifier.tj)
 
+add_executable(shells shells.c)
+target_link_libraries(shells PRIVATE example_support)
+add_test(NAME shells COMMAND shells)
+set_tests_properties(shells PROPERTIES PASS_REGULAR_EXPRESSION
+  "square: 4 at 1.000, 2 at 1.414.cube: 12 at 1.000, 12 at 1.414, 4 at 1.732")
+
 add_subdirectory(aot)
 add_test(NAME name_colours COMMAND name_colours)
 set_tests_properties(name_colours PROPERTIES PASS_REGULAR_EXPRESSION "red.*white.*blue")

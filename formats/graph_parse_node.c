@@ -195,6 +195,9 @@ static void parse_attributes(Parser *parser, Node *node) {
     int rank = node->arg_count > 0 ? graph_arg(parser->graph, node, 0)->shape->rank : 0;
     if (node_is(node, CLASS_REDUCTION) || node->op == OP_PERMUTE) {
         parse_dims(lexer, node, rank);
+    } else if (op_is_distance(node->op)) {
+        expect_key(lexer, "p");
+        node->word = parse_number(lexer, TJ_F64);
     } else if (op_is_convolution(node->op)) {
         parse_convolution(parser, node);
     } else if (node->op == OP_GATHER || node->op == OP_CAT || node->op == OP_SLICE ||

@@ -37,7 +37,7 @@ typedef struct {
     union {
         int64_t attribute;          /* all of the below, for comparing */
         int64_t index;              /* input, capture, measure; what keeps two clones apart */
-        int64_t word;               /* constant, expect */
+        int64_t word;               /* constant, expect; the bits of a distance's p */
         int64_t dim;                /* slice, gather, scatter, cat, scans, argsort */
         int64_t reduced;            /* reductions: a bit for each dimension */
         int64_t non_blocking;       /* to */

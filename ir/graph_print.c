@@ -220,6 +220,9 @@ static void print_attributes(Printer *printer, const Node *node) {
     } else if (node->op == OP_SIZE) {
         text_add(text, " ");
         size_print(text, node->size);
+    } else if (op_is_distance(node->op)) {
+        text_add(text, " p=");
+        word_print(text, TJ_F64, node->word);
     } else if (node->op == OP_GATHER || node->op == OP_CAT) {
         text_add(text, " dim=%" PRId64, node->dim);
     } else if (op_is_routine(node->op)) {

@@ -1,5 +1,6 @@
 /* graph_add checks only that sizes may agree, since the tracer has guarded that they do. For a node
  * from anywhere else, this states all that its kernel relies on. */
+#include "ir/distance.h"
 #include "ir/graph.h"
 #include "ir/infer.h"
 #include "ir/spatial.h"
@@ -91,6 +92,13 @@ static void require_like_result(Check check, uint32_t ignored_dims) {
     }
 }
 
+static void require_distance(Check check) {
+    for (int i = 1; i < check.node->arg_count; i++) {
+        Shape wanted = distance_operand_shape(check.graph, check.node, i);
+        require_dims(check, operand_shape(check, i), RELATION_EQ, &wanted, 0);
+    }
+}
+
 static void require_operands_fit(Check check) {
     const Node *node = check.node;
     SizePool *sizes = check.graph->sizes;
@@ -105,6 +113,8 @@ static void require_operands_fit(Check check) {
         spatial_require(check.graph, node);
     } else if (node->op == OP_MATMUL) {
         require_matmul(check);
+    } else if (op_is_distance(node->op)) {
+        require_distance(check);
     } else if (node->op == OP_GATHER) {
         require_dims(check, node->shape, RELATION_LE, operand_shape(check, 0), BIT(node->dim));
     } else if (node->op == OP_CAT) {

@@ -1,5 +1,6 @@
 #include "ir/infer.h"
 
+#include "ir/distance.h"
 #include "ir/routine.h"
 #include "ir/spatial.h"
 
@@ -266,6 +267,11 @@ static Shape infer_shape(const Graph *graph, Node *node) {
     }
     if (op_reinterprets(node->op)) {
         return infer_pairs(graph, node);
+    }
+    if (op_is_distance(node->op)) {
+        const char *flaw = distance_flaw(graph, node);
+        expect(node, !flaw, flaw);
+        return distance_shape(graph, node);
     }
     if (op_is_routine(node->op)) {
         return infer_routine(graph, node);

@@ -111,6 +111,9 @@ enum {
     X(CONV,     "conv",     OTHER,       2, ANY,    1) \
     X(CONV_TRANSPOSE, "conv_transpose", OTHER, 2, ANY, 1) \
     X(CONV_WEIGHT, "conv_weight", OTHER, 2, ANY,    1) \
+    X(PDIST,    "pdist",    OTHER,       1, FLOAT,  1)   /* these three: see distance.h */ \
+    X(CDIST,    "cdist",    OTHER,       2, FLOAT,  1) \
+    X(CDIST_GRAD, "cdist_grad", OTHER,   4, FLOAT,  1) \
     X(PAD,      "pad",      OTHER,       2, ANY,    2)   /* a tensor, and its fill */ \
     X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
     X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \

@@ -6,6 +6,11 @@
 
 typedef enum {
     ROUTINE_NONE,
+    ROUTINE_DISTANCE_TILES, /* from here to the join: see distance.h */
+    ROUTINE_DISTANCE_DOTS,
+    ROUTINE_SLOPES,
+    ROUTINE_SLOPES_ACROSS_ROWS, /* CPU */
+    ROUTINE_JOIN_DISTANCES,
     ROUTINE_SCAN,
     ROUTINE_ARGSORT,
     ROUTINE_LEXSORT,
@@ -18,6 +23,15 @@ typedef struct {
     tj_dtype dtype;
 } Routine;
 
+static inline bool routine_is_distance(RoutineKind kind) {
+    return kind >= ROUTINE_DISTANCE_TILES && kind <= ROUTINE_JOIN_DISTANCES;
+}
+
+static inline bool op_is_distance(Op op) {
+    return op == OP_PDIST || op == OP_CDIST || op == OP_CDIST_GRAD;
+}
+
 static inline bool op_is_routine(Op op) {
-    return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT || op == OP_LEXSORT;
+    return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT || op == OP_LEXSORT ||
+           op_is_distance(op);
 }

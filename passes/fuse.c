@@ -306,7 +306,9 @@ static void call_routine(Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
     Group *group = fusion_new_group(fusion, node->shape);
     group->library_matmul = id;
-    read_directly(fusion, group, id, 0, access_row_major(fusion, node->args[0]));
+    for (int i = 0; i < node->arg_count; i++) {
+        read_directly(fusion, group, id, i, access_row_major(fusion, node->args[i]));
+    }
 }
 
 /* Returns the request that computes the node, if there is one. */
@@ -430,7 +432,7 @@ static Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) 
 /* A source cannot be put in memory another way, but a view of it can. So an op that reads straight
  * from memory gets its sources through slices of the whole. */
 static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
-    NodeId args[2];
+    NodeId args[MOST_DIRECT_OPERANDS];
     if (node.op == OP_MATMUL || node.op == OP_GATHER || node.op == OP_PAD ||
         op_is_routine(node.op)) {
         for (int i = 0; i < node.arg_count; i++) {

@@ -9,6 +9,10 @@
 #include "ir/spatial.h"
 #include "passes/passes.h"
 
+enum {
+    MOST_DIRECT_OPERANDS = 4
+};
+
 typedef struct Group Group;
 
 typedef struct Request {
@@ -69,10 +73,11 @@ typedef struct {
 typedef struct {
     LIST(Request *) requests;
     bool in_memory;
-    int first_direct_reader;  /* the id of the earliest group that has an Access to it, plus one */
-    Access operands[2];       /* of a product, and of a gather's or a pad's source */
-    LIST(int) direct_readers; /* group ids */
-    LIST(int) writers;        /* likewise, the last to run first */
+    int first_direct_reader; /* the id of the earliest group that has an Access to it, plus one */
+    Access operands[MOST_DIRECT_OPERANDS]; /* of a product or a routine, and of a gather's or a
+                                              pad's source */
+    LIST(int) direct_readers;              /* group ids */
+    LIST(int) writers;                     /* likewise, the last to run first */
 
     NodeId overwrites; /* the node whose memory it takes over, or NO_NODE */
     NodeId home;       /* the first node to have that memory */

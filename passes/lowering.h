@@ -14,6 +14,7 @@ typedef struct {
 int lowering_buffer(Lowering *lowering, NodeId memory);
 /* Scalar SSA for a group, with its loops already tidied. */
 Kernel *lower_group(Lowering *lowering, const Group *group);
+void lower_distance(Lowering *lowering, NodeId id);
 void lower_library_matmul(Lowering *lowering, NodeId matmul);
 void lower_routine(Lowering *lowering, NodeId id);
 void lower_library_convolution(Lowering *lowering, NodeId id);

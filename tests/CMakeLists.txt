@@ -8,6 +8,7 @@ target_link_libraries(test_support PUBLIC TraceJIT::tracejit PkgConfig::CMOCKA T
 # Every program runs on the host's CPU. These also run on other back ends: see support/suite.h.
 set(test_ops_back_ends x86-64-v3 text onnx cuda cuda-text cuda-compile)
 set(test_spatial_back_ends text cuda cuda-compile)
+set(test_distances_back_ends x86-64-v3 text cuda)
 set(test_fusion_back_ends x86-64-v3 text cuda cuda-compile)
 set(test_gradient_rules_back_ends text cuda)
 set(test_gradient_conventions_back_ends text cuda cuda-compile)
@@ -52,6 +53,9 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${program}.${back_end} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${back_end})
   endforeach()
 endforeach()
+# One test has every kind of kernel, and each takes NVRTC a while.
+add_test(NAME test_distances.cuda-compile COMMAND test_distances cuda-compile the_gradient_*)
+set_tests_properties(test_distances.cuda-compile PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda-compile)
 target_include_directories(test_dlpack SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(test_text PRIVATE SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 

@@ -274,10 +274,10 @@ static bool is_differentiable(const op_case *row) {
 
 int main(int argc, char **argv) {
     const op_case *const tables[] = {
-        convolution_cases, pooling_cases,  resizing_cases,  view_cases,
-        indexing_cases,    unary_cases,    binary_cases,    reduction_cases,
-        layer_cases,       workload_cases, mixed_cases,     norm_cases,
-        elementwise_cases, product_cases,  rearrange_cases, statistic_cases};
+        distance_cases,  convolution_cases, pooling_cases, resizing_cases,    view_cases,
+        indexing_cases,  unary_cases,       binary_cases,  reduction_cases,   layer_cases,
+        workload_cases,  mixed_cases,       norm_cases,    elementwise_cases, product_cases,
+        rearrange_cases, statistic_cases};
     static struct CMUnitTest tests[4096];
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {

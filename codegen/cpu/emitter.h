@@ -86,6 +86,11 @@ void emit_put(Scope *scope, const Value *put);
 Ir emit_part(const Builder *b, Ir z, tj_dtype dtype, int part);
 Ir emit_complex(const Builder *b, Ir real, Ir imag, tj_dtype dtype);
 
+/* ---- metric.c */
+
+/* For a kernel that is one of the routines of ir/distance.h. */
+void emit_distance_task(const Scope *scope, Ir task);
+
 /* ---- philox.c */
 
 /* Computes a whole block for each lane. */

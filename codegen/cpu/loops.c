@@ -154,8 +154,13 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
     Loop tasks =
         ir_loop(b, LLVMGetParam(b->function, 1), LLVMGetParam(b->function, 2), ir_index(b, 1));
     Scope task = scope_nested(&scope);
-    emit_task(&task, tasks.index);
-    ir_end_loop(b, tasks);
-    emit_fence_after_streaming(&scope);
+    if (routine_is_distance(kernel->routine.kind)) {
+        emit_distance_task(&task, tasks.index);
+        ir_end_loop(b, tasks);
+    } else {
+        emit_task(&task, tasks.index);
+        ir_end_loop(b, tasks);
+        emit_fence_after_streaming(&scope);
+    }
     LLVMBuildRetVoid(b->at);
 }

@@ -91,6 +91,9 @@ void write_routine_sources(Text *text, const Kernel *const *kernels, int count) 
     if (kinds & ~BIT(ROUTINE_NONE)) {
         text_add(text, "typedef i64 int64_t;\n");
     }
+    if (kinds & (BIT(ROUTINE_DISTANCE_TILES) | BIT(ROUTINE_DISTANCE_DOTS) | BIT(ROUTINE_SLOPES))) {
+        write_distance_sources(text);
+    }
     if (kinds & BIT(ROUTINE_SCAN)) {
         text_add(text, "%s", SCAN_SOURCE);
     }
@@ -101,7 +104,9 @@ void write_routine(Text *text, const Kernel *kernel, const char *name) {
     Routine routine = kernel->routine;
     text_add(text, "\nextern \"C\" __global__ void __launch_bounds__(%d) %s",
              kernel->schedule.threads, name);
-    if (routine.kind == ROUTINE_SCAN) {
+    if (routine_is_distance(routine.kind)) {
+        write_distance_body(text, routine);
+    } else if (routine.kind == ROUTINE_SCAN) {
         text_add(text, "(const Scan in) { scan<%s, %d>(in); }\n",
                  type_name(routine.dtype == TJ_I64 ? TJ_U64 : routine.dtype),
                  routine.op == OP_CUMPROD);

@@ -64,6 +64,12 @@ void write_effects(Writer *writer, int pass);
 void write_coordinates(Writer *writer, Item *item, const char *position, uint32_t axes);
 const char *write_volume(Writer *writer, uint32_t axes);
 
+/* ---- distances.c */
+
+void write_distance_sources(Text *text);
+/* All of the kernel that follows its name. */
+void write_distance_body(Text *text, Routine routine);
+
 /* ---- routines.c and sorts.c */
 
 #define AS_TEXT(...) #__VA_ARGS__

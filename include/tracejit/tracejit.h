@@ -6,6 +6,7 @@
 #include <tracejit/compiler.h>
 #include <tracejit/complex.h>
 #include <tracejit/device.h>
+#include <tracejit/distances.h>
 #include <tracejit/dlpack.h>
 #include <tracejit/elementwise.h>
 #include <tracejit/error.h>

@@ -6,6 +6,7 @@ from . import safetensors as safetensors
 from ._activations import *
 from ._complex import *
 from ._convolution import *
+from ._distances import *
 from ._dlpack import *
 from ._dtypes import *
 from ._elementwise import *

@@ -57,6 +57,23 @@ TEST(a_value_guard_gets_a_code_before_anything_is_written) {
     assert_equals(x, ARRAY("f32[2,2]", -1, -2, -3, -4));
 }
 
+MODEL(distances_and_gradient) {
+    out[0] = tj_pdist(in[0], 2);
+    tj_grad(tj_sum_all(out[0]), in, 1, &out[1]);
+}
+
+TEST(a_library_has_distances_and_their_gradient) {
+    tj_graph *graph =
+        trace_model(distances_and_gradient, NULL, INPUTS(sample_tensor("f32[5,4]")), 2);
+    library model = open_library(graph, back_end_options());
+    tj_tensor *x = TENSOR("f32[3,2]", 0, 0, 3, 0, 0, 4);
+    tj_tensor *distances = dirty_like(sample_tensor("f32[3]"));
+    tj_tensor *gradient = dirty_like(x);
+    assert_runs(model, ARGUMENTS(3, 2, ADDRESS(x), ADDRESS(distances), ADDRESS(gradient)));
+    assert_equals(distances, ARRAY("f32[3]", 3, 4, 5));
+    assert_close(gradient, ARRAY("f32[3,2]", -1, -1, 1.6, -0.8, -0.6, 1.8));
+}
+
 MODEL(leading_rows) {
     tj_size count = tj_size_from(tj_sum_all(tj_gt(tj_select(in[0], 1, 0), 0)));
     tj_tensor *rows = tj_narrow(in[0], 0, 0, tj_size_min(tj_size_max(count, 0), tj_dim(in[0], 0)));
@@ -80,6 +97,7 @@ TEST(an_output_that_data_sizes_has_a_capacity_and_a_count) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_state_belongs_to_the_caller),
+        cmocka_unit_test(a_library_has_distances_and_their_gradient),
         cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
         cmocka_unit_test(an_output_that_data_sizes_has_a_capacity_and_a_count),
     };

@@ -12,6 +12,7 @@ extern const op_case binary_cases[];
 extern const op_case reduction_cases[];
 extern const op_case layer_cases[];
 extern const op_case elementwise_cases[];
+extern const op_case distance_cases[];
 extern const op_case norm_cases[];
 extern const op_case product_cases[];
 extern const op_case rearrange_cases[];

@@ -1,6 +1,7 @@
 """Exports every row of table.py, and some models. Each file must pass ONNX's checker, and give
 PyTorch's results under ONNX Runtime at sizes that it was not traced at."""
 
+import re
 import subprocess
 import warnings
 import zlib
@@ -18,6 +19,8 @@ from operands import DTYPES, SIZES, Trial
 from rows import TORCH
 from table import ROWS
 from test_ops import expected, gradients
+
+WITHOUT_EXPORT = "pdist|cdist"
 
 
 class Exported:
@@ -100,7 +103,18 @@ def check_row(report, mode, run, trial, kinds, folder):
             report.add(mode, each, difference(loose, runtime_outcome(model, inputs), theirs))
 
 
-@pytest.mark.parametrize("row", ROWS, ids=str)
+def has_export(row):
+    return not re.search(WITHOUT_EXPORT, row.code)
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if not has_export(row)], ids=str)
+def test_an_op_that_onnx_lacks_is_refused_by_name(row, tmp_path):
+    examples = [each.for_tracejit("cpu") for each in row.operands(Trial())]
+    with pytest.raises(tj.Error, match=rf"({WITHOUT_EXPORT}).* cannot be exported"):
+        tj.trace(partial(row.run, tj), *examples).save(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if has_export(row)], ids=str)
 def test_row(row, full, tmp_path):
     """A sample takes the commonest dtype, and either one more or the gradient."""
     report = Report(row)

@@ -60,12 +60,13 @@ bool gradient_flows(const Graph *graph, const Node *node, int operand);
 void apply_rule(const Step *step);
 _Noreturn void refuse_gradient(const Step *step);
 
-/* ---- elementwise.c, reductions.c, views.c, scans.c, indexing.c and spatial.c */
+/* ---- elementwise.c, reductions.c, views.c, scans.c, distances.c, indexing.c and spatial.c */
 
 Rule elementwise_rule;
 Rule sum_rule, prod_rule, extreme_rule, matmul_rule;
 Rule reshape_rule, permute_rule, expand_rule, cat_rule;
 Rule cumsum_rule, cumprod_rule;
+Rule distance_rule;
 Rule gather_rule, scatter_rule, assign_rule;
 Rule pad_rule, windows_rule, convolution_rule;
 
