@@ -23,6 +23,9 @@ const Size *longest_extent(const Kernel *kernel, int axis);
 /* Adds the step, to run `tasks` tasks where `when` is 1, unless that is never. */
 void add_variant(Procedure *procedure, const Step *step, const Size *when, const Size *tasks);
 
+/* Sets each value's `lane_step`, once the vector axis is chosen. */
+void mark_short_strides(Kernel *kernel);
+
 /* Each adds the step's variants to the procedure. */
 void schedule_for_cpu(Procedure *procedure, Step step);
 void schedule_for_cuda(Procedure *procedure, Step step);

@@ -20,8 +20,9 @@ static int count_taps(const Kernel *kernel) {
     int64_t taps = 1;
     for (int axis = kernel->outer_count; axis < kernel->axis_count; axis++) {
         const Size *extent = kernel->extents[axis];
-        if (extent->kind != SIZE_CONSTANT || extent->constant > MAX_UNROLLED_TAPS ||
-            (taps *= extent->constant) > MAX_UNROLLED_TAPS) {
+        bool is_few = extent->kind == SIZE_CONSTANT && extent->constant <= MAX_UNROLLED_TAPS;
+        taps *= is_few ? extent->constant : MAX_UNROLLED_TAPS + 1;
+        if (taps > MAX_UNROLLED_TAPS) {
             return 0;
         }
     }

@@ -13,7 +13,9 @@ static tj_shape shape_from(tj_dims list) {
 static void run_max_pool(library_call *call) {
     window_settings is = settings_of(call->args);
     int count = tj_rank(call->in[0]) - 2;
-    (count == 1 ? tj_max_pool1d_with_indices : count == 2 ? tj_max_pool2d_with_indices : tj_max_pool3d_with_indices)(
+    (count == 1   ? tj_max_pool1d_with_indices
+     : count == 2 ? tj_max_pool2d_with_indices
+                  : tj_max_pool3d_with_indices)(
         call->in[0], list_of(is.kernel, count), list_of(is.stride, count), padding_of(&is, count),
         list_of(is.dilation, count), is.ceil_mode, &call->out[0], &call->out[1]);
 }
@@ -26,7 +28,8 @@ static void expect_max_pool(naive_call *call) {
 /* With no batch, and one number for every dimension. */
 static void run_max_pool_of_image(library_call *call) {
     tj_dims kernel = TJ_DIMS(settings_of(call->args).kernel[0]);
-    call->out[0] = tj_max_pool2d(call->in[0], kernel, TJ_SAME_AS_KERNEL, TJ_DIMS(0), TJ_DIMS(1), false);
+    call->out[0] =
+        tj_max_pool2d(call->in[0], kernel, TJ_SAME_AS_KERNEL, TJ_DIMS(0), TJ_DIMS(1), false);
 }
 
 static void expect_max_pool_of_image(naive_call *call) {
@@ -42,8 +45,11 @@ static void run_avg_pool(library_call *call) {
     tj_dims kernel = list_of(is.kernel, count);
     tj_dims stride = list_of(is.stride, count);
     tj_dims padding = padding_of(&is, count);
-    call->out[0] = count == 1 ? tj_avg_pool1d(x, kernel, stride, padding, is.ceil_mode, is.count_include_pad)
-                              : (count == 2 ? tj_avg_pool2d : tj_avg_pool3d)(x, kernel, stride, padding, is.ceil_mode, is.count_include_pad, is.divisor_override);
+    call->out[0] =
+        count == 1 ? tj_avg_pool1d(x, kernel, stride, padding, is.ceil_mode, is.count_include_pad)
+                   : (count == 2 ? tj_avg_pool2d
+                                 : tj_avg_pool3d)(x, kernel, stride, padding, is.ceil_mode,
+                                                  is.count_include_pad, is.divisor_override);
 }
 
 static void expect_avg_pool(naive_call *call) {
@@ -55,8 +61,12 @@ static void run_adaptive_pool(library_call *call) {
     tj_tensor *x = call->in[0];
     int count = tj_rank(x) - 2;
     tj_shape size = shape_from(list_of(settings_of(call->args).adaptive_size, count));
-    call->out[0] = (count == 1 ? tj_adaptive_avg_pool1d : count == 2 ? tj_adaptive_avg_pool2d : tj_adaptive_avg_pool3d)(x, size);
-    (count == 1 ? tj_adaptive_max_pool1d_with_indices : count == 2 ? tj_adaptive_max_pool2d_with_indices : tj_adaptive_max_pool3d_with_indices)(x, size, &call->out[1], &call->out[2]);
+    call->out[0] = (count == 1   ? tj_adaptive_avg_pool1d
+                    : count == 2 ? tj_adaptive_avg_pool2d
+                                 : tj_adaptive_avg_pool3d)(x, size);
+    (count == 1   ? tj_adaptive_max_pool1d_with_indices
+     : count == 2 ? tj_adaptive_max_pool2d_with_indices
+                  : tj_adaptive_max_pool3d_with_indices)(x, size, &call->out[1], &call->out[2]);
 }
 
 static void expect_adaptive_pool(naive_call *call) {
@@ -71,18 +81,29 @@ static void expect_adaptive_pool(naive_call *call) {
 #define BY_VALUE .match = MATCH_VALUE
 
 const op_case pooling_cases[] = {
-    CASE(max_pool, "f32[b,k,n,m]", SMALL_IMAGES " 70x131x9x2", WINDOW(.kernel = {3, 3}, .stride = {2, 2}, PADDED(1, 1))),
-    CASE(max_pool, "f32[b,k,n,m] sprinkled", IMAGES, WINDOW(.kernel = {2, 3}, .stride = {3, 2}, PADDED(1, 0), .ceil_mode = true), BY_VALUE),
-    CASE(max_pool, "f32[b,k,n,m] masked", IMAGES, WINDOW(.kernel = {2, 2}, .dilation = {2, 3}, .before = {0, 1}, .after = {1, 0})),
+    CASE(max_pool, "f32[b,k,n,m]", SMALL_IMAGES " 70x131x9x2",
+         WINDOW(.kernel = {3, 3}, .stride = {2, 2}, PADDED(1, 1))),
+    CASE(max_pool, "f32[b,k,n,m] sprinkled", IMAGES,
+         WINDOW(.kernel = {2, 3}, .stride = {3, 2}, PADDED(1, 0), .ceil_mode = true), BY_VALUE),
+    CASE(max_pool, "f32[b,k,n,m] masked", IMAGES,
+         WINDOW(.kernel = {2, 2}, .dilation = {2, 3}, .before = {0, 1}, .after = {1, 0})),
     CASE(max_pool, "f16[b,k,n,m]", IMAGES, WINDOW(.kernel = {9, 9}, PADDED(4, 4))),
     CASE(max_pool, "i32[b,k,m]", IMAGES, WINDOW(.kernel = {4}, .stride = {3}, PADDED(2))),
-    CASE(max_pool, "f64[b,k,3,n,m]", IMAGES, WINDOW(.kernel = {2, 2, 2}, .stride = {2, 2, 2}, .ceil_mode = true)),
-    CASE(max_pool_of_image, "f32[k,n,m]", IMAGES, WINDOW(.kernel = {2, 2}, .stride = {2, 2}), .kernels = 1, .every_layout = true),
+    CASE(max_pool, "f64[b,k,3,n,m]", IMAGES,
+         WINDOW(.kernel = {2, 2, 2}, .stride = {2, 2, 2}, .ceil_mode = true)),
+    CASE(max_pool_of_image, "f32[k,n,m]", IMAGES, WINDOW(.kernel = {2, 2}, .stride = {2, 2}),
+         .kernels = 1, .every_layout = true),
 
-    CASE(avg_pool, "f32[b,k,n,m]", SMALL_IMAGES, WINDOW(.kernel = {3, 3}, PADDED(1, 1), .count_include_pad = true), CLOSE, .kernels = 1),
-    CASE(avg_pool, "f32[b,k,n,m]", SMALL_IMAGES, WINDOW(.kernel = {3, 4}, .stride = {2, 3}, PADDED(1, 2), .ceil_mode = true), CLOSE),
-    CASE(avg_pool, "bf16[b,k,m]", IMAGES, WINDOW(.kernel = {4}, .stride = {4}, PADDED(1), .ceil_mode = true, .count_include_pad = true), CLOSE),
-    CASE(avg_pool, "f64[b,k,3,n,m]", IMAGES, WINDOW(.kernel = {3, 5, 4}, .divisor_override = 7), CLOSE),
+    CASE(avg_pool, "f32[b,k,n,m]", SMALL_IMAGES,
+         WINDOW(.kernel = {3, 3}, PADDED(1, 1), .count_include_pad = true), CLOSE, .kernels = 1),
+    CASE(avg_pool, "f32[b,k,n,m]", SMALL_IMAGES,
+         WINDOW(.kernel = {3, 4}, .stride = {2, 3}, PADDED(1, 2), .ceil_mode = true), CLOSE),
+    CASE(avg_pool, "bf16[b,k,m]", IMAGES,
+         WINDOW(.kernel = {4}, .stride = {4}, PADDED(1), .ceil_mode = true,
+                .count_include_pad = true),
+         CLOSE),
+    CASE(avg_pool, "f64[b,k,3,n,m]", IMAGES, WINDOW(.kernel = {3, 5, 4}, .divisor_override = 7),
+         CLOSE),
 
     CASE(adaptive_pool, "f32[b,k,n,m]", SMALL_IMAGES, WINDOW(.adaptive_size = {1, 1}), CLOSE),
     CASE(adaptive_pool, "f32[b,k,n,m]", SMALL_IMAGES, WINDOW(.adaptive_size = {3, 5}), CLOSE),
@@ -121,8 +142,10 @@ static void run_interpolate(library_call *call) {
     const op_case *args = call->args;
     tj_interpolate_mode mode = (tj_interpolate_mode)args->integers[0];
     tj_tensor *x = call->in[0];
-    call->out[0] = args->dims.count ? tj_interpolate(x, shape_from(args->dims), mode, args->integers[1])
-                       : tj_interpolate_by(x, args->reals, (size_t)tj_rank(x) - 2, mode, args->integers[1]);
+    call->out[0] =
+        args->dims.count
+            ? tj_interpolate(x, shape_from(args->dims), mode, args->integers[1])
+            : tj_interpolate_by(x, args->reals, (size_t)tj_rank(x) - 2, mode, args->integers[1]);
 }
 
 static void expect_interpolate(naive_call *call) {
@@ -131,31 +154,44 @@ static void expect_interpolate(naive_call *call) {
     extents shape = call->in[0]->shape;
     window_settings area = {.dilation = {1, 1, 1}};
     for (int d = 2; d < shape.rank; d++) {
-        shape.dims[d] = args->dims.count ? args->dims.dims[d - 2] : (int64_t)floor((double)shape.dims[d] * args->reals[d - 2]);
+        shape.dims[d] = args->dims.count
+                            ? args->dims.dims[d - 2]
+                            : (int64_t)floor((double)shape.dims[d] * args->reals[d - 2]);
         area.adaptive_size[d - 2] = (int)shape.dims[d];
     }
     const double *factors = args->dims.count ? NULL : args->reals;
-    call->out[0] = mode == TJ_INTERPOLATE_AREA ? naive_avg_pool(call->in[0], &area)
+    call->out[0] = mode == TJ_INTERPOLATE_AREA
+                       ? naive_avg_pool(call->in[0], &area)
                        : naive_interpolate(call->in[0], shape, factors, mode, args->integers[1]);
 }
 
 const op_case resizing_cases[] = {
-    CASE(pad, "f32[n,m]; none", MATRICES LARGE, .dims = {4, {1, 2, 3, 0}}, .kernels = 1, .every_layout = true),
+    CASE(pad, "f32[n,m]; none", MATRICES LARGE, .dims = {4, {1, 2, 3, 0}}, .kernels = 1,
+         .every_layout = true),
     CASE(pad, "f16[b,k,n,m]; -2.5", IMAGES, .dims = {6, {-2, 9, 1, -3, 0, 1}}),
     CASE(pad, "bool[n]; true", VECTORS, .dims = {2, {0, 3}}),
     CASE(pad, "i64[n,m]; i64[]", MATRICES, .dims = {4, {0, 0, 2, 2}}),
-    CASE(pad, "f32[b,k,n,m]; none", IMAGES, .dims = {4, {4, 2, -1, 3}}, .integers = {TJ_PAD_REFLECT}),
-    CASE(pad, "u8[b,k,n,m]; none", SMALL_IMAGES, .dims = {4, {9, 0, 1, 2}}, .integers = {TJ_PAD_REPLICATE}),
-    CASE(pad, "f64[b,k,n,m]; none", IMAGES, .dims = {4, {5, 2, -1, 3}}, .integers = {TJ_PAD_CIRCULAR}),
+    CASE(pad, "f32[b,k,n,m]; none", IMAGES, .dims = {4, {4, 2, -1, 3}},
+         .integers = {TJ_PAD_REFLECT}),
+    CASE(pad, "u8[b,k,n,m]; none", SMALL_IMAGES, .dims = {4, {9, 0, 1, 2}},
+         .integers = {TJ_PAD_REPLICATE}),
+    CASE(pad, "f64[b,k,n,m]; none", IMAGES, .dims = {4, {5, 2, -1, 3}},
+         .integers = {TJ_PAD_CIRCULAR}),
     CASE(pad_to_square, "f32[n,m]", MATRICES, .kernels = 1),
 
     CASE(interpolate, "f32[b,k,n,m]", SMALL_IMAGES, .reals = {2, 3}),
     CASE(interpolate, "u8[b,k,n,m]", IMAGES " 10x15x1x1", .reals = {0.6, 1.0 / 3}),
-    CASE(interpolate, "f16[b,k,n,m]", SMALL_IMAGES, .dims = {2, {4, 19}}, .integers = {TJ_INTERPOLATE_NEAREST_EXACT}),
-    CASE(interpolate, "f32[b,k,n,m]", SMALL_IMAGES, .reals = {1.5, 2}, .integers = {TJ_INTERPOLATE_LINEAR}, CLOSE),
-    CASE(interpolate, "bf16[b,k,m]", SMALL_IMAGES, .dims = {1, {11}}, .integers = {TJ_INTERPOLATE_LINEAR, true}, CLOSE),
-    CASE(interpolate, "f64[b,k,3,n,m]", IMAGES, .dims = {3, {1, 9, 4}}, .integers = {TJ_INTERPOLATE_LINEAR, true}, CLOSE),
-    CASE(interpolate, "f64[b,k,n,m]", SMALL_IMAGES, .dims = {2, {9, 12}}, .integers = {TJ_INTERPOLATE_CUBIC}, CLOSE),
-    CASE(interpolate, "f32[b,k,n,m]", IMAGES, .reals = {0.5, 0.75}, .integers = {TJ_INTERPOLATE_AREA}, CLOSE),
+    CASE(interpolate, "f16[b,k,n,m]", SMALL_IMAGES, .dims = {2, {4, 19}},
+         .integers = {TJ_INTERPOLATE_NEAREST_EXACT}),
+    CASE(interpolate, "f32[b,k,n,m]", SMALL_IMAGES, .reals = {1.125, 2},
+         .integers = {TJ_INTERPOLATE_LINEAR}, CLOSE),
+    CASE(interpolate, "bf16[b,k,m]", SMALL_IMAGES, .dims = {1, {11}},
+         .integers = {TJ_INTERPOLATE_LINEAR, true}, CLOSE),
+    CASE(interpolate, "f64[b,k,3,n,m]", IMAGES, .dims = {3, {1, 9, 4}},
+         .integers = {TJ_INTERPOLATE_LINEAR, true}, CLOSE),
+    CASE(interpolate, "f64[b,k,n,m]", SMALL_IMAGES, .dims = {2, {9, 12}},
+         .integers = {TJ_INTERPOLATE_CUBIC}, CLOSE),
+    CASE(interpolate, "f32[b,k,n,m]", IMAGES, .reals = {0.5, 0.75},
+         .integers = {TJ_INTERPOLATE_AREA}, CLOSE),
     END_OF_CASES,
 };

@@ -30,7 +30,8 @@ static void add_products(array *image, array *weight, array *response, const win
             coordinates at = from;
             at.at[1] = from.at[1] / (filters / is->groups) * weight->shape.dims[1] + tap.at[1];
             for (int d = 2; d < image->shape.rank; d++) {
-                at.at[d] = from.at[d] * is->stride[d - 2] + tap.at[d] * is->dilation[d - 2] - is->before[d - 2];
+                at.at[d] = from.at[d] * is->stride[d - 2] + tap.at[d] * is->dilation[d - 2] -
+                           is->before[d - 2];
             }
             if (!is_inside(image, at))
                 continue;
@@ -60,7 +61,8 @@ array *naive_conv_transpose(array *x, array *weight, array *bias, const window_s
     shape.dims[1] = weight->shape.dims[1] * is->groups;
     for (int d = 2, i = 0; d < shape.rank; d++, i++) {
         int64_t span = (weight->shape.dims[d] - 1) * is->dilation[i] + 1;
-        shape.dims[d] = (shape.dims[d] - 1) * is->stride[i] + span + is->output_padding[i] - is->before[i] - is->after[i];
+        shape.dims[d] = (shape.dims[d] - 1) * is->stride[i] + span + is->output_padding[i] -
+                        is->before[i] - is->after[i];
     }
     array *sums = array_new(TJ_F64, shape);
     add_products(sums, weight, x, is, true);
@@ -75,9 +77,11 @@ static extents pooled_shape(const array *x, const window_settings *is) {
             shape.dims[d] = is->adaptive_size[i];
             continue;
         }
-        int64_t room = length + is->before[i] + is->after[i] - (int64_t)(is->kernel[i] - 1) * is->dilation[i] - 1;
+        int64_t room = length + is->before[i] + is->after[i] -
+                       (int64_t)(is->kernel[i] - 1) * is->dilation[i] - 1;
         int64_t count = (int64_t)(is->ceil_mode ? ceil : floor)((double)room / is->stride[i]) + 1;
-        shape.dims[d] = count - (is->ceil_mode && (count - 1) * is->stride[i] >= length + is->before[i]);
+        shape.dims[d] =
+            count - (is->ceil_mode && (count - 1) * is->stride[i] >= length + is->before[i]);
     }
     return shape;
 }
@@ -88,14 +92,16 @@ typedef struct {
     array taps;
 } window;
 
-static window window_at(const array *x, const array *result, int64_t index, const window_settings *is) {
+static window window_at(const array *x, const array *result, int64_t index,
+                        const window_settings *is) {
     window w = {array_coordinates(result, index), {.shape = {x->shape.rank, {1, 1}}, .count = 1}};
     for (int d = 2, i = 0; d < x->shape.rank; d++, i++) {
         double length = (double)x->shape.dims[d];
         double position = (double)w.start.at[d];
         if (is->adaptive_size[i]) {
             w.start.at[d] = (int64_t)floor(position * length / is->adaptive_size[i]);
-            w.taps.shape.dims[d] = (int64_t)ceil((position + 1) * length / is->adaptive_size[i]) - w.start.at[d];
+            w.taps.shape.dims[d] =
+                (int64_t)ceil((position + 1) * length / is->adaptive_size[i]) - w.start.at[d];
         } else {
             w.start.at[d] = w.start.at[d] * is->stride[i] - is->before[i];
             w.taps.shape.dims[d] = is->kernel[i];
@@ -179,7 +185,8 @@ array *naive_pad(array *x, tj_dims amounts, tj_pad_mode mode, array *value) {
     for (int64_t i = 0; i < result->count; i++) {
         coordinates place = array_coordinates(result, i);
         for (int pair = 0, d = shape.rank - 1; pair < amounts.count; pair += 2, d--) {
-            place.at[d] = padded_from(place.at[d] - amounts.dims[pair], x->shape.dims[d], &amounts.dims[pair], mode);
+            place.at[d] = padded_from(place.at[d] - amounts.dims[pair], x->shape.dims[d],
+                                      &amounts.dims[pair], mode);
         }
         if (is_inside(x, place))
             array_copy_element(result, i, x, array_index(x, place));
@@ -226,12 +233,17 @@ array *naive_interpolate(array *x, extents shape, const double *factors, tj_inte
     for (int d = 2; d < shape.rank; d++) {
         double from = (double)x->shape.dims[d];
         double to = (double)shape.dims[d];
-        double step = align_corners ? (from - 1) / fmax(to - 1, 1) : factors ? 1 / factors[d - 2] : from / to;
+        double step = align_corners ? (from - 1) / fmax(to - 1, 1)
+                      : factors     ? 1 / factors[d - 2]
+                                    : from / to;
+        if (mode == TJ_INTERPOLATE_LINEAR && from == to)
+            continue;
         extents resized = x->shape;
         resized.dims[d] = shape.dims[d];
         array *result = array_new(TJ_F64, resized);
         for (int64_t i = 0; i < result->count; i++)
-            result->real[i] = resampled(x, array_coordinates(result, i), d, step, mode, align_corners);
+            result->real[i] =
+                resampled(x, array_coordinates(result, i), d, step, mode, align_corners);
         x = result;
     }
     return naive_cast(x, dtype);

@@ -54,8 +54,14 @@ static NodeId blend(NodeId x, int dim, NodeId first, const NodeId *weights, int 
     return sum;
 }
 
+/* As in PyTorch, a factor that is too near 1 to change the size moves nothing. */
 static NodeId linear(NodeId x, const Resizing *resizing) {
     NodeId at = with_number(OP_MAX, source_positions(x, resizing), 0);
+    if (resizing->factor > 1 && resizing->factor < 2) {
+        NodeId keeps_size =
+            with_size(OP_EQ, size_as(TJ_I64, resizing->length), size_at(x, resizing->dim));
+        at = where(keeps_size, cast(iota(resizing->length, device_of(x)), dtype_of(at)), at);
+    }
     NodeId first = unary(OP_FLOOR, at);
     NodeId beyond = binary(OP_SUB, at, first);
     return blend(x, resizing->dim, first, (NodeId[]){from_number(OP_SUB, 1, beyond), beyond}, 2);
