@@ -24,18 +24,27 @@ static bool may_become_load(const Fusion *fusion, NodeId id) {
     return graph_node(fusion->graph, id)->op != OP_CONSTANT;
 }
 
-static Request *request_element(Fusion *fusion, Group *group, NodeId id, const Shape *index) {
-    int rank = graph_node(fusion->graph, id)->shape->rank;
-    int64_t key[TJ_MAX_RANK + 2] = {group->id, id};
-    for (int d = 0; d < rank; d++) {
-        key[d + 2] = index->dims[d]->id;
+/* A slice of a dimension of size 1 has an axis if it may be empty, but the element has none. */
+static Shape index_within(const Fusion *fusion, const Shape *shape, const Shape *index) {
+    Shape own = {.rank = shape->rank};
+    for (int d = 0; d < shape->rank; d++) {
+        own.dims[d] =
+            size_is(shape->dims[d], 1) ? size_constant(fusion->graph->sizes, 0) : index->dims[d];
     }
-    TableValue *entry = table_at(arena_of(fusion), &fusion->requests, key, rank + 2);
+    return own;
+}
+
+static Request *request_element(Fusion *fusion, Group *group, NodeId id, const Shape *index) {
+    Shape own = index_within(fusion, graph_node(fusion->graph, id)->shape, index);
+    int64_t key[TJ_MAX_RANK + 2] = {group->id, id};
+    for (int d = 0; d < own.rank; d++) {
+        key[d + 2] = own.dims[d]->id;
+    }
+    TableValue *entry = table_at(arena_of(fusion), &fusion->requests, key, own.rank + 2);
     NodeState *state = &fusion->nodes[id];
     if (!entry->is_set) {
         Request *request = NEW(arena_of(fusion), Request, 1);
-        *request = (Request){.group = group, .node = id, .index = *index, .value = NO_VALUE};
-        request->index.rank = rank;
+        *request = (Request){.group = group, .node = id, .index = own, .value = NO_VALUE};
         entry->index = PUSH(arena_of(fusion), state->requests, request);
         entry->is_set = true;
         group->open_requests += may_become_load(fusion, id);

@@ -54,10 +54,30 @@ TEST(sums_of_long_rows_are_the_same_for_any_thread_count) {
     check_sum_on_any_thread_count("f32[3,200003] positive", TJ_DIMS(1));
 }
 
+MODEL(column_and_sums_of_its_first_elements) {
+    out[1] = tj_exp(tj_cos(tj_unsqueeze(in[0], 1)));
+    out[0] = tj_sum_dims(tj_narrow(out[1], 1, 0, tj_size_from(in[1])), TJ_DIMS(1), false);
+}
+
+TEST(a_value_is_kept_whole_though_a_slice_of_its_one_column_may_be_empty) {
+    tj_tensor *inputs[] = {TENSOR("f32[2]", 0, 0), TENSOR("i64[]", 1)};
+    tj_program *program =
+        build_program(column_and_sums_of_its_first_elements, NULL, (tensor_list){inputs, 2}, 2);
+    if (current_back_end()->only_compiles)
+        return;
+
+    tj_tensor *outputs[2];
+    inputs[1] = TENSOR("i64[]", 0);
+    assert_int_equal(tj_run(program, inputs, 2, outputs, 2), TJ_OK);
+    assert_equals(outputs[0], ARRAY("f32[2]", 0, 0));
+    assert_close(outputs[1], ARRAY("f32[2,1]", 2.718281828, 2.718281828));
+}
+
 int main(int argc, char **argv) {
     const op_case *const tables[] = {workload_cases, mixed_cases};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(six_hundred_inputs_add_up),
+        cmocka_unit_test(a_value_is_kept_whole_though_a_slice_of_its_one_column_may_be_empty),
         cmocka_unit_test(a_total_is_the_same_for_any_thread_count),
         cmocka_unit_test(column_sums_are_the_same_for_any_thread_count),
         cmocka_unit_test(sums_of_long_rows_are_the_same_for_any_thread_count),
