@@ -34,12 +34,15 @@ bool is_passed_by_value(const Fusion *fusion, NodeId id) {
            fusion->target.device.type != TJ_CPU;
 }
 
-/* An output that views a write lies in the tensor that is written. */
-static bool find_strides_for(const Fusion *fusion, NodeId id, bool is_output, Access *access) {
+/* Follows views down to memory, or to `stop`. An output that views a write lies in the tensor that
+ * is written. */
+static bool find_strides_for(const Fusion *fusion, NodeId id, NodeId stop, bool is_output,
+                             Access *access) {
     const Graph *graph = fusion->graph;
     const Shape *shape = graph_node(graph, id)->shape;
     Shape index = shape_identity_index(shape);
-    for (; node_is(graph_node(graph, id), CLASS_VIEW) && !fusion->nodes[id].is_isolated;
+    for (;
+         id != stop && node_is(graph_node(graph, id), CLASS_VIEW) && !fusion->nodes[id].is_isolated;
          id = graph_node(graph, id)->args[0]) {
         index = graph_view_index(graph, graph_node(graph, id), &index);
         if (index_is_unwieldy(&index)) {
@@ -65,7 +68,7 @@ static bool find_strides_for(const Fusion *fusion, NodeId id, bool is_output, Ac
 }
 
 static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
-    return find_strides_for(fusion, id, false, access);
+    return find_strides_for(fusion, id, NO_NODE, false, access);
 }
 
 static Access keep_in_memory(Fusion *fusion, Access access) {
@@ -110,12 +113,31 @@ Access access_rows(Fusion *fusion, NodeId id, int first) {
     return suits ? keep_in_memory(fusion, access) : access_whole(fusion, id);
 }
 
+/* The memory of the last reshape on the way to the node that has to copy, or NO_NODE. */
+static NodeId last_copy_before(Fusion *fusion, NodeId id) {
+    const Graph *graph = fusion->graph;
+    LIST(NodeId) reshapes = {0};
+    for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
+        if (graph_node(graph, id)->op == OP_RESHAPE) {
+            PUSH(graph->arena, reshapes, id);
+        }
+    }
+    NodeId copy = NO_NODE;
+    while (reshapes.count > 0) {
+        NodeId reshape = reshapes.items[--reshapes.count];
+        if (!find_strides_for(fusion, reshape, copy, true, &(Access){0})) {
+            copy = access_whole(fusion, reshape).memory;
+        }
+    }
+    return copy;
+}
+
 Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
     const Node *base = graph_node(fusion->graph, graph_view_base(fusion->graph, id));
     bool changes_device = base->device.type != graph_node(fusion->graph, id)->device.type;
     Access access;
     if (((node_is_callers_memory(base) && !changes_device) || shares_base) &&
-        find_strides_for(fusion, id, true, &access)) {
+        find_strides_for(fusion, id, last_copy_before(fusion, id), true, &access)) {
         return keep_in_memory(fusion, access);
     }
     return access_whole(fusion, id);
