@@ -225,6 +225,18 @@ TEST(a_copy_casts_its_gradient_back) {
     check_gradient(copied_with_casts, ARRAY("f32[2]", 2, 18));
 }
 
+MODEL(clamped_between_uses) {
+    tj_tensor *weight = tj_clone(in[0]);
+    tj_tensor *first = tj_mul(weight, weight);
+    tj_clamp_(tj_detach(weight), TJ_NONE, 2);
+    out[0] = gradient(tj_sum_all(tj_add(first, tj_mul(weight, weight))), weight);
+}
+
+TEST(a_target_that_is_written_through_a_detach_keeps_all_its_uses) {
+    tensor_list inputs = INPUTS(TENSOR("f32[2]", 1, 5));
+    assert_equals(replay(build(clamped_between_uses, inputs), inputs), ARRAY("f32[2]", 4, 14));
+}
+
 MODEL(through_scattered_product) {
     tj_tensor *product = tj_scatter_reduce(in[0], 0, in[1], in[0], TJ_SCATTER_PROD, true);
     out[0] = gradient(tj_sum_all(tj_mul(product, in[2])), in[user ? 0 : 2]);
@@ -261,6 +273,7 @@ int main(int argc, char **argv) {
         SUBJECT(gather_from_expanded),
         cmocka_unit_test(detach_hides_a_history_and_a_write),
         cmocka_unit_test(a_written_target_is_the_newest_value_that_was_used),
+        cmocka_unit_test(a_target_that_is_written_through_a_detach_keeps_all_its_uses),
         cmocka_unit_test(a_copy_casts_its_gradient_back),
         cmocka_unit_test(an_op_with_no_gradient_is_refused_only_if_it_is_in_the_way),
     };

@@ -268,6 +268,17 @@ TEST(a_called_graph_writes_to_its_argument_and_returns_a_view_of_it) {
                   ARRAY("f32[2,2]", 1, 2, -30, -40));
 }
 
+MODEL(add_to_regrouped_repeats) {
+    tj_tensor *repeats = tj_expand(tj_clone(tj_select(in[0], 0, 0)), tj_shape_of(in[0]));
+    out[0] = tj_add_(tj_reshape(repeats, TJ_SHAPE(tj_dim(in[0], 1), tj_dim(in[0], 0))), 1);
+}
+
+TEST(a_reshape_does_not_hide_that_elements_overlap) {
+    assert_refused(
+        tj_trace(add_to_regrouped_repeats, NULL, INPUTS(sample_tensor("f32[4,4]")).items, 1, 1),
+        TJ_INVALID, "overlap");
+}
+
 static tj_tensor *misuse(int which, tj_tensor *x) {
     switch (which) {
     case 0:
@@ -343,6 +354,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(whether_a_written_reshape_is_a_view_is_guarded),
         cmocka_unit_test(a_reshape_whose_source_is_not_read_again_needs_no_guard),
         cmocka_unit_test(a_called_graph_writes_to_its_argument_and_returns_a_view_of_it),
+        cmocka_unit_test(a_reshape_does_not_hide_that_elements_overlap),
         cmocka_unit_test(a_destination_that_does_not_fit_is_refused),
         cmocka_unit_test(each_form_gives_what_the_plain_op_gives),
     };

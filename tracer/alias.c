@@ -2,11 +2,8 @@
 
 #include "tracer/ops/complex.h"
 
-static NodeId newest(const Alias *alias) {
-    return alias->versions.items[alias->versions.count - 1];
-}
-
 static void add_version(Alias *alias, NodeId node) {
+    alias->node = node;
     PUSH(&current_trace()->arena, alias->versions, node);
 }
 
@@ -23,7 +20,7 @@ Alias *alias_new(NodeId node, Alias *parent, Sharing sharing) {
     }
     alias->parent = parent;
     alias->family = parent->family;
-    alias->first_parent_node = alias->parent_node = newest(parent);
+    alias->first_parent_node = alias->parent_node = parent->node;
     alias->seen_writes = parent->seen_writes;
     if (sharing == SHARES_IF_STRIDES_ALLOW || sharing == SHARES_IF_ROW_MAJOR) {
         PUSH(&trace->arena, alias->family->doubtful, alias);
@@ -79,12 +76,16 @@ static void catch_up(Alias *alias) {
     Alias **path = alias_path(alias, alias_owner(alias), &count);
     for (int i = 1; i < count; i++) {
         Alias *view = path[i];
-        NodeId parent_node = newest(view->parent);
-        if (view->parent_node != parent_node) {
-            graph->generation++; /* equal views stay apart, as they were when they were made */
-            view->parent_node = parent_node;
-            add_version(view, view->has_own_gradient ? surrogate(parent_node, newest(view))
-                                                     : view_again(view, parent_node));
+        NodeId parent_node = view->parent->node;
+        if (view->parent_node == parent_node) {
+            continue;
+        }
+        graph->generation++; /* equal views stay apart, as they were when they were made */
+        view->parent_node = parent_node;
+        if (view->has_own_gradient) {
+            view->node = surrogate(parent_node, view->node);
+        } else {
+            add_version(view, view_again(view, parent_node));
         }
     }
 }
@@ -95,7 +96,7 @@ NodeId alias_read(Alias *alias) {
         guard_sharing_around(alias);
         catch_up(alias);
     }
-    return newest(alias);
+    return alias->node;
 }
 
 static bool is_expanded(NodeId view, NodeId base) {
@@ -114,11 +115,11 @@ static void refuse_repeated_elements(Alias *alias) {
     for (const Alias *view = alias; view != owner; view = view->parent) {
         may_repeat |= is_expanded(view->first_node, view->first_parent_node);
     }
-    Shape shape = shape_of(newest(alias));
+    Shape shape = shape_of(alias->node);
     const Size *count = shape_numel(current_trace()->graph->sizes, &shape);
     for (int d = 0; may_repeat && d < shape.rank; d++) {
-        if (size_is(alias_strides(alias)->dims[d], 0) &&
-            !assume(size_min(shape.dims[d], count), RELATION_LE, number_as_size(1))) {
+        const Size *has_steps = size_less(number_as_size(1), size_min(shape.dims[d], count));
+        if (!assume(has_steps, RELATION_LE, alias_strides(alias)->dims[d])) {
             abandon(TJ_INVALID, "cannot write to an expanded tensor, whose elements overlap");
         }
     }
@@ -146,7 +147,7 @@ static Alias *write_up_to_detach(Alias *alias, NodeId value) {
         top = top->parent;
     }
     catch_up(alias);
-    add_version(top, as_own_node(assign_view(newest(top), newest(alias), value)));
+    top->node = as_own_node(assign_view(top->node, alias->node, value));
     return top;
 }
 
@@ -154,13 +155,20 @@ void alias_write(Alias *alias, NodeId value) {
     decide_sharing(alias);
     refuse_repeated_elements(alias);
     Alias *top = write_up_to_detach(alias, value);
+    bool is_beyond_detach = false;
+    add_version(top, top->node);
     while (!owns_storage(top)) {
         /* Beyond a detach the values change, and their gradients go where they went before. */
         top->has_own_gradient = !reinterprets(top);
-        NodeId old = newest(top->parent);
-        value = reinterprets(top) ? undo_reinterpretation(top->first_node, newest(top), old)
-                                  : surrogate(newest(top), old);
+        is_beyond_detach |= top->has_own_gradient;
+        NodeId old = top->parent->node;
+        value = reinterprets(top) ? undo_reinterpretation(top->first_node, top->node, old)
+                                  : surrogate(top->node, old);
         top = write_up_to_detach(top->parent, value);
+        if (!is_beyond_detach) {
+            add_version(top, top->node);
+        }
     }
-    alias->family->write_count++;
+}
+alias->family->write_count++;
 }

@@ -34,8 +34,9 @@ struct Alias {
     NodeId first_node;
     NodeId first_parent_node;
 
-    LIST(NodeId) versions; /* oldest first */
-    NodeId parent_node;    /* that the newest version was made from */
+    NodeId node;           /* what it held when it was last read or written */
+    NodeId parent_node;    /* that this was made from */
+    LIST(NodeId) versions; /* the nodes that a gradient tells apart, oldest first */
     int64_t seen_writes;
     bool has_own_gradient; /* though it is detached, since it has been written to */
 

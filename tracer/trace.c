@@ -195,7 +195,7 @@ typedef struct {
     tj_graph *result;
 } Ending;
 
-/* Afterwards each source that was written has its `write` node as its newest version. */
+/* Afterwards each source that was written has its `write` node as its node. */
 static void record_writes(void) {
     Graph *graph = innermost->graph;
     for (int i = 0; i < innermost->sources.count; i++) {
@@ -205,9 +205,18 @@ static void record_writes(void) {
             Node write = {.op = OP_WRITE, .args = args, .arg_count = 2, .source = "write"};
             NodeId written = graph_add(graph, write);
             PUSH(graph->arena, graph->writes, written);
-            PUSH(graph->arena, source->versions, written);
+            source->node = written;
         }
     }
+}
+
+/* An op's result is row-major even where its last primitive is a view, such as a permute. */
+static bool is_laid_out_as_new(NodeId id) {
+    const Node *node = graph_node(innermost->graph, id);
+    while (node->op == OP_RESHAPE) {
+        node = graph_arg(innermost->graph, node, 0);
+    }
+    return !node_is(node, CLASS_VIEW);
 }
 
 /* `owner` is as for graph_separate_outputs. */
@@ -217,10 +226,13 @@ static NodeId output_node(tj_tensor *output, int *owner) {
     NodeId id = alias_read(alias);
     bool is_source = node_is(graph_node(innermost->graph, storage->first_node), CLASS_SOURCE);
     *owner = is_source || (output->is_number && !output->trace) ? -1 : storage->id;
-    if (alias->family->write_count == 0) {
+    NodeId base = storage->node;
+    if (!is_laid_out_as_new(base)) {
+        base = graph_add(innermost->graph, (Node){.op = OP_CLONE, .args = &base, .arg_count = 1});
+    } else if (alias->family->write_count == 0) {
         return id;
     }
-    return alias_as_view_of(alias, storage->versions.items[storage->versions.count - 1]);
+    return alias_as_view_of(alias, base);
 }
 
 static void record_outputs(void *context) {

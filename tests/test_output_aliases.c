@@ -1,0 +1,58 @@
+/* Outputs share storage where they would in eager mode, and nowhere else. */
+#include "support/support.h"
+
+/* Its last primitive is a permute. */
+MODEL(turned_sum) {
+    out[0] = tj_einsum("ijk->kj", in, 1);
+}
+
+MODEL(turned_sum_and_its_elements) {
+    turned_sum(in, out, NULL);
+    out[1] = tj_flatten(out[0], 0, 1);
+}
+
+static void run_two(tj_model *model, tj_tensor *x, tj_tensor **outputs) {
+    assert_int_equal(tj_run(build_program(model, NULL, INPUTS(x), 2), &x, 1, outputs, 2), TJ_OK);
+}
+
+TEST(a_new_tensor_is_row_major_and_so_flattens_to_a_view) {
+    tj_tensor *outputs[2];
+    run_two(turned_sum_and_its_elements, TENSOR("f32[1,2,2]", 1, 2, 3, 4), outputs);
+    tj_neg_(tj_select(outputs[1], 0, 1));
+    assert_equals(outputs[0], ARRAY("f32[2,2]", 1, -3, 2, 4));
+}
+
+MODEL(write_to_a_flattened_result) {
+    tj_graph_call(user, in, 1, out, 1);
+    tj_neg_(tj_select(tj_flatten(out[0], 0, 1), 0, 1));
+}
+
+TEST(so_is_the_result_of_a_called_graph) {
+    tensor_list inputs = INPUTS(TENSOR("f32[1,2,2]", 1, 2, 3, 4));
+    tj_graph *callee = trace_model(turned_sum, NULL, inputs, 1);
+    assert_equals(replay(build_program(write_to_a_flattened_result, callee, inputs, 1), inputs),
+                  ARRAY("f32[2,2]", 1, -3, 2, 4));
+}
+
+MODEL(copying_reshape_and_its_first_element) {
+    out[0] = tj_flatten(tj_transpose(in[0], 0, 1), 0, 1);
+    out[1] = tj_select(out[0], 0, 0);
+}
+
+TEST(a_view_of_a_reshape_that_copies_lies_in_the_copy) {
+    tj_tensor *x = TENSOR("f32[2,2]", 1, 2, 3, 4);
+    tj_tensor *outputs[2];
+    run_two(copying_reshape_and_its_first_element, x, outputs);
+    tj_neg_(outputs[1]);
+    assert_equals(outputs[0], ARRAY("f32[4]", -1, 3, 2, 4));
+    assert_equals(x, ARRAY("f32[2,2]", 1, 2, 3, 4));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_new_tensor_is_row_major_and_so_flattens_to_a_view),
+        cmocka_unit_test(so_is_the_result_of_a_called_graph),
+        cmocka_unit_test(a_view_of_a_reshape_that_copies_lies_in_the_copy),
+    };
+    return run_suite(tests, COUNT_OF(tests), argc, argv);
+}
