@@ -237,6 +237,33 @@ TEST(a_target_that_is_written_through_a_detach_keeps_all_its_uses) {
     assert_equals(replay(build(clamped_between_uses, inputs), inputs), ARRAY("f32[2]", 4, 14));
 }
 
+MODEL(detached_while_its_base_changes) {
+    tj_tensor *base = tj_clone(in[0]);
+    tj_tensor *detached = tj_detach(base);
+    tj_tensor *first = tj_mul(detached, 2);
+    tj_add_(base, 1);
+    out[0] = gradient(tj_sum_all(tj_add(first, tj_mul(detached, 3))), detached);
+}
+
+TEST(so_does_a_detached_target_whose_base_is_written) {
+    tensor_list inputs = INPUTS(TENSOR("f32[2]", 1, 5));
+    assert_equals(replay(build(detached_while_its_base_changes, inputs), inputs),
+                  ARRAY("f32[2]", 5, 5));
+}
+
+MODEL(patched_and_copied_back) {
+    tj_tensor *base = tj_clone(in[0]);
+    tj_tensor *part = columns(base, 0, 2);
+    tj_tensor *patched = tj_index_put(part, INPUTS(in[1], in[1]).items, 2, tj_number_int(7), false);
+    tj_copy_(part, patched);
+    out[0] = gradient(tj_sum_all(tj_mul(base, 3)), patched);
+}
+
+TEST(a_result_that_is_copied_over_its_operand_has_a_gradient) {
+    tensor_list inputs = INPUTS(TENSOR("f32[1,3]", 1, 2, 3), TENSOR("i64[1]", 0));
+    assert_equals(replay(build(patched_and_copied_back, inputs), inputs), ARRAY("f32[1,2]", 3, 3));
+}
+
 MODEL(through_scattered_product) {
     tj_tensor *product = tj_scatter_reduce(in[0], 0, in[1], in[0], TJ_SCATTER_PROD, true);
     out[0] = gradient(tj_sum_all(tj_mul(product, in[2])), in[user ? 0 : 2]);
@@ -274,6 +301,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(detach_hides_a_history_and_a_write),
         cmocka_unit_test(a_written_target_is_the_newest_value_that_was_used),
         cmocka_unit_test(a_target_that_is_written_through_a_detach_keeps_all_its_uses),
+        cmocka_unit_test(so_does_a_detached_target_whose_base_is_written),
+        cmocka_unit_test(a_result_that_is_copied_over_its_operand_has_a_gradient),
         cmocka_unit_test(a_copy_casts_its_gradient_back),
         cmocka_unit_test(an_op_with_no_gradient_is_refused_only_if_it_is_in_the_way),
     };

@@ -82,7 +82,7 @@ static void catch_up(Alias *alias) {
         }
         graph->generation++; /* equal views stay apart, as they were when they were made */
         view->parent_node = parent_node;
-        if (view->has_own_gradient) {
+        if (view->sharing == SHARES_BUT_DETACHED) {
             view->node = surrogate(parent_node, view->node);
         } else {
             add_version(view, view_again(view, parent_node));
@@ -159,8 +159,7 @@ void alias_write(Alias *alias, NodeId value) {
     add_version(top, top->node);
     while (!owns_storage(top)) {
         /* Beyond a detach the values change, and their gradients go where they went before. */
-        top->has_own_gradient = !reinterprets(top);
-        is_beyond_detach |= top->has_own_gradient;
+        is_beyond_detach |= !reinterprets(top);
         NodeId old = top->parent->node;
         value = reinterprets(top) ? undo_reinterpretation(top->first_node, top->node, old)
                                   : surrogate(top->node, old);
@@ -169,6 +168,5 @@ void alias_write(Alias *alias, NodeId value) {
             add_version(top, top->node);
         }
     }
-}
-alias->family->write_count++;
+    alias->family->write_count++;
 }

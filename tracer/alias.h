@@ -38,7 +38,6 @@ struct Alias {
     NodeId parent_node;    /* that this was made from */
     LIST(NodeId) versions; /* the nodes that a gradient tells apart, oldest first */
     int64_t seen_writes;
-    bool has_own_gradient; /* though it is detached, since it has been written to */
 
     /* ---- alias_layout.c */
     const Shape *strides;

@@ -92,14 +92,14 @@ typedef struct {
 
 static void record_result(Recording *recording, NodeId result, NodeId first_new) {
     const Call *call = recording->call;
+    /* An op that had nothing to do still gives a tensor with a gradient of its own. */
+    if (result < first_new) {
+        result = graph_add_twin(current_trace()->graph, result);
+    }
     if (call->writes) {
         Alias *destination = trace_alias_of(call->destination);
         alias_write(destination, fit_to_destination(result, destination->first_node));
         return;
-    }
-    /* An op that had nothing to do still gives a tensor with a gradient of its own. */
-    if (result < first_new) {
-        result = graph_add_twin(current_trace()->graph, result);
     }
     Sharing sharing = call->sharing;
     if (sharing != SHARES_NOTHING && call->tensors[0]->is_number) {
