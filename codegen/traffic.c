@@ -2,6 +2,7 @@
 
 #include "passes/schedule.h"
 #include "runtime/library/convolution.h"
+#include "runtime/library/fft.h"
 #include "runtime/library/gemm.h"
 
 typedef struct {
@@ -109,6 +110,11 @@ static int64_t library_traffic(Meter *meter, const Step *step) {
     int64_t *words = NEW(meter->procedure->graph->arena, int64_t, step->arguments.count);
     for (int i = 0; i < step->arguments.count; i++) {
         words[i] = evaluate(meter, step->arguments.items[i].size);
+    }
+    if (step->library == LAUNCH_FFT) {
+        Fft fft;
+        memcpy(&fft, words, sizeof fft);
+        return fft.lines * (fft_line_bytes(&fft, true) + fft_line_bytes(&fft, false));
     }
     return step->library == LAUNCH_GEMM ? matmul_traffic(words) : convolution_traffic(words);
 }

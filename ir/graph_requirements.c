@@ -122,6 +122,13 @@ static void require_operands_fit(Check check) {
     } else if (node->op == OP_ARGSORT) {
         require_like_result(check, BIT(node->dim));
         require_dims(check, node->shape, RELATION_LE, operand_shape(check, 0), ~BIT(node->dim));
+    } else if (node->op == OP_RFFT) {
+        require(check, size_constant(sizes, 1), RELATION_LE,
+                operand_shape(check, 0)->dims[node->dim]);
+    } else if (node->op == OP_IRFFT) {
+        require_like_result(check, BIT(node->dim));
+        require(check, operand_shape(check, 0)->dims[node->dim], RELATION_EQ,
+                spectrum_length(node->shape->dims[node->dim]));
     } else if (node->op == OP_SCATTER) {
         require_scatter(check);
     } else if (node->op == OP_ASSIGN) {

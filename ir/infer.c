@@ -30,7 +30,12 @@ static bool may_match(const Shape *a, const Shape *b, uint32_t ignored_dims) {
 
 bool op_is_given_shape(Op op) {
     return op_info(op)->class == CLASS_SOURCE || op == OP_IOTA || op == OP_RESHAPE ||
-           op == OP_EXPAND || op == OP_SLICE || op == OP_ARGSORT || op_is_spatial(op);
+           op == OP_EXPAND || op == OP_SLICE || op == OP_ARGSORT || op == OP_IRFFT ||
+           op_is_spatial(op);
+}
+
+const Size *spectrum_length(const Size *signal_length) {
+    return size_plus(size_div(signal_length, size_constant(signal_length->pool, 2)), 1);
 }
 
 static Shape given_shape(const Node *node) {
@@ -208,6 +213,22 @@ static Shape infer_pair(const Graph *graph, const Node *node) {
     return *first->shape;
 }
 
+static Shape infer_fft(const Graph *graph, Node *node) {
+    Shape shape = *graph_arg(graph, node, 0)->shape;
+    expect(node, shape.rank > 0 && node->dim == shape.rank - 1, "its operand's last dimension");
+    if (node->op == OP_IRFFT) {
+        Shape signal = given_shape(node);
+        expect(node, may_match(&shape, &signal, BIT(node->dim)), "its operand's other sizes");
+        node->dtype = dtype_of_parts(node->dtype);
+        return signal;
+    }
+    if (node->op == OP_RFFT) {
+        shape.dims[node->dim] = spectrum_length(shape.dims[node->dim]);
+    }
+    node->dtype = dtype_as_complex(node->dtype);
+    return shape;
+}
+
 static Shape infer_routine(const Graph *graph, Node *node) {
     const Shape *operand = graph_arg(graph, node, 0)->shape;
     expect_dim(node, operand);
@@ -264,6 +285,9 @@ static Shape infer_shape(const Graph *graph, Node *node) {
         expect(node, node->op == OP_EXPECT || node->dtype == TJ_I64, "an int64 operand");
         expect(node, graph_arg(graph, node, 0)->shape->rank == 0, "a 0-d operand");
         return (Shape){0};
+    }
+    if (op_is_fft(node->op)) {
+        return infer_fft(graph, node);
     }
     if (op_reinterprets(node->op)) {
         return infer_pairs(graph, node);

@@ -10,3 +10,5 @@ void node_infer(const Graph *graph, Node *node, NodeId id);
 
 /* Whether the op cannot infer its shape from its operands. */
 bool op_is_given_shape(Op op);
+/* The frequencies that rfft keeps. */
+const Size *spectrum_length(const Size *signal_length);

@@ -123,6 +123,10 @@ enum {
     X(CUMPROD,  "cumprod",  OTHER,       1, NUMBER, 4) \
     X(ARGSORT,  "argsort",  OTHER,       1, NUMBER, 32)  /* stable; as many places as its shape has */ \
     X(LEXSORT,  "lexsort",  OTHER,       1, NUMBER, 32)  /* the stable order of a matrix's rows */ \
+    X(FFT,      "fft",      OTHER,       1, COMPLEX, 32) /* these four: unscaled, along the last dimension */ \
+    X(IFFT,     "ifft",     OTHER,       1, COMPLEX, 32) \
+    X(RFFT,     "rfft",     OTHER,       1, FLOAT,  32) \
+    X(IRFFT,    "irfft",    OTHER,       1, COMPLEX, 32) \
     X(SCATTER,  "scatter",  OTHER,       3, ANY,    8)   /* base, index, source */ \
     X(ASSIGN,   "assign",   OTHER,       3, ANY,    0)   /* base, region, value */ \
     X(SURROGATE, "surrogate", OTHER,     2, ANY,    0)   /* a value, and what gets its gradient */ \

@@ -14,6 +14,7 @@ typedef enum {
     ROUTINE_SCAN,
     ROUTINE_ARGSORT,
     ROUTINE_LEXSORT,
+    ROUTINE_FFT,       /* CPU */
     ROUTINE_MERGE_RUNS /* CUDA */
 } RoutineKind;
 
@@ -31,7 +32,11 @@ static inline bool op_is_distance(Op op) {
     return op == OP_PDIST || op == OP_CDIST || op == OP_CDIST_GRAD;
 }
 
+static inline bool op_is_fft(Op op) {
+    return op == OP_FFT || op == OP_IFFT || op == OP_RFFT || op == OP_IRFFT;
+}
+
 static inline bool op_is_routine(Op op) {
     return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT || op == OP_LEXSORT ||
-           op_is_distance(op);
+           op_is_distance(op) || op_is_fft(op);
 }

@@ -100,6 +100,10 @@ static void lower_scan(Job *job, Binding x, Binding result) {
 void lower_routine(Lowering *lowering, NodeId id) {
     const Graph *graph = lowering->fusion->graph;
     const Node *node = graph_node(graph, id);
+    if (op_is_fft(node->op)) {
+        lower_fft(lowering, id);
+        return;
+    }
     const Node *operand = graph_arg(graph, node, 0);
     Shape before = shape_without(operand->shape, ~(BIT(node->dim) - 1));
     Shape after = shape_without(operand->shape, BIT(node->dim + 1) - 1);

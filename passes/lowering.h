@@ -17,6 +17,7 @@ Kernel *lower_group(Lowering *lowering, const Group *group);
 void lower_distance(Lowering *lowering, NodeId id);
 void lower_library_matmul(Lowering *lowering, NodeId matmul);
 void lower_routine(Lowering *lowering, NodeId id);
+void lower_fft(Lowering *lowering, NodeId id);
 void lower_library_convolution(Lowering *lowering, NodeId id);
 /* Adds the call that computes the node as sums of `depth` terms. */
 void add_library_step(Lowering *lowering, NodeId id, Step step, const Size *depth);

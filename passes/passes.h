@@ -26,8 +26,8 @@ typedef struct {
 
 typedef struct {
     Kernel *kernel;          /* NULL for a call into a library */
-    int32_t library;         /* LAUNCH_GEMM or LAUNCH_CONVOLUTION */
-    LIST(Binding) arguments; /* of that call: the words of a Gemm or a ConvolutionCall */
+    int32_t library;         /* LAUNCH_GEMM or one of its kind */
+    LIST(Binding) arguments; /* of that call: the words of a Gemm, for instance */
     const Size *tasks;       /* until it is scheduled: 1 if the step is to run, else 0 */
     const Size *scratch_bytes;
     const char *label;

@@ -52,7 +52,9 @@ static void print_buffer(Text *text, const PlanBuffer *buffer, int index) {
 
 static void print_launch(Text *text, const Launch *launch) {
     if (launch->kernel < 0) {
-        text_add(text, "launch %s(", launch->kernel == LAUNCH_GEMM ? "gemm" : "convolution");
+        static const char *const NAMES[] = {
+            [-LAUNCH_GEMM] = "gemm", [-LAUNCH_CONVOLUTION] = "convolution", [-LAUNCH_FFT] = "fft"};
+        text_add(text, "launch %s(", NAMES[-launch->kernel]);
     } else {
         text_add(text, "launch kernel%d(", launch->kernel);
     }

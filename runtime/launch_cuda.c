@@ -1,6 +1,7 @@
 #include "runtime/cuda.h"
 #include "runtime/launch.h"
 #include "runtime/library/convolution.h"
+#include "runtime/library/fft.h"
 #include "runtime/library/gemm.h"
 
 tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *values,
@@ -14,6 +15,11 @@ tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *
         ConvolutionCall call;
         memcpy(&call, words, sizeof call);
         return convolution_launch(plan->device.index, &call);
+    }
+    if (launch->kernel == LAUNCH_FFT) {
+        Fft fft;
+        memcpy(&fft, words, sizeof fft);
+        return fft_launch(plan->device.index, &fft);
     }
     return cuda_launch(plan->device.index, plan->kernels[launch->kernel],
                        values[launch->tasks_slot], launch->block_threads, words);

@@ -128,7 +128,8 @@ typedef struct {
 
 enum {
     LAUNCH_GEMM = -1,
-    LAUNCH_CONVOLUTION = -2
+    LAUNCH_CONVOLUTION = -2,
+    LAUNCH_FFT = -3
 };
 
 typedef struct {

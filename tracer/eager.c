@@ -104,7 +104,7 @@ static bool is_destination(const Call *call, size_t tensor) {
 
 static tj_status describe_tensors(Eager *eager) {
     const Call *call = eager->call;
-    add_key(eager, call->writes);
+    add_key(eager, call->writes | call->size_count << 1);
     tj_status status = call->writes ? describe_tensor(eager, call->destination) : TJ_OK;
     for (size_t i = 0; i < call->tensor_count && status == TJ_OK; i++) {
         if (is_destination(call, i)) {

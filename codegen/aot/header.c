@@ -24,9 +24,10 @@ static void print_needs(Text *text, const Package *package) {
     if (is_for_cuda(package)) {
         const Plan *plan = &package->model.plan;
         text_add(text, " * GPU:     %s, or a later one through PTX\n", package->architecture);
-        text_add(text, " * Loads:   the CUDA driver (libcuda.so.1)%s%s\n",
+        text_add(text, " * Loads:   the CUDA driver (libcuda.so.1)%s%s%s\n",
                  calls_library(plan, LAUNCH_GEMM) ? " and cuBLASLt (libcublasLt.so)" : "",
-                 calls_library(plan, LAUNCH_CONVOLUTION) ? " and cuDNN (libcudnn.so.9)" : "");
+                 calls_library(plan, LAUNCH_CONVOLUTION) ? " and cuDNN (libcudnn.so.9)" : "",
+                 calls_library(plan, LAUNCH_FFT) ? " and cuFFT (libcufft.so)" : "");
     } else {
         text_add(text, " * CPU:     %s\n",
                  cpu_is_x86(&package->cpu) ? package->cpu.name : package->cpu.triple);

@@ -11,7 +11,7 @@ static const char *const SERIAL_SOURCES = "aot/cpu launch_cpu aot/one_thread";
 static const char *const THREADED_SOURCES = "aot/cpu launch_cpu thread_pool debug";
 static const char *const CUDA_SOURCES =
     "aot/cuda launch_cuda cuda cuda_faults fault library/loader library/driver library/gemm "
-    "library/convolution library/cudnn";
+    "library/convolution library/cudnn library/cufft";
 
 static const char *device_sources(const Package *package) {
     if (package->device.type == TJ_CUDA) {
@@ -64,12 +64,17 @@ static Words start_command(const Package *package, const char *variable, const c
 /* Only those that the model uses are compiled. */
 static void add_routines(const Package *package, Words *command) {
     uint32_t kinds = 0;
+    uint32_t fft_dtypes = 0;
     for (int i = 0; package->device.type == TJ_CPU && i < package->model.kernel_count; i++) {
-        kinds |= BIT(package->kernels[i]->routine.kind);
+        Routine routine = package->kernels[i]->routine;
+        kinds |= BIT(routine.kind);
+        fft_dtypes |= routine.kind == ROUTINE_FFT ? BIT(routine.dtype) : 0;
     }
     add_sources(package->arena, command, kinds & BIT(ROUTINE_SCAN) ? "library/scan" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_ARGSORT) ? "library/argsort" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_LEXSORT) ? "library/lexsort" : "");
+    add_sources(package->arena, command, fft_dtypes & BIT(TJ_F32) ? "library/fft_float32" : "");
+    add_sources(package->arena, command, fft_dtypes & BIT(TJ_F64) ? "library/fft_float64" : "");
 }
 
 static void link_object(const Package *package, Stage *stage, const Words *objects) {

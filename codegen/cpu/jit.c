@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/emitter.h"
 #include "runtime/library/argsort.h"
+#include "runtime/library/fft.h"
 #include "runtime/library/lexsort.h"
 #include "runtime/library/scan.h"
 
@@ -42,6 +43,10 @@ CpuRoutine cpu_routine(const Kernel *kernel) {
         return (CpuRoutine){"argsort_on_cpu", argsort_on_cpu};
     case ROUTINE_LEXSORT:
         return (CpuRoutine){"lexsort_on_cpu", lexsort_on_cpu};
+    case ROUTINE_FFT:
+        return kernel->routine.dtype == TJ_F32
+                   ? (CpuRoutine){"fft_float32_on_cpu", fft_float32_on_cpu}
+                   : (CpuRoutine){"fft_float64_on_cpu", fft_float64_on_cpu};
     default:
         return (CpuRoutine){0};
     }

@@ -10,6 +10,7 @@
 #include <tracejit/random.h>
 #include <tracejit/rearrange.h>
 #include <tracejit/scatter.h>
+#include <tracejit/signal.h>
 #include <tracejit/spatial.h>
 #include <tracejit/statistics.h>
 #include <tracejit/trace.h>
@@ -145,6 +146,14 @@ static inline tj_tensor *tj_c_complex_(double _Complex value) {
 #define tj_topk(x, k, ...) tj_topk(x, TJ_SIZE(k), __VA_ARGS__)
 #define tj_tril(x, diagonal) tj_tril(x, TJ_SIZE(diagonal))
 #define tj_triu(x, diagonal) tj_triu(x, TJ_SIZE(diagonal))
+#define tj_fft(x, n, dim, norm) tj_fft(x, TJ_SIZE(n), dim, norm)
+#define tj_ifft(x, n, dim, norm) tj_ifft(x, TJ_SIZE(n), dim, norm)
+#define tj_rfft(x, n, dim, norm) tj_rfft(x, TJ_SIZE(n), dim, norm)
+#define tj_irfft(x, n, dim, norm) tj_irfft(x, TJ_SIZE(n), dim, norm)
+#define tj_hann_window(length, ...) tj_hann_window(TJ_SIZE(length), __VA_ARGS__)
+#define tj_hamming_window(length, ...) tj_hamming_window(TJ_SIZE(length), __VA_ARGS__)
+#define tj_blackman_window(length, ...) tj_blackman_window(TJ_SIZE(length), __VA_ARGS__)
+#define tj_bartlett_window(length, ...) tj_bartlett_window(TJ_SIZE(length), __VA_ARGS__)
 #define tj_eye(rows, columns, ...) tj_eye(TJ_SIZE(rows), TJ_SIZE(columns), __VA_ARGS__)
 #define tj_one_hot(x, num_classes) tj_one_hot(x, TJ_SIZE(num_classes))
 #define tj_group_norm(x, num_groups, ...) tj_group_norm(x, TJ_SIZE(num_groups), __VA_ARGS__)

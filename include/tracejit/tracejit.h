@@ -22,6 +22,7 @@
 #include <tracejit/rearrange.h>
 #include <tracejit/safetensors.h>
 #include <tracejit/scatter.h>
+#include <tracejit/signal.h>
 #include <tracejit/size.h>
 #include <tracejit/sort.h>
 #include <tracejit/spatial.h>

@@ -1,6 +1,7 @@
 """Trace a tensor model once and replay it, fused, at any size. Names are PyTorch's."""
 
 from . import cuda as cuda
+from . import fft as fft
 from . import linalg as linalg
 from . import safetensors as safetensors
 from ._activations import *
@@ -31,5 +32,6 @@ from ._system import VERSION as _VERSION
 from ._tensor import *
 from ._tracing import *
 from ._views import *
+from ._windows import *
 
 __version__ = _VERSION

@@ -9,9 +9,30 @@ from ._errors import ArgumentError
 from ._library import ffi, last_error, lib, text_of
 
 __all__ = [
-    "cdouble", "cfloat", "complex64", "complex128",
-    "bfloat16", "bool", "device", "double", "dtype", "float", "float16", "float32", "float64",
-    "half", "int", "int8", "int16", "int32", "int64", "long", "short", "uint8", "uint16", "uint32",
+    "bfloat16",
+    "bool",
+    "cdouble",
+    "cfloat",
+    "complex64",
+    "complex128",
+    "device",
+    "double",
+    "dtype",
+    "float",
+    "float16",
+    "float32",
+    "float64",
+    "half",
+    "int",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "long",
+    "short",
+    "uint8",
+    "uint16",
+    "uint32",
     "uint64",
 ]  # fmt: skip
 

@@ -94,12 +94,29 @@ TEST(an_output_that_data_sizes_has_a_capacity_and_a_count) {
     assert_equals(y, ARRAY("f32[3,2]", -7, -6, -9, -12, 9, 9));
 }
 
+MODEL(filtered) {
+    tj_tensor *spectrum = tj_mul(tj_rfft(in[0], -1, 0, TJ_FFT_BACKWARD), in[1]);
+    out[0] = tj_irfft(spectrum, tj_dim(in[0], 0), 0, TJ_FFT_BACKWARD);
+}
+
+TEST(a_library_carries_its_fourier_transform) {
+    tj_tensor *x = TENSOR("f32[4]", 1, 2, 3, 4);
+    tj_tensor *factor =
+        tj_full(TJ_SCALAR_SHAPE, tj_number_complex(0, 1), (tj_options){.dtype = TJ_C64});
+    library model =
+        open_library(trace_model(filtered, NULL, INPUTS(x, factor), 1), back_end_options());
+    tj_tensor *y = dirty_like(x);
+    assert_runs(model, ARGUMENTS(4, ADDRESS(x), ADDRESS(factor), ADDRESS(y)));
+    assert_close(y, ARRAY("f32[4]", -1, 1, 1, -1));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_state_belongs_to_the_caller),
         cmocka_unit_test(a_library_has_distances_and_their_gradient),
         cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
         cmocka_unit_test(an_output_that_data_sizes_has_a_capacity_and_a_count),
+        cmocka_unit_test(a_library_carries_its_fourier_transform),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

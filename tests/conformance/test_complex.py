@@ -8,8 +8,11 @@ import tracejit as tj
 from rows import TORCH
 
 # fmt: off
-FUNCTIONS = """neg conj sgn abs angle sqrt rsqrt reciprocal square exp exp2 expm1 log log2 log10 log1p
-    sigmoid sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh""".split()
+FUNCTIONS = [
+    "neg", "conj", "sgn", "abs", "angle", "sqrt", "rsqrt", "reciprocal", "square", "exp", "exp2",
+    "expm1", "log", "log2", "log10", "log1p", "sigmoid", "sin", "cos", "tan", "sinh", "cosh",
+    "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh",
+]
 
 # z and w are complex [rows, columns], r is real, and i holds indices of columns.
 GROUPS = {
@@ -130,7 +133,7 @@ def test_branch_cuts_and_extremes(dtype, device):
 
 def write(code, t, z, w, r, i):
     exec(code, {"t": t, "z": z, "w": w, "r": r, "i": i})
-    return z + r
+    return z + r, z.imag
 
 
 @pytest.mark.parametrize("code", WRITES)
@@ -140,8 +143,8 @@ def test_writes(code, device):
     for run in traced, lambda *inputs: write(code, tj, *inputs):
         theirs = operands((4, 19), torch.complex64)
         own = ours(theirs, device)
-        found, expected = [run(*own), *own], [write(code, TORCH, *theirs), *theirs]
-        assert_close([code] * 5, found, expected, torch.complex64)
+        found, expected = [*run(*own), *own], [*write(code, TORCH, *theirs), *theirs]
+        assert_close([code] * 6, found, expected, torch.complex64)
 
 
 @pytest.mark.parametrize("code", REFUSED)

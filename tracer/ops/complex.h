@@ -36,6 +36,13 @@ NodeId complex_function(const char *name, NodeId z);
 Parts complex_power(Parts base, Parts exponent);
 Parts complex_from_polar(NodeId magnitude, NodeId angle);
 
+/* ---- fft.c */
+
+/* One of the four primitives, for a signal of that length. x is cut or padded to suit. */
+NodeId fourier(Op op, NodeId x, const Size *length);
+/* For each bin of a real signal's spectrum, whether it stands for a second one that is left out. */
+NodeId has_conjugate_bin(NodeId spectrum, const Size *length);
+
 /* ---- complex.c, complex_support.c and unary.c */
 
 /* What the operand of `view` holds once the view holds `value`. A part that the view leaves out

@@ -8,7 +8,7 @@ static const char TAKERS[] =
     " add sub mul div true_divide pow eq ne logical_and logical_or logical_xor logical_not where"
     " square reciprocal rsqrt isnan lerp"
     " sum mean prod var std any all vector_norm cumsum cumprod"
-    " matmul mm bmm addmm baddbmm linear einsum"
+    " matmul mm bmm addmm baddbmm linear einsum fft ifft irfft"
     " full zeros ones empty full_like zeros_like ones_like empty_like eye"
     " clone contiguous cast to copy fill zero detach"
     " reshape flatten permute transpose movedim expand squeeze unsqueeze"
