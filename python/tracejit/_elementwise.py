@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 import tracejit
 
@@ -145,9 +145,21 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
     return op("pow", input, exponent, out=out)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
 def where(
     condition: Tensor, input: Operand, other: Operand, *, out: Tensor | None = None
-) -> Tensor:
+) -> Tensor: ...
+def where(
+    condition: Tensor,
+    input: Operand | None = None,
+    other: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Any:
+    if input is None and other is None:
+        return condition.nonzero(as_tuple=True)
     return op("where", condition, input, other, out=out)
 
 

@@ -60,15 +60,32 @@ def as_tensor(data: Any, dtype: DType | None = None, device: Device | None = Non
     return shared.to(dtype, device) if dtype or device is not None else shared
 
 
+def _holds_doubles(data: Any) -> bool:
+    """Python's floats become float32, but what is declared as float64 stays so."""
+    if isinstance(data, list | tuple):
+        return any(map(_holds_doubles, data))
+    return hasattr(data, "dtype") and np.asarray(data).dtype in (np.float64, np.complex128)
+
+
+def as_argument(data: Any) -> Tensor:
+    """Where a copy is needed it is read-only, since a write to it would be lost."""
+    if isinstance(data, np.ndarray) and not _can_share(data):
+        data = data.copy()
+        data.flags.writeable = False
+    return as_tensor(data)
+
+
 def tensor(data: Any, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
     """A copy of a number, of nested sequences, or of an array."""
     if hasattr(data, "__dlpack__"):
         return as_tensor(data).detach().to(dtype, device, copy=True)
-    if isinstance(data, tracejit.SymInt):
-        return tracejit.full((), data, dtype=dtype, device=device)
     try:
         array = np.array(data)
-        is_python = array.dtype in (np.float64, np.complex128) and not isinstance(data, np.generic)
+        if array.dtype == object and any(isinstance(each, tracejit.SymInt) for each in array.flat):
+            dtype = dtype or dtype_for(*array.flat)
+            parts = [tracejit.full((), each, dtype=dtype, device=device) for each in array.flat]
+            return tracejit.stack(parts).reshape(array.shape)
+        is_python = array.dtype in (np.float64, np.complex128) and not _holds_doubles(data)
         dtype = dtype or (dtype_for(array.dtype.type()) if is_python else _dtype_of(array))
         array = np.array(data, "float32" if dtype is _dtypes.bfloat16 else dtype.name)
     except (OverflowError, ValueError) as error:

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import tracejit
+
 from . import _dtypes
 from ._call import (
     Int,
     Number,
+    Operand,
     Shape,
     op,
     spread,
@@ -52,18 +55,27 @@ def ones(
     return op("ones", spread(sizes) if size is None else size, options(dtype, device))
 
 
-def dtype_for(*numbers: Number) -> DType:
+def _kind_of(number: Operand) -> str:
+    """NumPy's letter for the kind of a number, or of an array's elements."""
+    if isinstance(number, tracejit.Tensor):
+        own = number.dtype
+        is_bool = own is _dtypes.bool
+        return "c" if own.is_complex else "f" if own.is_floating_point else "b" if is_bool else "i"
+    return np.asarray(number).dtype.kind
+
+
+def dtype_for(*numbers: Operand) -> DType:
     """The dtype that Python numbers take when none is named."""
-    if any(isinstance(each, complex | np.complexfloating) for each in numbers):
+    kinds = set(map(_kind_of, numbers))
+    if "c" in kinds:
         return _dtypes.complex64
-    if any(isinstance(each, float | np.floating) for each in numbers):
+    if "f" in kinds:
         return _dtypes.float32
-    is_bool = all(isinstance(each, bool | np.bool_) for each in numbers)
-    return _dtypes.bool if is_bool else _dtypes.int64
+    return _dtypes.bool if kinds == {"b"} else _dtypes.int64
 
 
 def full(
-    size: Shape, fill_value: Number, *, dtype: DType | None = None, device: Device | None = None
+    size: Shape, fill_value: Operand, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
     return op("full", size, fill_value, options(dtype or dtype_for(fill_value), device))
 

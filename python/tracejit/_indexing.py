@@ -12,7 +12,7 @@ from ._call import (
     Operand,
     op,
 )
-from ._errors import OutOfRangeError
+from ._errors import ArgumentError, OutOfRangeError
 from ._exchange import as_tensor
 
 if TYPE_CHECKING:
@@ -35,9 +35,15 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
 def _as_index(item: Any) -> Any:
     if isinstance(item, list | tuple | range | np.ndarray):
         array = np.asarray(item)
+        if array.dtype == object:  # traced sizes
+            return tracejit.tensor(item)
         return as_tensor(array if array.size else array.astype(np.int64))
     is_scalar_mask = isinstance(item, tracejit.Tensor) and _is_mask(item) and item.ndim == 0
     return bool(item) if is_scalar_mask or isinstance(item, np.bool_) else item
+
+
+def _is_array(item: Any) -> bool:
+    return isinstance(item, tracejit.Tensor) and item.ndim > 0
 
 
 def _dims_taken(item: Any) -> int:
@@ -60,21 +66,34 @@ def _slice(x: Tensor, dim: int, item: slice) -> Tensor:
 
 def _apply_views(x: Tensor, key: Any) -> tuple[Tensor, list[Tensor | None]]:
     """Applies all but the tensors in `key`. Gives the view, and those tensors in their places."""
+    if isinstance(key, list) and any(
+        isinstance(each, list | tuple | tracejit.Tensor) for each in key
+    ):
+        raise ArgumentError(
+            "index: PyTorch and NumPy read a list of lists or tensors differently; "
+            "pass a tuple for one index in each dimension, or else a tensor"
+        )
     items = [_as_index(item) for item in (key if isinstance(key, tuple) else (key,))]
     spare = x.ndim - sum(map(_dims_taken, items))
     if spare < 0:
         raise OutOfRangeError(f"index: too many indices for a tensor of rank {x.ndim}")
     if sum(item is Ellipsis for item in items) > 1:
         raise OutOfRangeError("index: takes one ellipsis at most")
+    # Beside other such indices, a bool broadcasts with them.
+    has_several = sum(isinstance(item, bool) or _is_array(item) for item in items) > 1
     indices: list[Tensor | None] = []
     dim = 0
     for item in items:
         if item is Ellipsis:
             indices += [None] * spare
             dim += spare
-        elif isinstance(item, tracejit.Tensor) and item.ndim:
+        elif _is_array(item):
             indices.append(item)
             dim += _dims_taken(item)
+        elif isinstance(item, bool) and has_several:
+            x = op("unsqueeze", x, dim)
+            indices.append(x.new_zeros(int(item), dtype=tracejit.int64))
+            dim += 1
         elif item is None or isinstance(item, bool | slice):
             x = _slice(x, dim, item) if isinstance(item, slice) else op("unsqueeze", x, dim)
             x = op("narrow", x, dim, 0, 0) if item is False else x

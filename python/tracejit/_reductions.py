@@ -164,19 +164,31 @@ def norm(
 def _extreme(name: str, input: Tensor, dim: int | Tensor | None, keepdim: bool) -> Any:
     if dim is None:
         return op(f"a{name}_all", input)
-    if isinstance(dim, int):
-        return values_and_indices(name, input, dim, keepdim)
-    return op(f"{name}imum", input, dim)
+    if hasattr(dim, "__dlpack__"):
+        return op(f"{name}imum", input, dim)
+    return values_and_indices(name, input, dim, keepdim)
 
 
-def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def max(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+) -> Any:
     """Of all elements; along a dimension, with indices; or of two tensors."""
-    return _extreme("max", input, dim, keepdim)
+    return _extreme("max", input, dim, keepdim) if other is None else op("maximum", input, other)
 
 
-def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def min(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+) -> Any:
     """Of all elements; along a dimension, with indices; or of two tensors."""
-    return _extreme("min", input, dim, keepdim)
+    return _extreme("min", input, dim, keepdim) if other is None else op("minimum", input, other)
 
 
 def topk(

@@ -19,6 +19,14 @@ __all__ = ["Size", "SymInt", "size_from", "sym_max", "sym_min"]
 _Method: TypeAlias = Callable[["SymInt", Any], Any]
 _Function: TypeAlias = Callable[[Any, Any], Any]
 
+_ARITHMETIC: dict[Any, _Function] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.floor_divide: operator.floordiv,
+    np.remainder: operator.mod,
+}
+
 
 def _operators(on_sizes: _Function, on_floats: _Function) -> tuple[_Method, _Method]:
     """An operator and its reflection. Against a float, the size is guarded to keep its value."""
@@ -52,8 +60,6 @@ class SymInt:
     or a float guards its value.
     """
 
-    __array_ufunc__ = None
-
     def __init__(self, size: Any) -> None:
         self._size = size
 
@@ -67,6 +73,15 @@ class SymInt:
     __lt__, __gt__ = _operators(_in_c("lt"), operator.lt)
     __le__, __ge__ = _operators(_in_c("le"), operator.le)
     _equals, _ = _operators(_in_c("eq"), operator.eq)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """Arithmetic with a NumPy scalar is as with Python's, and all else guards the value."""
+        is_scalar = all(isinstance(each, SymInt | np.generic | int | float) for each in inputs)
+        if ufunc in _ARITHMETIC and method == "__call__" and is_scalar and not keywords:
+            plain = (each.item() if isinstance(each, np.generic) else each for each in inputs)
+            return _ARITHMETIC[ufunc](*plain)
+        values = (int(each) if isinstance(each, SymInt) else each for each in inputs)
+        return getattr(ufunc, method)(*values, **keywords)
 
     def __eq__(self, other: object) -> Any:
         return self._equals(other)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ._call import call, room_for
 from ._errors import ArgumentError, GuardError
-from ._exchange import as_tensor
+from ._exchange import as_argument, as_tensor
 from ._sizes import SymInt
 from ._tensor import Tensor
 
@@ -119,7 +119,7 @@ def flatten(value: Any, tensors: list[Any], *, keeps_sizes: bool = False) -> Str
         parts = tuple(flatten(item, tensors, keeps_sizes=keeps_sizes) for item in _items(value))
         return Structure(type(value), parts, tuple(value) if isinstance(value, dict) else None)
     if hasattr(value, "__dlpack__"):
-        tensors.append(as_tensor(value))
+        tensors.append(as_argument(value))
         return TENSOR
     return _constant(int(value) if isinstance(value, SymInt) else value)
 

@@ -269,6 +269,9 @@ class Tensor(Methods):
     def __iter__(self) -> Iterator[Tensor]:
         return (self.select(0, i) for i in range(len(self)))
 
+    def __contains__(self, element: Operand) -> builtins.bool:
+        return builtins.bool((self == element).any())
+
     def __pos__(self) -> Tensor:
         return self
 
