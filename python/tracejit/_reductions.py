@@ -8,6 +8,7 @@ from ._call import (
     Dims,
     Int,
     ValuesAndIndices,
+    listed,
     op,
     values_and_indices,
 )
@@ -97,16 +98,25 @@ def argmin(
     return _reduce("argmin", input, dim, keepdim, out=out)
 
 
+def _reduce_truth(
+    name: str, input: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None
+) -> Tensor:
+    """Unlike PyTorch's other reductions, these take an empty list to mean no dimension."""
+    if dim is not None and not listed(dim):
+        return _reduce(name, input.unsqueeze(0), 0, False, out=out)
+    return _reduce(name, input, dim, keepdim, out=out)
+
+
 def any(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
-    return _reduce("any", input, dim, keepdim, out=out)
+    return _reduce_truth("any", input, dim, keepdim, out=out)
 
 
 def all(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
-    return _reduce("all", input, dim, keepdim, out=out)
+    return _reduce_truth("all", input, dim, keepdim, out=out)
 
 
 def logsumexp(

@@ -115,6 +115,7 @@ class Tensor(Methods):
     def stride(self, dim: builtins.int | None = None) -> Any:
         strides = ffi.new("int64_t[]", self.ndim)
         call("strides", self, strides)
+        self.size(dim)  # refuses a dimension that is not there
         return tuple(strides) if dim is None else tuple(strides)[dim]
 
     def is_contiguous(self) -> builtins.bool:

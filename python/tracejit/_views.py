@@ -41,7 +41,8 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def unflatten(input: Tensor, dim: int, sizes: Sequence[Int]) -> Tensor:
-    input.size(dim)  # refuses a dimension that is not there
+    # Reshaping one line checks the sizes, and finds a -1, even where the tensor is empty.
+    sizes = input.new_empty(input.size(dim)).reshape(sizes).shape
     shape, dim = input.shape, dim % input.ndim
     return reshape(input, (*shape[:dim], *sizes, *shape[dim + 1 :]))
 
@@ -59,8 +60,17 @@ def t(input: Tensor) -> Tensor:
     return transpose(input, 0, -1)
 
 
-def movedim(input: Tensor, source: int, destination: int) -> Tensor:
-    return op("movedim", input, source, destination)
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
+    sources, places = listed(source), listed(destination)
+    if len(sources) == len(places) == 1:
+        return op("movedim", input, sources[0], places[0])
+    for dim in (*sources, *places):
+        input.size(dim)  # refuses a dimension that is not there
+    moved = {to % input.ndim: dim % input.ndim for dim, to in zip(sources, places, strict=False)}
+    if not len(sources) == len(places) == len(set(moved.values())):
+        raise Error(f"movedim: {source} and {destination} must be as long, with no repeats")
+    rest = (dim for dim in range(input.ndim) if dim not in moved.values())
+    return permute(input, [moved[to] if to in moved else next(rest) for to in range(input.ndim)])
 
 
 def broadcast_to(input: Tensor, size: Shape) -> Tensor:

@@ -88,7 +88,7 @@ def check_row(report, mode, run, trial, kinds, folder):
     if traced.error:
         return
     if "view_as_" in row.code:
-        with pytest.raises(tj.Error, match="complex.* cannot be exported"):
+        with pytest.raises(tj.Error, match=r"complex.* cannot be exported"):
             Exported(traced.results, folder)
         return
     model = Exported(traced.results, folder)

@@ -34,6 +34,10 @@ def assert_same(ours, theirs):
         "x[:, i, True]",
         "x[:, i, True, i]",
         "x[False, :, True]",
+        "x.movedim((0, -1), (1, 0))",
+        "x[:0].unflatten(1, (2, -1))",
+        "(x > 0).any(dim=())",
+        "(x > 0).all(dim=[], keepdim=True)",
     ],
 )
 @pytest.mark.filterwarnings("ignore:Creating a tensor from a list")
@@ -61,6 +65,21 @@ def test_traced_sizes_serve_as_numbers(code, trace_count):
 @pytest.mark.parametrize("code", ["t.max(x, 2.0)", "x[[[0, 1], [1, 0]]]", "x[[i, i]]"])
 def test_arguments_with_no_single_meaning_are_refused(code):
     with pytest.raises(tj.ArgumentError):
+        evaluate(code, tj, tj.tensor(CUBE))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x[:0].unflatten(1, (2, 5))",
+        "x.movedim((0, 0), (1, 2))",
+        "x.movedim((0, 1), (2, -1))",
+        "x.movedim((0, 1), 2)",
+        "x.stride(3)",
+    ],
+)
+def test_dimensions_that_do_not_fit_are_refused(code):
+    with pytest.raises(tj.Error):
         evaluate(code, tj, tj.tensor(CUBE))
 
 
