@@ -34,7 +34,7 @@
     int64_t across; /* the blocks of results along a row of them */                                \
     int64_t blocks; /* those of a matrix */                                                        \
     int64_t units;  /* of work: matrices * blocks * parts */                                       \
-    int64_t share;  /* the units of a CPU task, or the log2 of the CUDA threads of a unit */
+    int64_t share;  /* the units of a CPU task, or the CUDA threads of a unit */
 
 typedef struct {
     DISTANCES_FIELDS
@@ -46,7 +46,8 @@ enum {
     PANEL_VECTORS = 2,
     DOT_BLOCK = 64,
     SLOPE_BLOCK = 64,
-    DISTANCE_SCRATCH = (PANEL_BLOCK + 4) * PANEL_BLOCK, /* elements: panels, and a few rows of sums */
+    DISTANCE_SCRATCH =
+        (PANEL_BLOCK + 4) * PANEL_BLOCK, /* elements: panels, and a few rows of sums */
     CUDA_DISTANCE_TILE = 64,
     CUDA_SLOPE_ROWS = 128,
     CUDA_SLOPE_DEPTH = 4

@@ -7,10 +7,10 @@ enum {
     BLOCK_THREADS = 256,
     WARP = 32,
     MOST_PARTS = 512,
-    CPU_ENOUGH_UNITS = 16,
+    CPU_ENOUGH_UNITS = 32,
     CPU_TASK_TERMS = 1 << 19, /* some microseconds */
-    CUDA_ENOUGH_TILES = 512,
-    CUDA_ENOUGH_WARPS = 4096
+    CUDA_ENOUGH_TILES = 640,
+    CUDA_ENOUGH_WARPS = 8192
 };
 
 typedef struct {
@@ -25,15 +25,16 @@ typedef struct {
     Binding words[sizeof(Distances) / sizeof(int64_t)];
 } Job;
 
-/* How one routine shares out the work. */
+/* How the work is shared out. A run starts the second routine where `is_second` is 1. Both use the
+ * same sizes, since working those out is much of the time of a small call. */
 typedef struct {
-    RoutineKind kind;
-    const Size *when;
+    RoutineKind kinds[2];
+    const Size *is_second;
     const Size *across;
     const Size *blocks;
     const Size *length; /* of each sum */
     const Size *shortest_part;
-    int64_t enough_units;
+    const Size *enough_units;
 } Sharing;
 
 #define WORD(job, field) ((job)->words[offsetof(Distances, field) / sizeof(int64_t)])
@@ -67,13 +68,16 @@ static Op norm_of(const Job *job) {
     return norm_op(double_of_bits(job->node->word));
 }
 
-static void add_launch(const Job *job, RoutineKind kind, const Size *tasks) {
+static void add_launch(const Job *job, RoutineKind kind, const Size *when, const Size *tasks) {
+    if (size_is(when, 0)) {
+        return;
+    }
     Procedure *procedure = job->lowering->procedure;
     Kernel *kernel = kernel_new(tasks->pool);
     bool only_adds = kind == ROUTINE_JOIN_DISTANCES && job->node->op == OP_CDIST_GRAD;
     kernel->routine = (Routine){kind, only_adds ? OP_ABS : norm_of(job), job->node->dtype};
     Step step = {.kernel = kernel,
-                 .tasks = size_mul(size_at_most(job->count, 1), tasks),
+                 .tasks = size_mul(size_min(job->count, when), tasks),
                  .label = job->node->source ? job->node->source : op_info(job->node->op)->name};
     if (job->target.device.type == TJ_CUDA) {
         kernel->schedule.threads = BLOCK_THREADS;
@@ -92,12 +96,14 @@ static void add_launch(const Job *job, RoutineKind kind, const Size *tasks) {
 /* Sets all but the share, and gives the number of units. */
 static const Size *cut_into_units(Job *job, const Sharing *sharing) {
     const Size *blocks = size_mul(job->matrices, sharing->blocks);
-    const Size *wanted = size_at_most(shares(fixed(job, sharing->enough_units), blocks), MOST_PARTS);
+    const Size *wanted =
+        size_at_most(size_div(sharing->enough_units, size_at_least(blocks, 1)), MOST_PARTS);
     const Size *even = size_round_up(shares(sharing->length, wanted), 16);
     const Size *part_length = size_max(even, sharing->shortest_part);
-    const Size *parts = size_at_least(shares(sharing->length, part_length), 1);
-    const Size *is_cut = size_mul(sharing->when, size_less(fixed(job, 1), parts));
-    const Size *bytes = size_times(size_mul(size_mul(is_cut, parts), job->count), element_bytes(job));
+    const Size *parts = size_at_least(size_ceil_div(sharing->length, part_length), 1);
+    const Size *is_cut = size_less(fixed(job, 1), parts);
+    const Size *bytes =
+        size_times(size_mul(size_mul(is_cut, parts), job->count), element_bytes(job));
     WORD(job, partials) =
         (Binding){procedure_add_workspace(job->lowering->procedure, bytes), fixed(job, 0)};
     WORD(job, parts) = number(parts);
@@ -108,124 +114,108 @@ static const Size *cut_into_units(Job *job, const Sharing *sharing) {
     return WORD(job, units).size;
 }
 
-static void launch_and_join(const Job *job, const Sharing *sharing, const Size *tasks) {
-    if (size_is(sharing->when, 0)) {
-        return;
-    }
-    add_launch(job, sharing->kind, size_mul(sharing->when, tasks));
-    const Size *is_cut = size_mul(sharing->when, size_less(fixed(job, 1), WORD(job, parts).size));
-    if (!size_is(is_cut, 0)) {
-        bool on_cuda = job->target.device.type == TJ_CUDA;
-        const Size *joins = on_cuda ? size_chunks(job->count, BLOCK_THREADS) : fixed(job, 1);
-        add_launch(job, ROUTINE_JOIN_DISTANCES, size_mul(is_cut, joins));
-    }
+static const Size *unless(const Job *job, const Size *condition) {
+    return below(job, condition, 1);
 }
 
-/* Square blocks of pairs. Those of pdist cover a triangle. */
-static Sharing in_squares(const Job *job, RoutineKind kind, const Size *when, int64_t side) {
-    const Size *across = size_chunks(job->columns, side);
-    const Size *blocks = job->node->op == OP_PDIST ? pair_count(size_plus(across, 1))
-                                                   : size_mul(size_chunks(job->rows, side), across);
-    return (Sharing){.kind = kind,
-                     .when = when,
-                     .across = across,
-                     .blocks = blocks,
-                     .length = job->depth};
+static void launch_and_join(const Job *job, const Sharing *sharing, const Size *tasks) {
+    bool on_cuda = job->target.device.type == TJ_CUDA;
+    const Size *is_cut = size_less(fixed(job, 1), WORD(job, parts).size);
+    const Size *joins = on_cuda ? size_chunks(job->count, BLOCK_THREADS) : fixed(job, 1);
+    add_launch(job, sharing->kinds[0], unless(job, sharing->is_second), tasks);
+    add_launch(job, sharing->kinds[1], sharing->is_second, tasks);
+    add_launch(job, ROUTINE_JOIN_DISTANCES, is_cut, joins);
+}
+
+/* `large` where the condition holds, and `small` elsewhere. */
+static const Size *larger_if(const Size *condition, int64_t large, int64_t small) {
+    return size_at_least(size_times(condition, large), small);
+}
+
+/* Square blocks of pairs, with `across` along a row. Those of pdist cover a triangle. */
+static const Size *square_count(const Job *job, const Size *across, const Size *side) {
+    return job->node->op == OP_PDIST ? pair_count(size_plus(across, 1))
+                                     : size_mul(size_ceil_div(job->rows, side), across);
 }
 
 /* A block has at most `area` results. */
 static void run_on_cpu(Job *job, Sharing sharing, const Size *area) {
-    sharing.enough_units = CPU_ENOUGH_UNITS;
-    sharing.shortest_part = size_at_least(shares(fixed(job, CPU_TASK_TERMS), area), PANEL_BLOCK);
+    const Size *terms = size_div(fixed(job, CPU_TASK_TERMS), size_at_least(area, 1));
+    sharing.enough_units = fixed(job, CPU_ENOUGH_UNITS);
+    sharing.shortest_part = size_at_least(terms, PANEL_BLOCK);
     const Size *units = cut_into_units(job, &sharing);
-    const Size *length = size_plus(size_min(sharing.length, WORD(job, part_length).size), 16);
-    const Size *share = shares(fixed(job, CPU_TASK_TERMS), size_mul(area, length));
+    const Size *share = size_at_least(size_div(terms, size_at_least(sharing.length, 32)), 1);
     WORD(job, share) = number(share);
-    launch_and_join(job, &sharing, shares(units, share));
-}
-
-static const Size *block_area(const Size *height, int64_t most_high, const Size *width,
-                              int64_t most_wide) {
-    return size_mul(size_at_most(height, most_high), size_at_most(width, most_wide));
+    launch_and_join(job, &sharing, size_ceil_div(units, share));
 }
 
 /* Packing pays where many rows share it, or a row would leave most of a vector empty. */
 static void distances_on_cpu(Job *job) {
     const Size *fewer = size_min(job->rows, job->columns);
-    const Size *longest = size_at_most(size_times(fewer, 2), PANEL_BLOCK);
-    const Size *is_long = size_less(longest, job->depth);
-    const Size *is_short = size_sub(fixed(job, 1), is_long);
-    run_on_cpu(job, in_squares(job, ROUTINE_DISTANCE_TILES, is_short, PANEL_BLOCK),
-               block_area(job->rows, PANEL_BLOCK, job->columns, PANEL_BLOCK));
-    run_on_cpu(job, in_squares(job, ROUTINE_DISTANCE_DOTS, is_long, DOT_BLOCK),
-               block_area(job->rows, DOT_BLOCK, job->columns, DOT_BLOCK));
-}
-
-static Sharing in_slopes(const Job *job, RoutineKind kind, const Size *when, const Size *down,
-                         const Size *across) {
-    return (Sharing){.kind = kind,
-                     .when = when,
-                     .across = across,
-                     .blocks = size_mul(down, across),
-                     .length = job->columns};
+    const Size *is_long = size_less(size_at_most(size_times(fewer, 2), PANEL_BLOCK), job->depth);
+    const Size *side = larger_if(unless(job, is_long), PANEL_BLOCK, DOT_BLOCK);
+    const Size *across = size_ceil_div(job->columns, side);
+    Sharing sharing = {.kinds = {ROUTINE_DISTANCE_TILES, ROUTINE_DISTANCE_DOTS},
+                       .is_second = is_long,
+                       .across = across,
+                       .blocks = square_count(job, across, side),
+                       .length = job->depth};
+    run_on_cpu(job, sharing, size_mul(size_min(job->rows, side), size_min(job->columns, side)));
 }
 
 /* Vectors run along the rows of x, unless those are short. */
 static void slopes_on_cpu(Job *job) {
     int64_t width = (int64_t)PANEL_VECTORS * cpu_lanes(job);
     const Size *is_short = size_less(job->depth, size_at_most(job->rows, width));
-    const Size *is_long = size_sub(fixed(job, 1), is_short);
-    run_on_cpu(job,
-               in_slopes(job, ROUTINE_SLOPES, is_long, size_chunks(job->rows, SLOPE_BLOCK),
-                         size_chunks(job->depth, width)),
-               size_times(size_at_most(job->rows, SLOPE_BLOCK), width));
-    run_on_cpu(job,
-               in_slopes(job, ROUTINE_SLOPES_ACROSS_ROWS, is_short,
-                         size_chunks(job->depth, SLOPE_BLOCK), size_chunks(job->rows, width)),
-               size_times(size_at_most(job->depth, SLOPE_BLOCK), width));
+    const Size *is_long = unless(job, is_short);
+    const Size *lines = size_max(size_mul(is_short, job->depth), size_mul(is_long, job->rows));
+    const Size *lanes = size_max(size_mul(is_short, job->rows), size_mul(is_long, job->depth));
+    const Size *across = size_chunks(lanes, width);
+    Sharing sharing = {.kinds = {ROUTINE_SLOPES, ROUTINE_SLOPES_ACROSS_ROWS},
+                       .is_second = is_short,
+                       .across = across,
+                       .blocks = size_mul(size_chunks(lines, SLOPE_BLOCK), across),
+                       .length = job->columns};
+    run_on_cpu(job, sharing, size_times(size_at_most(lines, SLOPE_BLOCK), width));
 }
 
-/* Up to a warp shares a pair, with at least four terms for each thread. */
-static void pairs_on_cuda(Job *job, const Size *when) {
-    Sharing pairs = in_squares(job, ROUTINE_DISTANCE_DOTS, when, 1);
-    if (job->node->op == OP_PDIST) {
-        pairs.across = size_plus(job->rows, -1);
-        pairs.blocks = job->count;
-    }
-    pairs.enough_units = CUDA_ENOUGH_WARPS;
-    pairs.shortest_part = fixed(job, 4096);
-    const Size *units = cut_into_units(job, &pairs);
-    const Size *log_team = fixed(job, 0);
-    const Size *team = fixed(job, 1);
-    for (int64_t threads = 2; threads <= WARP; threads *= 2) {
-        const Size *has_work = size_less(fixed(job, 4 * threads - 1), job->depth);
-        log_team = size_add(log_team, has_work);
-        team = size_max(team, size_times(has_work, threads));
-    }
-    WORD(job, share) = number(log_team);
-    launch_and_join(job, &pairs, size_chunks(size_mul(units, team), BLOCK_THREADS));
-}
-
-/* Tiles would be mostly empty for a few rows, and too few for a small problem. */
+/* Tiles would be mostly empty for a few rows, and too few for a small problem. Then a block of
+ * results is one pair, which up to a warp shares. */
 static void distances_on_cuda(Job *job) {
     const Size *is_thin = below(job, size_min(job->rows, job->columns), 20);
     const Size *is_small = below(job, size_mul(job->count, job->depth), 1 << 22);
     const Size *by_pairs = size_max(is_thin, is_small);
-    pairs_on_cuda(job, by_pairs);
-    Sharing tiles = in_squares(job, ROUTINE_DISTANCE_TILES, size_sub(fixed(job, 1), by_pairs),
-                               CUDA_DISTANCE_TILE);
-    tiles.enough_units = CUDA_ENOUGH_TILES;
-    tiles.shortest_part = fixed(job, 128);
-    launch_and_join(job, &tiles, cut_into_units(job, &tiles));
+    const Size *by_tiles = unless(job, by_pairs);
+    const Size *side = larger_if(by_tiles, CUDA_DISTANCE_TILE, 1);
+    const Size *columns =
+        job->node->op == OP_PDIST ? size_sub(job->columns, by_pairs) : job->columns;
+    const Size *across = size_at_least(size_ceil_div(columns, side), 0);
+    Sharing sharing = {.kinds = {ROUTINE_DISTANCE_TILES, ROUTINE_DISTANCE_DOTS},
+                       .is_second = by_pairs,
+                       .across = across,
+                       .blocks = square_count(job, across, side),
+                       .length = job->depth,
+                       .shortest_part = larger_if(by_pairs, 4096, 128),
+                       .enough_units = larger_if(by_pairs, CUDA_ENOUGH_WARPS, CUDA_ENOUGH_TILES)};
+    const Size *team = size_max(larger_if(size_less(fixed(job, 8), job->depth), 8, 1),
+                                size_times(size_less(fixed(job, 64), job->depth), WARP));
+    const Size *threads = size_max(team, size_times(by_tiles, BLOCK_THREADS));
+    WORD(job, share) = number(threads);
+    const Size *units = cut_into_units(job, &sharing);
+    launch_and_join(job, &sharing, size_chunks(size_mul(units, threads), BLOCK_THREADS));
 }
 
 static void slopes_on_cuda(Job *job) {
-    Sharing warps = in_slopes(job, ROUTINE_SLOPES, fixed(job, 1),
-                              size_chunks(job->rows, CUDA_SLOPE_ROWS),
-                              size_chunks(job->depth, CUDA_SLOPE_DEPTH));
-    warps.enough_units = CUDA_ENOUGH_WARPS;
-    warps.shortest_part = fixed(job, 32);
-    launch_and_join(job, &warps, size_chunks(cut_into_units(job, &warps), BLOCK_THREADS / WARP));
+    const Size *across = size_chunks(job->depth, CUDA_SLOPE_DEPTH);
+    Sharing sharing = {.kinds = {ROUTINE_SLOPES},
+                       .is_second = fixed(job, 0),
+                       .across = across,
+                       .blocks = size_mul(size_chunks(job->rows, CUDA_SLOPE_ROWS), across),
+                       .length = job->columns,
+                       .shortest_part = fixed(job, 32),
+                       .enough_units = fixed(job, CUDA_ENOUGH_WARPS)};
+    const Size *warps = cut_into_units(job, &sharing);
+    launch_and_join(job, &sharing, size_chunks(warps, BLOCK_THREADS / WARP));
 }
 
 static Binding operand(const Job *job, NodeId id, int position) {
