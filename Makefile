@@ -19,6 +19,7 @@ PYTHON ?= $(PEERS_VENV)/bin/python
 PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libdlpack-dev libjansson-dev \
             libonnx-dev libprotobuf-c-dev libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config \
             protobuf-c-compiler
+test sanitize conformance: PACKAGES += liblapacke libopenblas0-pthread
 test sanitize: PACKAGES += graphviz
 conformance: PACKAGES += git
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git

@@ -2,6 +2,7 @@
 
 #include "passes/schedule.h"
 #include "runtime/library/convolution.h"
+#include "runtime/library/decomposition.h"
 #include "runtime/library/fft.h"
 #include "runtime/library/gemm.h"
 
@@ -115,6 +116,11 @@ static int64_t library_traffic(Meter *meter, const Step *step) {
         Fft fft;
         memcpy(&fft, words, sizeof fft);
         return fft.lines * (fft_line_bytes(&fft, true) + fft_line_bytes(&fft, false));
+    }
+    if (step->library == LAUNCH_DECOMPOSITION) {
+        Decomposition job;
+        memcpy(&job, words, sizeof job);
+        return job.batch * job.rows * job.columns * (int64_t)tj_dtype_size((tj_dtype)job.dtype);
     }
     return step->library == LAUNCH_GEMM ? matmul_traffic(words) : convolution_traffic(words);
 }

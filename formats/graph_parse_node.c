@@ -204,7 +204,7 @@ static void parse_attributes(Parser *parser, Node *node) {
                op_is_spatial(node->op)) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
-    } else if (op_is_routine(node->op)) {
+    } else if (op_is_routine(node->op) && !op_is_decomposition(node->op)) {
         expect_key(lexer, "dim");
         node->dim = parse_dim(lexer, rank);
         if (node->op == OP_ARGSORT && take_key(lexer, "descending")) {

@@ -225,7 +225,7 @@ static void print_attributes(Printer *printer, const Node *node) {
         word_print(text, TJ_F64, node->word);
     } else if (node->op == OP_GATHER || node->op == OP_CAT) {
         text_add(text, " dim=%" PRId64, node->dim);
-    } else if (op_is_routine(node->op)) {
+    } else if (op_is_routine(node->op) && !op_is_decomposition(node->op)) {
         text_add(text, " dim=%" PRId64 "%s", node->dim, node->descending ? " descending=1" : "");
     } else if (node->op == OP_SCATTER) {
         text_add(text, " dim=%" PRId64 " combine=%s", node->dim, combine_name(node->combine));

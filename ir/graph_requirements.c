@@ -113,6 +113,9 @@ static void require_operands_fit(Check check) {
         spatial_require(check.graph, node);
     } else if (node->op == OP_MATMUL) {
         require_matmul(check);
+    } else if (op_is_decomposition(node->op)) {
+        const Shape *x = operand_shape(check, 0);
+        require(check, x->dims[1], node->op == OP_SVD ? RELATION_LE : RELATION_EQ, x->dims[2]);
     } else if (op_is_distance(node->op)) {
         require_distance(check);
     } else if (node->op == OP_GATHER) {

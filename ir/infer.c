@@ -229,6 +229,15 @@ static Shape infer_fft(const Graph *graph, Node *node) {
     return shape;
 }
 
+/* Each matrix's values come first. Then eigh has their vectors, and svd its two factors. */
+static Shape infer_decomposition(const Graph *graph, const Node *node) {
+    const Shape *x = graph_arg(graph, node, 0)->shape;
+    expect(node, x->rank == 3, "an operand of three dimensions");
+    const Size *per_value = size_plus(size_times(x->dims[1], node->op != OP_EIGVALSH), 1);
+    per_value = node->op == OP_SVD ? size_add(per_value, x->dims[2]) : per_value;
+    return (Shape){1, {size_mul(size_mul(x->dims[0], x->dims[1]), per_value)}};
+}
+
 static Shape infer_routine(const Graph *graph, Node *node) {
     const Shape *operand = graph_arg(graph, node, 0)->shape;
     expect_dim(node, operand);
@@ -291,6 +300,9 @@ static Shape infer_shape(const Graph *graph, Node *node) {
     }
     if (op_reinterprets(node->op)) {
         return infer_pairs(graph, node);
+    }
+    if (op_is_decomposition(node->op)) {
+        return infer_decomposition(graph, node);
     }
     if (op_is_distance(node->op)) {
         const char *flaw = distance_flaw(graph, node);

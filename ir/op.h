@@ -111,6 +111,9 @@ enum {
     X(CONV,     "conv",     OTHER,       2, ANY,    1) \
     X(CONV_TRANSPOSE, "conv_transpose", OTHER, 2, ANY, 1) \
     X(CONV_WEIGHT, "conv_weight", OTHER, 2, ANY,    1) \
+    X(EIGH,     "eigh",     OTHER,       1, FLOAT,  100) /* these three: all parts in one vector */ \
+    X(EIGVALSH, "eigvalsh", OTHER,       1, FLOAT,  100) \
+    X(SVD,      "svd",      OTHER,       1, FLOAT,  100) \
     X(PDIST,    "pdist",    OTHER,       1, FLOAT,  1)   /* these three: see distance.h */ \
     X(CDIST,    "cdist",    OTHER,       2, FLOAT,  1) \
     X(CDIST_GRAD, "cdist_grad", OTHER,   4, FLOAT,  1) \

@@ -11,6 +11,7 @@ typedef enum {
     ROUTINE_SLOPES,
     ROUTINE_SLOPES_ACROSS_ROWS, /* CPU */
     ROUTINE_JOIN_DISTANCES,
+    ROUTINE_DECOMPOSITION, /* CPU */
     ROUTINE_SCAN,
     ROUTINE_ARGSORT,
     ROUTINE_LEXSORT,
@@ -28,6 +29,10 @@ static inline bool routine_is_distance(RoutineKind kind) {
     return kind >= ROUTINE_DISTANCE_TILES && kind <= ROUTINE_JOIN_DISTANCES;
 }
 
+static inline bool op_is_decomposition(Op op) {
+    return op == OP_EIGH || op == OP_EIGVALSH || op == OP_SVD;
+}
+
 static inline bool op_is_distance(Op op) {
     return op == OP_PDIST || op == OP_CDIST || op == OP_CDIST_GRAD;
 }
@@ -38,5 +43,5 @@ static inline bool op_is_fft(Op op) {
 
 static inline bool op_is_routine(Op op) {
     return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT || op == OP_LEXSORT ||
-           op_is_distance(op) || op_is_fft(op);
+           op_is_distance(op) || op_is_fft(op) || op_is_decomposition(op);
 }

@@ -121,7 +121,9 @@ void lower_routine(Lowering *lowering, NodeId id) {
     Binding x = {lowering_buffer(lowering, access.memory),
                  size_times(access.placement.offset, (int64_t)tj_dtype_size(job.dtype))};
     Binding result = {lowering_buffer(lowering, id), fixed(&job, 0)};
-    if (node->op == OP_LEXSORT) {
+    if (op_is_decomposition(node->op)) {
+        lower_decomposition(&job, x, result);
+    } else if (node->op == OP_LEXSORT) {
         lower_lexsort(&job, x, result);
     } else {
         (node->op == OP_ARGSORT ? lower_argsort : lower_scan)(&job, x, result);

@@ -34,6 +34,7 @@ typedef struct {
     bool overwrites;  /* what it reads, so that it must not run twice */
     const Node *read; /* that the run looks at after the step, or NULL */
     int read_buffer;
+    const int32_t *fault_codes; /* that a routine may raise, up to a 0; or NULL */
 } Step;
 
 typedef struct {

@@ -52,8 +52,10 @@ static void print_buffer(Text *text, const PlanBuffer *buffer, int index) {
 
 static void print_launch(Text *text, const Launch *launch) {
     if (launch->kernel < 0) {
-        static const char *const NAMES[] = {
-            [-LAUNCH_GEMM] = "gemm", [-LAUNCH_CONVOLUTION] = "convolution", [-LAUNCH_FFT] = "fft"};
+        static const char *const NAMES[] = {[-LAUNCH_GEMM] = "gemm",
+                                            [-LAUNCH_CONVOLUTION] = "convolution",
+                                            [-LAUNCH_FFT] = "fft",
+                                            [-LAUNCH_DECOMPOSITION] = "decomposition"};
         text_add(text, "launch %s(", NAMES[-launch->kernel]);
     } else {
         text_add(text, "launch kernel%d(", launch->kernel);

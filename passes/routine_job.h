@@ -51,6 +51,10 @@ static inline const Size *line_count(const Job *job) {
 
 void add_launch(const Job *job, RoutineKind kind, const Size *tasks, const Size *scratch);
 
+/* ---- lower_decomposition.c */
+
+void lower_decomposition(Job *job, Binding x, Binding result);
+
 /* ---- lower_sort.c */
 
 void lower_argsort(Job *job, Binding x, Binding result);

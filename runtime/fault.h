@@ -7,7 +7,9 @@
 
 /* The nonzero code for this message, or 0 if memory ran out. */
 int32_t fault_code(const char *message);
+/* The same for another status than TJ_OUT_OF_RANGE. */
+int32_t fault_code_of(tj_status status, const char *message);
 /* NULL for 0, and for a code that fault_code never gave. */
 const char *fault_message(int32_t code);
-/* Raises the code's message as TJ_OUT_OF_RANGE. Code 0 gives TJ_OK. */
+/* Raises the code's message with its status. Code 0 gives TJ_OK. */
 tj_status fault_raise(int32_t code);

@@ -1,11 +1,17 @@
 #include "runtime/cuda.h"
 #include "runtime/launch.h"
 #include "runtime/library/convolution.h"
+#include "runtime/library/decomposition.h"
 #include "runtime/library/fft.h"
 #include "runtime/library/gemm.h"
 
 tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *values,
                          int64_t *words) {
+    if (launch->kernel == LAUNCH_DECOMPOSITION) {
+        Decomposition job;
+        memcpy(&job, words, sizeof job);
+        return decompose_on_cuda(plan->device.index, &job, launch->label);
+    }
     if (launch->kernel == LAUNCH_GEMM) {
         Gemm gemm;
         memcpy(&gemm, words, sizeof gemm);

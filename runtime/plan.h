@@ -129,7 +129,8 @@ typedef struct {
 enum {
     LAUNCH_GEMM = -1,
     LAUNCH_CONVOLUTION = -2,
-    LAUNCH_FFT = -3
+    LAUNCH_FFT = -3,
+    LAUNCH_DECOMPOSITION = -4
 };
 
 typedef struct {

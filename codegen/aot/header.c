@@ -18,6 +18,17 @@ static bool calls_library(const Plan *plan, int32_t library) {
     return false;
 }
 
+static void print_solver(Text *text, const Package *package) {
+    bool has_lapack = false;
+    for (int i = 0; i < package->model.kernel_count; i++) {
+        has_lapack |= package->kernels[i]->routine.kind == ROUTINE_DECOMPOSITION;
+    }
+    if (has_lapack || calls_library(&package->model.plan, LAUNCH_DECOMPOSITION)) {
+        text_add(text, " * Loads:   %s\n",
+                 has_lapack ? "LAPACKE (liblapacke.so.3)" : "cuSOLVER (libcusolver.so)");
+    }
+}
+
 static void print_needs(Text *text, const Package *package) {
     text_add(text, "/* %s: a model compiled by TraceJIT, weights included. Do not edit.\n *\n",
              package->name);
@@ -34,6 +45,7 @@ static void print_needs(Text *text, const Package *package) {
         text_add(text, package->threads ? " * Threads: %d\n" : " * Threads: one for each core\n",
                  package->threads);
     }
+    print_solver(text, package);
     text_add(text, " * Link:    -l%s -lm -lpthread%s\n */\n", package->name,
              is_for_cuda(package) ? " -ldl" : "");
 }

@@ -11,7 +11,7 @@ static const char *const SERIAL_SOURCES = "aot/cpu launch_cpu aot/one_thread";
 static const char *const THREADED_SOURCES = "aot/cpu launch_cpu thread_pool debug";
 static const char *const CUDA_SOURCES =
     "aot/cuda launch_cuda cuda cuda_faults fault library/loader library/driver library/gemm "
-    "library/convolution library/cudnn library/cufft";
+    "library/convolution library/cudnn library/cufft library/cusolver";
 
 static const char *device_sources(const Package *package) {
     if (package->device.type == TJ_CUDA) {
@@ -70,6 +70,8 @@ static void add_routines(const Package *package, Words *command) {
         kinds |= BIT(routine.kind);
         fft_dtypes |= routine.kind == ROUTINE_FFT ? BIT(routine.dtype) : 0;
     }
+    add_sources(package->arena, command,
+                kinds & BIT(ROUTINE_DECOMPOSITION) ? "library/lapack library/loader" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_SCAN) ? "library/scan" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_ARGSORT) ? "library/argsort" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_LEXSORT) ? "library/lexsort" : "");

@@ -108,6 +108,9 @@ static void add_faults(Package *package, const Procedure *procedure) {
     LIST(ModelFault) faults = {0};
     Table seen = {0};
     for (int i = 0; i < procedure->steps.count; i++) {
+        for (const int32_t *code = procedure->steps.items[i].fault_codes; code && *code; code++) {
+            PUSH(package->arena, faults, (ModelFault){*code, fault_message(*code)});
+        }
         const Kernel *kernel = procedure->steps.items[i].kernel;
         for (ValueId id = 0; kernel && id < kernel->values.count; id++) {
             if (kernel_value(kernel, id)->op != OP_CHECK) {

@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/emitter.h"
 #include "runtime/library/argsort.h"
+#include "runtime/library/decomposition.h"
 #include "runtime/library/fft.h"
 #include "runtime/library/lexsort.h"
 #include "runtime/library/scan.h"
@@ -37,6 +38,8 @@ static void *load_object(LLVMOrcLLJITRef jit, Code object, const char *name) {
 
 CpuRoutine cpu_routine(const Kernel *kernel) {
     switch (kernel->routine.kind) {
+    case ROUTINE_DECOMPOSITION:
+        return (CpuRoutine){"decompose_on_cpu", decompose_on_cpu};
     case ROUTINE_SCAN:
         return (CpuRoutine){"scan_on_cpu", scan_on_cpu};
     case ROUTINE_ARGSORT:

@@ -14,6 +14,7 @@
 #include <tracejit/in_place.h>
 #include <tracejit/inspect.h>
 #include <tracejit/jit.h>
+#include <tracejit/linalg.h>
 #include <tracejit/losses.h>
 #include <tracejit/norms.h>
 #include <tracejit/ops.h>

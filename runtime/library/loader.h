@@ -1,5 +1,5 @@
-/* Loads NVIDIA's libraries on first use. Their few functions and constants are declared in this
- * project, so that a build without the toolkit makes the same binary. */
+/* Loads NVIDIA's libraries and LAPACKE on first use. Their few functions and constants are declared
+ * in this project, so that a build without the toolkit makes the same binary. */
 #pragma once
 
 #include <pthread.h>

@@ -74,6 +74,20 @@ TEST(a_library_has_distances_and_their_gradient) {
     assert_close(gradient, ARRAY("f32[3,2]", -1, -1, 1.6, -0.8, -0.6, 1.8));
 }
 
+MODEL(eigenvalues) {
+    out[0] = tj_eigvalsh(in[0], false);
+}
+
+TEST(a_library_loads_a_solver_and_reports_its_failure) {
+    tj_tensor *x = TENSOR("f32[2,2]", 2, 1, 1, 2);
+    library model = open_library(trace_model(eigenvalues, NULL, INPUTS(x), 1), back_end_options());
+    tj_tensor *values = dirty_like(sample_tensor("f32[2]"));
+    assert_runs(model, ARGUMENTS(2, ADDRESS(x), ADDRESS(values)));
+    assert_close(values, ARRAY("f32[2]", 1, 3));
+    arguments infinite = ARGUMENTS(2, ADDRESS(tj_div(x, 0)), ADDRESS(values));
+    assert_non_null(strstr(library_run(model, infinite), "eigvalsh: cannot converge"));
+}
+
 MODEL(leading_rows) {
     tj_size count = tj_size_from(tj_sum_all(tj_gt(tj_select(in[0], 1, 0), 0)));
     tj_tensor *rows = tj_narrow(in[0], 0, 0, tj_size_min(tj_size_max(count, 0), tj_dim(in[0], 0)));
@@ -114,6 +128,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_state_belongs_to_the_caller),
         cmocka_unit_test(a_library_has_distances_and_their_gradient),
+        cmocka_unit_test(a_library_loads_a_solver_and_reports_its_failure),
         cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
         cmocka_unit_test(an_output_that_data_sizes_has_a_capacity_and_a_count),
         cmocka_unit_test(a_library_carries_its_fourier_transform),

@@ -20,7 +20,7 @@ from rows import TORCH
 from table import ROWS
 from test_ops import expected, gradients
 
-WITHOUT_EXPORT = "pdist|cdist"
+WITHOUT_EXPORT = "pdist|cdist|eigh|eigvalsh|lstsq"
 
 
 class Exported:
