@@ -6,7 +6,7 @@
 #include "support/support.h"
 
 static double complex sample(int64_t index, int seed) {
-    return CMPLX((double)((index * 7 + seed) % 11) / 4 - 1.1, (double)(index % 5) / 2 - seed);
+    return (double)((index * 7 + seed) % 11) / 4 - 1.1 + ((double)(index % 5) / 2 - seed) * I;
 }
 
 static tj_tensor *samples(tj_dtype dtype, int64_t count, int seed) {
@@ -22,7 +22,7 @@ static void assert_element(tj_tensor *z, int64_t index, double complex expected)
     double imag = NAN;
     assert_ok(tj_item_complex(tj_select(tj_flatten(z, 0, -1), 0, index), &real, &imag));
     double tolerance = tj_options_of(z).dtype == TJ_C128 ? 1e-13 : 1e-5;
-    if (!(cabs(CMPLX(real, imag) - expected) <= tolerance * (1 + cabs(expected))))
+    if (!(cabs(real + imag * I - expected) <= tolerance * (1 + cabs(expected))))
         fail_msg("element %d is %g%+gi, not %g%+gi", (int)index, real, imag, creal(expected),
                  cimag(expected));
 }

@@ -68,7 +68,7 @@ TEST(bad_arguments_are_named) {
     tj_tensor *x = signals(TJ_F32, 2, 1);
     assert_refused(tj_fft(x, 0, 1, TJ_FFT_ORTHO), TJ_INVALID, "fft", "positive");
     assert_refused(tj_irfft(x, -1, 1, TJ_FFT_ORTHO), TJ_INVALID, "irfft", "positive");
-    assert_refused(tj_ifft(x, -1, 1, (tj_fft_norm)7), TJ_INVALID, "ifft", "tj_fft_norm");
+    assert_refused(tj_ifft(x, -1, 2, TJ_FFT_ORTHO), TJ_OUT_OF_RANGE, "ifft", "dimension 2");
     assert_refused(tj_rfft(tj_cast(x, TJ_C64), -1, 0, TJ_FFT_ORTHO), TJ_INVALID, "rfft",
                    "complex64");
     assert_refused(tj_hann_window(3, true, device_options(TJ_I32)), TJ_INVALID, "hann_window",

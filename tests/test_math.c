@@ -119,6 +119,11 @@ TEST(erf_is_within_4_ulp) {
     check_accuracy((function){tj_erf, erf, .max_ulps = 4});
 }
 
+TEST(sin_and_cos_are_within_2_ulp) {
+    check_accuracy((function){tj_sin, sin, .max_ulps = 2});
+    check_accuracy((function){tj_cos, cos, .max_ulps = 2});
+}
+
 static double sigmoid(double x) {
     return 1 / (1 + exp(-x));
 }
@@ -197,6 +202,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(expm1_is_within_4_ulp),
         cmocka_unit_test(log1p_is_within_4_ulp),
         cmocka_unit_test(tanh_is_within_4_ulp),
+        cmocka_unit_test(sin_and_cos_are_within_2_ulp),
         cmocka_unit_test(erf_is_within_4_ulp),
         cmocka_unit_test(sigmoid_is_within_4_ulp),
         cmocka_unit_test(every_float16_widens_exactly),

@@ -40,7 +40,25 @@ static Ir call_libm_for_each_lane(const Builder *b, Op op, tj_dtype dtype, Ir *a
     return ir_get(b, slots[0]);
 }
 
+/* Only the lanes with a huge angle take libm's result, so that none depends on its neighbours. */
+static Ir emit_circular(const Builder *b, Op op, Ir *args) {
+    Ir x = args[0];
+    Ir usual = emit_sine_or_cosine(b, op, x);
+    Ir result = ir_variable(b, LLVMTypeOf(x));
+    LLVMBuildStore(b->at, usual, result);
+    Ir is_huge = ir_less(b, ir_real(x, MAX_INLINE_ANGLE), ir_call(b, "llvm.fabs", &x, 1));
+    Branch branch =
+        ir_if(b, ir_lanes(x) ? ir_call(b, "llvm.vector.reduce.or", &is_huge, 1) : is_huge);
+    Ir exact = call_libm_for_each_lane(b, op, TJ_F32, args);
+    LLVMBuildStore(b->at, ir_select(b, is_huge, exact, usual), result);
+    ir_end_if(b, branch);
+    return ir_get(b, result);
+}
+
 static Ir emit_function(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
+    if (dtype == TJ_F32 && (op == OP_SIN || op == OP_COS)) {
+        return emit_circular(b, op, args);
+    }
     Ir inlined = dtype == TJ_F32 ? emit_inline_function(b, op, args[0]) : NULL;
     return inlined ? inlined : call_libm_for_each_lane(b, op, dtype, args);
 }

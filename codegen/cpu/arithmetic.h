@@ -11,3 +11,8 @@ Ir emit_cast(const Builder *b, Ir value, tj_dtype from, tj_dtype to);
 /* A float32 function as inline code, or NULL if there is none. exp and log are within 2 ulp, the
  * rest within 4. */
 Ir emit_inline_function(const Builder *b, Op op, Ir x);
+/* For float32 angles of a size below this. */
+enum {
+    MAX_INLINE_ANGLE = 1 << 20
+};
+Ir emit_sine_or_cosine(const Builder *b, Op op, Ir single);

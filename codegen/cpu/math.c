@@ -1,4 +1,4 @@
-/* exp, log, tanh, erf and their relatives for float32, without branches or tables. Each polynomial
+/* exp, log, tanh, erf, sin and their relatives for float32, without branches or tables. Each FIT
  * is a weighted minimax fit on the interval that its comment gives, highest power first. */
 #include <math.h>
 
@@ -160,6 +160,28 @@ static Ir emit_erf(const Builder *b, Ir x) {
     Ir beyond = ir_sub(b, bounded, ir_real(x, SEAM));
     Ir far = ir_sub(b, ir_real(x, 1), quick_exp2(b, polynomial(b, beyond, FAR, LENGTH(FAR))));
     return with_sign_of(b, ir_select(b, ir_less(b, ir_real(x, SEAM), bounded), far, near), x);
+}
+
+/* Both are sin(r) for an r within pi / 2 of 0. In float64, a Taylor series is exact enough. */
+Ir emit_sine_or_cosine(const Builder *b, Op op, Ir single) {
+    static const double SERIES[] = {
+        1.0 / 6227020800, -1.0 / 39916800, 1.0 / 362880, -1.0 / 5040, 1.0 / 120, -1.0 / 6, 1};
+    static const double PI_HIGH = 0x1.921fb54p1;
+    static const double PI_LOW = 0x1.10b4611a62633p-29;
+    static const double WIDE_ROUNDER = 0x1.8p52;
+    Ir x = emit_cast(b, single, TJ_F32, TJ_F64);
+    Ir shift = ir_real(x, op == OP_COS ? 0.5 : 0);
+    Ir rounded = ir_add(b, ir_fma(b, x, ir_real(x, M_1_PI), shift), ir_real(x, WIDE_ROUNDER));
+    Ir n = ir_sub(b, ir_sub(b, rounded, ir_real(x, WIDE_ROUNDER)), shift);
+    Ir r = ir_fma(b, n, ir_real(x, -PI_LOW), ir_fma(b, n, ir_real(x, -PI_HIGH), x));
+    Ir sine = ir_mul(b, r, polynomial(b, ir_mul(b, r, r), SERIES, LENGTH(SERIES)));
+
+    /* An odd number of half turns flips the sign. */
+    IrType word = ir_register_type(b, TJ_I64);
+    Ir turns = ir_bitcast(b, rounded, word);
+    Ir sign = LLVMBuildShl(b->at, turns, ir_int(turns, 63), "");
+    Ir bits = LLVMBuildXor(b->at, ir_bitcast(b, sine, word), sign, "");
+    return emit_cast(b, ir_bitcast(b, bits, ir_register_type(b, TJ_F64)), TJ_F64, TJ_F32);
 }
 
 Ir emit_inline_function(const Builder *b, Op op, Ir x) {

@@ -38,7 +38,7 @@ static void fill_roots(Planes roots, int64_t count, int64_t order) {
     enum {
         MAX_FINE = 256
     };
-    double fine[2][MAX_FINE];
+    double fine[2][MAX_FINE] = {0};
     double angle = -2 * M_PI / (double)order;
     int64_t fine_count = min_i64((int64_t)sqrt((double)count) + 1, MAX_FINE);
     for (int64_t k = 0; k < fine_count; k++) {

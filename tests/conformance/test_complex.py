@@ -32,7 +32,7 @@ GROUPS = {
         "z.T.contiguous()", "z[:, 1::2] * 1", "t.cat([z, w, r], 1)", "t.stack([z, w])", "z.flip(1)",
         "z.tril()", "z[:, i]", "z.index_add(1, i, w)", "z.masked_fill(r > 0, 1j)",
         "t.pad(z, (1, 2))", "z.real + z.imag", "t.view_as_real(z * w).flatten(1)",
-        "t.view_as_complex(t.stack([r, r * 2], -1)) * z", "z.roll(1, 0)",
+        "t.view_as_complex(t.stack([r, r * 2], -1)) * z", "z.roll(1, 0)", "z[r > 0]",
     ],
 }
 WRITES = [
@@ -45,6 +45,7 @@ REFUSED = [
     "z.argmax()", "t.relu(z)", "t.softmax(z, 0)", "t.erf(z)", "z.clamp(0, 1)", "z.topk(1)",
     "r.add_(z)", "r.fill_(1j)", "r.imag", "t.complex(r, r.double())", "t.view_as_complex(r)",
     "t.full((1,), 1e300j, dtype=t.complex64)", "float(z[0, 0])",
+    "t.lerp(r, r, 1j)", "r.index_fill(1, i, 1j)", "r.__setitem__(0, 1j)", "r.__setitem__(i, 1j)",
 ]
 # fmt: on
 

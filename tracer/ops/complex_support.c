@@ -14,13 +14,26 @@ static const char TAKERS[] =
     " reshape flatten permute transpose movedim expand squeeze unsqueeze"
     " slice narrow select chunk split split_with_sizes unbind cat stack"
     " flip roll repeat tile repeat_interleave tril triu pad"
-    " gather index index_select embedding masked_fill scatter scatter_add"
+    " gather index index_select embedding masked_fill masked_select nonzero scatter scatter_add"
     " index_put index_copy index_add index_fill ";
 
-static bool is_listed(const char *name) {
+/* These would cast a complex number to the dtype of a real first operand. */
+static const char CONVERTERS[] = " copy scatter index_fill index_put lerp ";
+
+static bool is_listed(const char *list, const char *name) {
     int length = (int)strlen(name);
     length -= name[length - 1] == '_';
-    return strstr(TAKERS, arena_format(&current_trace()->arena, " %.*s ", length, name)) != NULL;
+    return strstr(list, arena_format(&current_trace()->arena, " %.*s ", length, name)) != NULL;
+}
+
+static void refuse_lossy_number(const Call *call) {
+    for (size_t i = 1; i < call->tensor_count; i++) {
+        const tj_tensor *number = call->tensors[i];
+        if (number->is_number && dtype_is_complex(number->dtype)) {
+            abandon(TJ_INVALID, "a complex number does not fit %s",
+                    tj_dtype_name(call->tensors[0]->dtype));
+        }
+    }
 }
 
 void refuse_unless_complex_is_taken(const Call *call) {
@@ -28,7 +41,13 @@ void refuse_unless_complex_is_taken(const Call *call) {
     for (size_t i = 0; i < call->tensor_count && !dtype_is_complex(dtype); i++) {
         dtype = call->tensors[i]->dtype;
     }
-    if (dtype_is_complex(dtype) && !is_listed(call->name) && !has_complex_function(call->name)) {
+    if (!dtype_is_complex(dtype)) {
+        return;
+    }
+    if (!is_listed(TAKERS, call->name) && !has_complex_function(call->name)) {
         abandon(TJ_INVALID, "does not take %s", tj_dtype_name(dtype));
+    }
+    if (is_listed(CONVERTERS, call->name) && !dtype_is_complex(call->tensors[0]->dtype)) {
+        refuse_lossy_number(call);
     }
 }
