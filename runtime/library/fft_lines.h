@@ -102,7 +102,7 @@ static void prepare(Transform *t, Real *room, int64_t batch) {
         t->real_roots = take_planes(&room, t->length / 2 + 1);
         fill_roots(t->real_roots, t->length / 2 + 1, t->call.length);
     }
-    if (t->padded > t->length) {
+    if (t->padded != t->length) {
         t->chirp = take_planes(&room, t->length);
         t->filter = take_planes(&room, t->padded);
         prepare_convolution(t);
@@ -244,8 +244,9 @@ FOR_EACH_VECTOR_WIDTH static void run_batch(Transform *t, int64_t first) {
 }
 
 static void run_tasks(const int64_t *arguments, int64_t begin, int64_t end) {
-    Transform t = {0};
-    memcpy(&t.call, arguments, sizeof t.call);
+    Fft call;
+    memcpy(&call, arguments, sizeof call);
+    Transform t = {.call = call};
     int64_t line = begin * t.call.lines_per_task;
     int64_t last = min_i64(end * t.call.lines_per_task, t.call.lines);
     bool batches = t.call.length <= FFT_LONGEST_BATCHED && last - line >= LANES;

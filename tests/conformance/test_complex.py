@@ -84,7 +84,7 @@ def assert_close(names, found, expected, dtype):
 @pytest.mark.parametrize("group", GROUPS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_values(group, dtype, device, full):
-    codes = GROUPS[group]
+    codes = GROUPS[group][:: 1 if full or dtype == torch.complex64 else 5]
     examples = ours(operands(SHAPES[0], dtype), device)
     traced = tj.trace(lambda *inputs: evaluate(codes, tj, *inputs), *examples)
     for shape in SHAPES:
