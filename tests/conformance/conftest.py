@@ -18,6 +18,12 @@ def pytest_configure(config):
     sys.path.insert(0, str(config.getoption("build").resolve() / "python"))
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Exporting and installing are the same whichever device there is."""
+    is_for_any_device = collection_path.stem in {"test_onnx_export", "test_python_install"}
+    return (is_for_any_device and config.getoption("device") != "cpu") or None
+
+
 @pytest.fixture(scope="session")
 def device(pytestconfig):
     return pytestconfig.getoption("device")

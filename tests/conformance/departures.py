@@ -6,6 +6,10 @@ difference: `CODE | SHAPES | KIND [MODE DTYPES LAYOUT VALUES SIZES] DETAIL`.
 
 import re
 
+import torch
+
+IS_OLDER_PYTORCH = torch.__version__ < "2.16"
+
 # fmt: off
 DEPARTURES = {
     "A bool counts as 0 or 1 where PyTorch has no kernel for it and the meaning is clear.":
@@ -56,8 +60,29 @@ DEPARTURES = {
         r"scatter_reduce.*'prod'.* refuses \[gradient",
     "A variance with no degrees of freedom is NaN, and so is its gradient.":
         r"var\(1, correction=2.* values \[gradient .*ones",
+    "cuDNN skips a convolution's padding, where PyTorch on the CPU multiplies it by a weight.":
+        r"conv.d.*padding.* values .*special.* for nan",
+}
+
+# What PyTorch 2.11, which many GPU machines have, does differently from the pinned release.
+IN_OLDER_PYTORCH = {
+    "An input on a bound of clamp gets the whole gradient.":
+        r"clamp.* values \[gradient .*ties",
+    "hardtanh refuses an unsigned dtype.":
+        r"hardtanh.* accepts .*unsigned type",
+    "softshrink keeps the sign of a zero.":
+        r"softshrink.* zeros ",
+    "An empty group gives its weight a NaN gradient.":
+        r"group_norm.* values \[gradient .*no columns.* for nan",
+    "cumprod's gradient fails at a zero if the dtype changes.":
+        r"cumprod.* accepts .*masked_scatter",
+    "An index is checked even if no element is moved.":
+        r"= 3.* accepts .*out of bounds for dimension with size 0",
 }
 # fmt: on
+
+if IS_OLDER_PYTORCH:
+    DEPARTURES |= IN_OLDER_PYTORCH
 
 
 def is_deliberate(description):

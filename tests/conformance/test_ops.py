@@ -16,6 +16,7 @@ from compare import (
     torch_outcome,
     type_of,
 )
+from departures import IS_OLDER_PYTORCH
 from operands import DTYPES, FLOATS, LAYOUTS, SIZES, Trial
 from rows import TORCH
 from table import REFUSED, ROWS
@@ -93,6 +94,8 @@ def check_replays(report, mode, run, trial, kinds, device):
     traced = our_outcome(lambda *inputs: tj.trace(partial(run, tj), *inputs), examples)
     for sizes, values in itertools.product(SIZES, kinds):
         each = replace(trial, sizes=sizes, values=values)
+        if IS_OLDER_PYTORCH and mode == "gradient" and "pdist" in str(row) and "no " in sizes:
+            continue  # it crashes
         theirs = expected(row, each, run)
         ours = (
             traced if traced.error else our_outcome(traced.results, inputs_for(row, each, device))
