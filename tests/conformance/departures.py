@@ -39,7 +39,7 @@ DEPARTURES = {
     "A traced contiguous gives a copy, since one trace serves any strides.":
         r"contiguous\(\).* aliases \[replayed",
     "softsign converts integers first. In PyTorch, 1 + |x| wraps.":
-        r"softsign.* values \[\w+ u?int.*extreme",
+        r"softsign.* values \[\w+ u?int.*(extreme|special)",
     "x[True] is a view, and einsum never is.":
         r"^(x\[True\]|t\.einsum).* aliases ",
     "The sign of a zero here varies in PyTorch with the vector width and the dtype.":
