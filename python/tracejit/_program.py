@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ._call import call, listing
+from ._dtypes import device, device_from_c
 from ._library import ffi, lib, text_of
 from ._structure import Signature
 from ._tensor import Tensor
@@ -51,6 +52,11 @@ class Program:
     def run_into(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         """Writes into `outputs`, which must have the results' shapes and dtypes."""
         call("run_into", self._program, inputs, len(inputs), outputs, len(outputs))
+
+    def input_device(self, index: int) -> device:
+        """Where a run needs this input. Sizes stay on the CPU, even in a program for a GPU."""
+        options = lib.tj_program_input_options(self._program, index)
+        return device_from_c(options.device)
 
     @property
     def kernel_count(self) -> int:

@@ -1,7 +1,7 @@
 """ONNX's own node tests, through `tracejit run`.
 
-Each must give ONNX's results, or be refused cleanly if onnx_refused.txt lists it. This file needs
-only numpy, onnx, pytest and the command, so it also runs where PyTorch and a compiler are missing.
+Each must give ONNX's results, or be refused cleanly if onnx_refused.txt lists it. A GPU takes them
+through the Python module instead, since starting CUDA for each would take many minutes.
 """
 
 import json
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import tracejit as tj
 from onnx import TensorProto, helper, numpy_helper
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
@@ -92,6 +93,17 @@ def folder():
         yield Path(name)
 
 
+def run_in_this_process(model, given, found, device):
+    tensors = tj.safetensors.load_file(given)
+    graph = tj.load(model, tensors)
+    program = graph.compile(device=device)
+    inputs = [tensors[name].to(program.input_device(i)) for i, name in enumerate(graph.input_names)]
+    results = program.run(inputs)
+    results = [results] if isinstance(results, tj.Tensor) else results
+    tj.safetensors.save_file(dict(zip(graph.output_names, results, strict=True)), found)
+
+
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", NAMES)
 def test_node(name, command, device, folder):
     model = CASES / name / "model.onnx"
@@ -99,18 +111,21 @@ def test_node(name, command, device, folder):
     graph = onnx.load(model).graph
     given, found = folder / "in.safetensors", folder / "out.safetensors"
     save_tensors(given, stored_tensors(data, "input", graph.input))
-    run = subprocess.run(
-        [command, "run", model, "-i", given, "-o", found, "--device", device],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    if name in REFUSED:
-        assert run.returncode == 1, "it is listed as refused"
-        assert str(model) in run.stderr and "not supported" in run.stderr
-        assert not found.exists()
-        return
-    assert run.returncode == 0, run.stderr
+    if device == "cpu" or name in REFUSED:
+        run = subprocess.run(
+            [command, "run", model, "-i", given, "-o", found],
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        if name in REFUSED:
+            assert run.returncode == 1, "it is listed as refused"
+            assert str(model) in run.stderr and "not supported" in run.stderr
+            assert not found.exists()
+            return
+        assert run.returncode == 0, run.stderr
+    else:
+        run_in_this_process(model, given, found, device)
     outputs = load_tensors(found)
     expected = stored_tensors(data, "output", graph.output)
     assert set(outputs) == set(expected) == {port.name for port in graph.output}
