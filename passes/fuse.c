@@ -2,191 +2,10 @@
 #include "passes/fusion.h"
 #include "runtime/debug.h"
 
-static Arena *arena_of(const Fusion *fusion) {
-    return fusion->graph->arena;
-}
-
-Group *fusion_new_group(Fusion *fusion, const Shape *shape) {
-    Group *group = NEW(arena_of(fusion), Group, 1);
-    group->shape = shape;
-    group->library_matmul = NO_NODE;
-    group->read = NO_NODE;
-    for (int d = 0; d < shape->rank; d++) {
-        group->extents[d] = shape->dims[d];
-        group->axes |= size_is(shape->dims[d], 1) ? 0 : BIT(d);
-    }
-    group->id = PUSH(arena_of(fusion), fusion->groups, group);
-    return group;
-}
-
-/* Constants take no argument of a launch. */
-static bool may_become_load(const Fusion *fusion, NodeId id) {
-    return graph_node(fusion->graph, id)->op != OP_CONSTANT;
-}
-
-/* A slice of a dimension of size 1 has an axis if it may be empty, but the element has none. */
-static Shape index_within(const Fusion *fusion, const Shape *shape, const Shape *index) {
-    Shape own = {.rank = shape->rank};
-    for (int d = 0; d < shape->rank; d++) {
-        own.dims[d] =
-            size_is(shape->dims[d], 1) ? size_constant(fusion->graph->sizes, 0) : index->dims[d];
-    }
-    return own;
-}
-
-static Request *request_element(Fusion *fusion, Group *group, NodeId id, const Shape *index) {
-    Shape own = index_within(fusion, graph_node(fusion->graph, id)->shape, index);
-    int64_t key[TJ_MAX_RANK + 2] = {group->id, id};
-    for (int d = 0; d < own.rank; d++) {
-        key[d + 2] = own.dims[d]->id;
-    }
-    TableValue *entry = table_at(arena_of(fusion), &fusion->requests, key, own.rank + 2);
-    NodeState *state = &fusion->nodes[id];
-    if (!entry->is_set) {
-        Request *request = NEW(arena_of(fusion), Request, 1);
-        *request = (Request){.group = group, .node = id, .index = own, .value = NO_VALUE};
-        entry->index = PUSH(arena_of(fusion), state->requests, request);
-        entry->is_set = true;
-        group->open_requests += may_become_load(fusion, id);
-    }
-    return state->requests.items[entry->index];
-}
-
-Request *request_whole(Fusion *fusion, Group *group, NodeId id) {
-    Shape index = shape_identity_index(graph_node(fusion->graph, id)->shape);
-    return request_element(fusion, group, id, &index);
-}
-
-static void request_operand(Fusion *fusion, Request *user, int position, const Shape *index) {
-    const Node *node = graph_node(fusion->graph, user->node);
-    Request *operand = request_element(fusion, user->group, node->args[position], index);
-    operand->in_range |= user->in_range || node_is(node, CLASS_REDUCTION);
-    user->operands[position] = operand;
-}
-
-static void read_directly(Fusion *fusion, const Group *group, NodeId user, int position,
-                          Access access) {
-    NodeState *memory = &fusion->nodes[access.memory];
-    memory->first_direct_reader = (int)max_i64(memory->first_direct_reader, group->id + 1);
-    PUSH(arena_of(fusion), memory->direct_readers, group->id);
-    fusion->nodes[user].operands[position] = access;
-}
-
-/* The index with the group's range in place of the reduced dimensions. */
-static Shape index_over_range(Group *group, const Shape *index, const Shape *operand,
-                              int64_t reduced) {
-    bool grows_range = group->range == 0;
-    uint32_t unused = group->range;
-    Shape result = *index;
-    for (int d = 0; d < operand->rank; d++) {
-        if (!(reduced & BIT(d))) {
-            continue;
-        }
-        int axis = grows_range ? TJ_MAX_RANK + d : __builtin_ctz(unused);
-        unused &= unused - 1;
-        group->extents[axis] = operand->dims[d];
-        group->axes |= BIT(axis);
-        group->range |= BIT(axis);
-        result.dims[d] = size_axis(axis, operand->dims[d]);
-    }
-    return result;
-}
-
-static void compute_reduction(Fusion *fusion, Request *request, const Node *node) {
-    why_not_reduce(fusion, request, &request->group->range);
-    const Shape *operand = graph_arg(fusion->graph, node, 0)->shape;
-    request->range_index =
-        index_over_range(request->group, &request->index, operand, node->reduced);
-    request_operand(fusion, request, 0, &request->range_index);
-}
-
-static void compute_matmul(Fusion *fusion, Request *request, const Node *node) {
-    const Shape *left = graph_arg(fusion->graph, node, 0)->shape;
-    Group *group = request->group;
-    group->has_matmul = true;
-    request->range_index = index_over_range(group, &request->index, left, BIT(left->rank - 1));
-    for (int i = 0; i < 2; i++) {
-        read_directly(fusion, group, request->node, i, access_strided(fusion, node->args[i]));
-    }
-}
-
-static void compute_conv(Fusion *fusion, Request *request, const Node *node) {
-    const Shape *weight = graph_arg(fusion->graph, node, 1)->shape;
-    Group *group = request->group;
-    Shape index = {weight->rank, {request->index.dims[1]}};
-    uint32_t summed = 0;
-    for (int d = 1; d < weight->rank; d++) {
-        index.dims[d] = size_constant(fusion->graph->sizes, 0);
-        summed |= size_is(weight->dims[d], 1) ? 0 : BIT(d);
-    }
-    group->has_matmul = true;
-    request->range_index = index_over_range(group, &index, weight, summed ? summed : BIT(1));
-    NodeId image = under_padding(fusion->graph, node->args[0], NO_NODE);
-    read_directly(fusion, group, request->node, 0, access_rows(fusion, image, weight->rank - 1));
-    read_directly(fusion, group, request->node, 1, access_rows(fusion, node->args[1], 1));
-}
-
-static void compute_pad(Fusion *fusion, Request *request, const Node *node) {
-    NodeId source = under_padding(fusion->graph, request->node, node->args[1]);
-    read_directly(fusion, request->group, request->node, 0, access_strided(fusion, source));
-    request->group->open_requests++;
-    request_operand(fusion, request, 1, &request->index);
-}
-
-static void compute_from_pair(Fusion *fusion, Request *request, const Node *node) {
-    Shape index = request->index;
-    index.rank++;
-    for (int part = 0; part < 2; part++) {
-        index.dims[index.rank - 1] = size_constant(fusion->graph->sizes, part);
-        request->operands[part] = request_element(fusion, request->group, node->args[0], &index);
-        request->operands[part]->in_range |= request->in_range;
-    }
-}
-
-static bool is_product(const Node *node) {
-    return node->op == OP_MATMUL || op_is_convolution(node->op);
-}
-
-static void compute(Fusion *fusion, Request *request) {
-    const Node *node = graph_node(fusion->graph, request->node);
-    Group *group = request->group;
-    PUSH(arena_of(fusion), group->requests, request);
-    group->open_requests -= may_become_load(fusion, request->node);
-    /* An inline function is many instructions to compile. */
-    group->computed += (int)min_i64(op_info(node->op)->cost, 8);
-    if (node_is(node, CLASS_VIEW)) {
-        Shape index = graph_view_index(fusion->graph, node, &request->index);
-        request_operand(fusion, request, 0, &index);
-    } else if (node_is(node, CLASS_REDUCTION)) {
-        compute_reduction(fusion, request, node);
-    } else if (node->op == OP_MATMUL) {
-        compute_matmul(fusion, request, node);
-    } else if (node->op == OP_WRITE) {
-        request_operand(fusion, request, 1, &request->index);
-    } else if (node->op == OP_CONV) {
-        compute_conv(fusion, request, node);
-    } else if (node->op == OP_PAD) {
-        compute_pad(fusion, request, node);
-    } else if (node->op == OP_VIEW_AS_COMPLEX) {
-        compute_from_pair(fusion, request, node);
-    } else if (node->op == OP_VIEW_AS_REAL) {
-        read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
-        group->open_requests++;
-    } else if (node->op == OP_GATHER) {
-        read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
-        group->open_requests++;
-        request_operand(fusion, request, 1, &request->index);
-    } else {
-        for (int i = 0; i < node->arg_count; i++) {
-            request_operand(fusion, request, i, &request->index);
-        }
-    }
-}
-
 static const char *why_not_compute(const Fusion *fusion, const Request *request) {
     const Node *node = graph_node(fusion->graph, request->node);
     const char *reason = why_not_grow(request);
-    if (!reason && is_product(node)) {
+    if (!reason && node_is_product(node)) {
         reason = why_not_multiply(fusion, request);
     }
     if (!reason && node_is(node, CLASS_REDUCTION)) {
@@ -212,7 +31,7 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
     if (state->is_isolated) {
         return "what it reads is about to be overwritten";
     }
-    if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || is_product(node))) {
+    if (state->requests.count > 1 && (node_is(node, CLASS_REDUCTION) || node_is_product(node))) {
         return "it is needed at several places";
     }
     for (int i = 0; i < state->requests.count; i++) {
@@ -229,7 +48,7 @@ static void add_store(Fusion *fusion, Request *request, NodeId memory, const Sha
                       uint32_t axes) {
     Placement placement = memory_placement(fusion, memory);
     Store store = {request, memory, placement_address(&placement, index), .axes = axes};
-    PUSH(arena_of(fusion), request->group->stores, store);
+    PUSH(fusion->graph->arena, request->group->stores, store);
 }
 
 /* The id of the earliest group that reads the node other than by `except`, or -1. */
@@ -269,7 +88,7 @@ static Request *find_host(const Fusion *fusion, NodeId id, uint32_t *axes) {
 static Group *sibling_or_new_group(Fusion *fusion, NodeId id) {
     const Shape *shape = graph_node(fusion->graph, id)->shape;
     int64_t key[] = {family_of(fusion, id), key_of(shape)};
-    TableValue *latest = table_at(arena_of(fusion), &fusion->latest_groups, key, LENGTH(key));
+    TableValue *latest = table_at(fusion->graph->arena, &fusion->latest_groups, key, LENGTH(key));
     if (latest->is_set && latest->index > first_reader(&fusion->nodes[id], NULL)) {
         Group *sibling = fusion->groups.items[latest->index];
         Request trial = {.group = sibling, .node = id, .index = shape_identity_index(shape)};
@@ -293,7 +112,7 @@ static Request *compute_once(Fusion *fusion, NodeId id) {
         axes = request->group->axes & (BIT(TJ_MAX_RANK) - 1);
     }
     add_store(fusion, request, id, &request->index, axes);
-    compute(fusion, request);
+    compute_request(fusion, request);
     return request;
 }
 
@@ -333,7 +152,7 @@ static Request *fill_memory(Fusion *fusion, NodeId id) {
         call_routine(fusion, id);
     } else if (node_is_patch(node)) {
         write_patch(fusion, id);
-    } else if (is_product(node) && fusion->target.device.type == TJ_CUDA) {
+    } else if (node_is_product(node) && fusion->target.device.type == TJ_CUDA) {
         call_library(fusion, id);
     } else {
         return compute_once(fusion, id);
@@ -346,10 +165,10 @@ static Request *fill_and_note_writers(Fusion *fusion, NodeId id) {
     int first_new = fusion->groups.count;
     Request *computing = fill_memory(fusion, id);
     if (computing) {
-        PUSH(arena_of(fusion), state->writers, computing->group->id);
+        PUSH(fusion->graph->arena, state->writers, computing->group->id);
     }
     for (int group = first_new; !computing && group < fusion->groups.count; group++) {
-        PUSH(arena_of(fusion), state->writers, group);
+        PUSH(fusion->graph->arena, state->writers, group);
     }
     if (node_is_read(graph_node(fusion->graph, id))) {
         fusion->groups.items[first_new]->read = id;
@@ -376,10 +195,10 @@ static void visit(Fusion *fusion, NodeId id) {
     for (int i = 0; i < state->requests.count; i++) {
         Request *request = state->requests.items[i];
         if (inlines) {
-            compute(fusion, request);
+            compute_request(fusion, request);
         } else if (request != computing) {
             request->is_loaded = true;
-            PUSH(arena_of(fusion), request->group->requests, request);
+            PUSH(fusion->graph->arena, request->group->requests, request);
         }
     }
 }

@@ -119,10 +119,14 @@ typedef struct {
 
 Procedure *lower(const Fusion *fusion);
 
-/* ---- fuse.c */
+/* ---- fusion_requests.c */
 
 Group *fusion_new_group(Fusion *fusion, const Shape *shape);
 Request *request_whole(Fusion *fusion, Group *group, NodeId id);
+void read_directly(Fusion *fusion, const Group *group, NodeId user, int position, Access access);
+/* Computes the element in the group that asked, which passes the request on to the operands. */
+void compute_request(Fusion *fusion, Request *request);
+bool node_is_product(const Node *node);
 
 /* ---- fuse_patches.c */
 
