@@ -1,4 +1,4 @@
-add_executable(tracejit_bench array.c check.c main.c measure.c models.c reference.c suite.c)
+add_executable(tracejit_bench array.c check.c index.c main.c measure.c models.c reference.c suite.c)
 target_link_libraries(tracejit_bench PRIVATE TraceJIT::tracejit m)
 
 add_executable(tracejit_aot_bench aot.c)

@@ -41,14 +41,18 @@ static void fill_positive(float *values, int64_t count, uint64_t *state) {
         values[i] = uniform(state) + 0.1F;
 }
 
-static void fill_token_ids(int64_t *ids, int64_t count, uint64_t *state) {
+static void fill_integers(int64_t *ids, int64_t count, int64_t limit, uint64_t *state) {
     for (int64_t i = 0; i < count; i++)
-        ids[i] = (int64_t)((double)uniform(state) * VOCABULARY);
+        ids[i] = (int64_t)((double)uniform(state) * (double)limit);
+}
+
+bool draws_integers(distribution kind) {
+    return kind == BITS || kind == TOKEN_IDS;
 }
 
 array array_random(extents shape, distribution kind, uint64_t seed) {
     int64_t count = extents_count(shape);
-    void *data = allocate(count, kind == TOKEN_IDS ? sizeof(int64_t) : sizeof(float));
+    void *data = allocate(count, draws_integers(kind) ? sizeof(int64_t) : sizeof(float));
     switch (kind) {
     case NORMAL:
         fill_normal(data, count, &seed);
@@ -56,8 +60,9 @@ array array_random(extents shape, distribution kind, uint64_t seed) {
     case POSITIVE:
         fill_positive(data, count, &seed);
         break;
+    case BITS:
     case TOKEN_IDS:
-        fill_token_ids(data, count, &seed);
+        fill_integers(data, count, kind == BITS ? 2 : VOCABULARY, &seed);
         break;
     }
     return (array){shape, data};

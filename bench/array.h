@@ -1,6 +1,7 @@
 /* Row-major host arrays of random data: the inputs of a workload and of its reference. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MAX_EXTENTS 2
@@ -13,6 +14,7 @@ typedef struct {
 typedef enum {
     NORMAL,   /* float32, standard normal */
     POSITIVE, /* float32, uniform in [0.1, 1.1) */
+    BITS,     /* int64, 0 or 1 */
     TOKEN_IDS /* int64, uniform in [0, VOCABULARY) */
 } distribution;
 
@@ -26,5 +28,6 @@ typedef struct {
 int extents_rank(extents shape);
 int64_t extents_count(extents shape);
 
+bool draws_integers(distribution kind);
 /* The same seed gives the same data, which the caller frees. Exits when out of memory. */
 array array_random(extents shape, distribution kind, uint64_t seed);

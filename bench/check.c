@@ -75,6 +75,10 @@ static void check_values(const workload *work, size_t output, const array *input
 
 void check_outputs(const workload *work, int64_t rows, const array *inputs,
                    tj_tensor *const *outputs) {
+    if (work->check) {
+        work->check(inputs, outputs);
+        return;
+    }
     for (size_t i = 0; i < workload_output_count(work); i++) {
         extents shape = extents_at(work->outputs[i].sizes, rows);
         if (tj_options_of(outputs[i]).dtype != TJ_F32 || !has_shape(outputs[i], shape))

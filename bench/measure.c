@@ -39,7 +39,7 @@ static void make_inputs(trial *t) {
     int64_t example_rows = t->rows / 2 + 3;
     for (size_t i = 0; i < t->input_count; i++) {
         const input_spec *spec = &t->work->inputs[i];
-        tj_dtype dtype = spec->kind == TOKEN_IDS ? TJ_I64 : TJ_F32;
+        tj_dtype dtype = draws_integers(spec->kind) ? TJ_I64 : TJ_F32;
         tj_options options = {.device = t->device, .dtype = dtype};
         array host = array_random(extents_at(spec->sizes, t->rows), spec->kind, i + 1);
         t->host_inputs[i] = host;

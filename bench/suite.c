@@ -1,5 +1,6 @@
 #include "suite.h"
 
+#include "index.h"
 #include "models.h"
 
 #define PDIST(rows, columns, on_cpu)                                                               \
@@ -112,6 +113,29 @@ const workload suite[] = {
                 {NORMAL, {10}}},
      .outputs = {{reference_mlp, {ROWS, 10}}},
      .magnifies_rounding = true},
+    {.name = "unique_rows",
+     .group = "index",
+     .model = model_unique_rows,
+     .cpu_rows = 1000,
+     .gpu_rows = 1000,
+     .inputs = {{BITS, {ROWS, 1000}}},
+     .check = check_unique_rows,
+     .checked_outputs = 2},
+    {.name = "sort",
+     .group = "index",
+     .model = model_sort,
+     .cpu_rows = 1 << 18,
+     .gpu_rows = 64 << 18,
+     .inputs = {{NORMAL, {ROWS}}},
+     .check = check_sort,
+     .checked_outputs = 2},
+    {.name = "embedding_backward",
+     .group = "index",
+     .model = model_embedding_backward,
+     .cpu_rows = 4096,
+     .gpu_rows = 8 * 4096,
+     .inputs = {{NORMAL, {ROWS, 768}}, {TOKEN_IDS, {ROWS}}},
+     .outputs = {{reference_embedding_backward, {VOCABULARY, 768}}}},
     {.name = "matmul_1024",
      .group = "matmul",
      .model = model_matmul,
@@ -144,7 +168,7 @@ size_t workload_input_count(const workload *work) {
 }
 
 size_t workload_output_count(const workload *work) {
-    size_t count = 0;
+    size_t count = work->checked_outputs;
     while (count < MAX_OUTPUTS && work->outputs[count].expected)
         count++;
     return count;

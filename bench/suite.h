@@ -6,7 +6,7 @@
 
 #include <tracejit/tracejit.h>
 
-#define SUITE_SIZE 21
+#define SUITE_SIZE 24
 #define MAX_INPUTS 7
 #define MAX_OUTPUTS 3
 
@@ -31,6 +31,9 @@ typedef struct {
     int64_t gpu_rows;
     input_spec inputs[MAX_INPUTS];
     output_spec outputs[MAX_OUTPUTS];
+    /* In place of `outputs`, for results that are checked together. */
+    void (*check)(const array *inputs, tj_tensor *const *outputs);
+    size_t checked_outputs;
     bool magnifies_rounding; /* so that its check must be looser */
 } workload;
 

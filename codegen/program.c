@@ -48,7 +48,8 @@ Procedure *procedure_for(const tj_program *program, const StridePattern *pattern
         inputs[i] = stride_pattern_placement(patterns[i], input, graph->sizes);
     }
     Target target = target_of(program);
-    Procedure *procedure = fuse_and_lower(expand_convolutions(graph, target), inputs, target);
+    graph = group_scatters_by_sorting(expand_convolutions(graph, target), target);
+    Procedure *procedure = fuse_and_lower(graph, inputs, target);
     schedule(procedure);
     return procedure;
 }

@@ -44,7 +44,9 @@ typedef struct {
         uint8_t order[TJ_MAX_RANK]; /* permute */
         const Convolution *convolution;
     };
-    const Size *size; /* size: the value; slice, pad: the start; windows: the dilation */
+    /* size: the value; slice, pad: the start; windows: the dilation; argsort, inside passes: NULL,
+     * or the highest of keys that are not negative */
+    const Size *size;
     union {
         int64_t step;       /* slice, windows; negative only inside passes */
         int64_t descending; /* argsort */

@@ -40,6 +40,7 @@ typedef struct {
     int64_t word;     /* a constant; an axis; the binding of an argument or of a buffer */
     const Size *size; /* of OP_SIZE */
     Combine combine;  /* of a put */
+    bool is_grouped;  /* a put whose equal offsets are adjacent along the range */
     bool spans_range; /* a store that happens all along the inner axes */
 
     uint32_t axes;      /* that it depends on */
@@ -64,6 +65,7 @@ typedef enum {
     SCHEDULE_ROWS,       /* vectors along the range */
     SCHEDULE_COLUMNS,    /* vectors across an outer axis, the range walked step by step */
     SCHEDULE_SCATTER,    /* a put; the range is walked in order */
+    SCHEDULE_GROUPS,     /* CUDA: a grouped put; each group is walked in order */
     SCHEDULE_CONTRACTION /* a dot in register tiles, over packed panels */
 } ScheduleKind;
 

@@ -4,10 +4,13 @@
 #include "ir/kernel.h"
 
 static void print_schedule(Text *text, const Schedule *schedule) {
-    static const char *const NAMES[] = {
-        [SCHEDULE_FLAT] = "flat",       [SCHEDULE_TILES] = "tiles",
-        [SCHEDULE_ROWS] = "rows",       [SCHEDULE_COLUMNS] = "columns",
-        [SCHEDULE_SCATTER] = "scatter", [SCHEDULE_CONTRACTION] = "contraction"};
+    static const char *const NAMES[] = {[SCHEDULE_FLAT] = "flat",
+                                        [SCHEDULE_TILES] = "tiles",
+                                        [SCHEDULE_ROWS] = "rows",
+                                        [SCHEDULE_COLUMNS] = "columns",
+                                        [SCHEDULE_SCATTER] = "scatter",
+                                        [SCHEDULE_GROUPS] = "groups",
+                                        [SCHEDULE_CONTRACTION] = "contraction"};
     text_add(text, "  schedule %s, %d lanes along i%d", NAMES[schedule->kind], schedule->lanes,
              schedule->vector_axis);
     if (schedule->row_axis != NO_AXIS) {
@@ -64,9 +67,15 @@ static void print_value(Text *text, const Kernel *kernel, ValueId id) {
 
 void kernel_print(Text *text, const Kernel *kernel) {
     if (kernel->routine.kind != ROUTINE_NONE) {
+        static const char *const STAGES[] = {[ROUTINE_RADIX_SORT] = ", by digits",
+                                             [ROUTINE_RADIX_COUNT] = ", counting digits",
+                                             [ROUTINE_RADIX_PLACE] = ", placing digits",
+                                             [ROUTINE_RADIX_CLEAR] = ", clearing counts",
+                                             [ROUTINE_MERGE_RUNS] = ", merging"};
+        int kind = kernel->routine.kind;
         text_add(text, "  routine %s of %s%s\n", op_info(kernel->routine.op)->name,
                  tj_dtype_name(kernel->routine.dtype),
-                 kernel->routine.kind == ROUTINE_MERGE_RUNS ? ", merging" : "");
+                 kind < LENGTH(STAGES) && STAGES[kind] ? STAGES[kind] : "");
         return;
     }
     for (int axis = 0; axis < kernel->axis_count; axis++) {

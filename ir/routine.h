@@ -15,8 +15,12 @@ typedef enum {
     ROUTINE_SCAN,
     ROUTINE_ARGSORT,
     ROUTINE_LEXSORT,
-    ROUTINE_FFT,       /* CPU */
-    ROUTINE_MERGE_RUNS /* CUDA */
+    ROUTINE_FFT, /* CPU */
+    ROUTINE_RADIX_SORT,
+    ROUTINE_RADIX_COUNT, /* CUDA */
+    ROUTINE_RADIX_PLACE, /* CUDA */
+    ROUTINE_RADIX_CLEAR, /* CUDA */
+    ROUTINE_MERGE_RUNS   /* CUDA */
 } RoutineKind;
 
 typedef struct {

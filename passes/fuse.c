@@ -25,7 +25,7 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
     if (node->op == OP_CAT || node_is_patch(node)) {
         return "its pieces are written in place";
     }
-    if (op_is_routine(node->op)) {
+    if (op_is_routine(node->op) || is_sorted_values(fusion, id)) {
         return "a routine computes it";
     }
     if (state->is_isolated) {
@@ -139,6 +139,14 @@ static void call_routine(Fusion *fusion, NodeId id) {
     }
 }
 
+/* The group launches nothing, but makes those that read it wait for the sort. */
+static void follow_sort(Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    Group *group = fusion_new_group(fusion, node->shape);
+    group->library_matmul = id;
+    read_directly(fusion, group, id, 1, access_row_major(fusion, node->args[1]));
+}
+
 /* Returns the request that computes the node, if there is one. */
 static Request *fill_memory(Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
@@ -150,6 +158,8 @@ static Request *fill_memory(Fusion *fusion, NodeId id) {
         write_pieces(fusion, id);
     } else if (op_is_routine(node->op)) {
         call_routine(fusion, id);
+    } else if (is_sorted_values(fusion, id)) {
+        follow_sort(fusion, id);
     } else if (node_is_patch(node)) {
         write_patch(fusion, id);
     } else if (node_is_product(node) && fusion->target.device.type == TJ_CUDA) {

@@ -172,3 +172,13 @@ const char *why_not_add_pass(const Fusion *fusion, const Request *request, uint3
     }
     return NULL;
 }
+
+bool is_sorted_values(const Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    if (node->op != OP_GATHER || fusion->target.device.type != TJ_CUDA ||
+        fusion->nodes[id].overwrites != NO_NODE) {
+        return false;
+    }
+    const Node *order = graph_arg(fusion->graph, node, 1);
+    return order->op == OP_ARGSORT && order->args[0] == node->args[0] && order->dim == node->dim;
+}

@@ -86,6 +86,10 @@ static bool overwrites(const Fusion *fusion, const Group *group) {
 static void add_steps(Lowering *lowering, const Group *group) {
     const Graph *graph = lowering->fusion->graph;
     if (group->library_matmul != NO_NODE &&
+        is_sorted_values(lowering->fusion, group->library_matmul)) {
+        return;
+    }
+    if (group->library_matmul != NO_NODE &&
         op_is_distance(graph_node(graph, group->library_matmul)->op)) {
         lower_distance(lowering, group->library_matmul);
         return;

@@ -286,6 +286,7 @@ static void lower_put(Builder *builder, const Store *wanted) {
     put.args[1] = lower_once(builder, wanted->request);
     put.args[2] = offset;
     put.combine = node->op == OP_SCATTER ? node->combine : COMBINE_REPLACE;
+    put.is_grouped = node->op == OP_SCATTER && node->indices == INDICES_GROUPED;
     kernel_add(kernel, put);
 }
 

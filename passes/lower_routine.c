@@ -23,6 +23,7 @@ void add_launch(const Job *job, RoutineKind kind, const Size *tasks, const Size 
     Step step = {.kernel = kernel,
                  .tasks = size_mul(size_at_most(elements, 1), tasks),
                  .scratch_bytes = scratch,
+                 .overwrites = kind == ROUTINE_RADIX_COUNT || kind == ROUTINE_RADIX_PLACE,
                  .label = job->node->source ? job->node->source : op_info(job->node->op)->name};
     PUSH(procedure->graph->arena, procedure->steps, step);
 }

@@ -20,7 +20,7 @@ static void sort_on_cpu(Job *job, const Size *count) {
     WORD(job, Argsort, capacity) = number(capacity);
     WORD(job, Argsort, lines_per_task) = number(per_task);
     add_launch(job, ROUTINE_ARGSORT, shares(line_count(job), per_task),
-               size_times(capacity, 2 * sizeof(Candidate)));
+               size_times(size_mul(size_at_most(job->outer, 1), capacity), 2 * sizeof(Candidate)));
 }
 
 /* The candidates that are left of a line, once each `span` of it is sorted and cut to the count. */
@@ -65,9 +65,29 @@ static void sort_on_cuda(Job *job, const Size *count) {
     }
 }
 
+static Binding sorted_values(const Job *job) {
+    const Fusion *fusion = job->lowering->fusion;
+    for (int i = 0; i < fusion->groups.count; i++) {
+        NodeId id = fusion->groups.items[i]->library_matmul;
+        if (id != NO_NODE && is_sorted_values(fusion, id) &&
+            graph_arg(fusion->graph, graph_node(fusion->graph, id), 1) == job->node) {
+            return (Binding){lowering_buffer(job->lowering, id), fixed(job, 0)};
+        }
+    }
+    return number(fixed(job, 0));
+}
+
 void lower_argsort(Job *job, Binding x, Binding result) {
     const Size *count = job->node->shape->dims[job->node->dim];
+    Binding values = sorted_values(job);
+    const Size *compares = size_sub(fixed(job, 1), lower_radix_sort(*job, x, result, values));
+    if (size_is(compares, 0)) {
+        return;
+    }
+    /* With no lines, nothing is launched or set aside. */
+    job->outer = size_mul(job->outer, compares);
     job->word_count = sizeof(Argsort) / sizeof(int64_t);
+    WORD(job, Argsort, values) = values;
     WORD(job, Argsort, x) = x;
     WORD(job, Argsort, result) = result;
     WORD(job, Argsort, outer) = number(job->outer);

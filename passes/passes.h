@@ -2,6 +2,7 @@
  *
  *   erase_detach, simplify    graph -> graph
  *   expand_convolutions       graph -> graph, for one kind of device
+ *   group_scatters_by_sorting graph -> graph, for CUDA
  *   fuse, lower               graph -> procedure, with one step for each fused group
  *   schedule                  gives each step its variants, schedules and task counts
  *   build_plan                places buffers, and flattens it all for the runtime */
@@ -71,6 +72,7 @@ enum {
 };
 
 const Graph *expand_convolutions(const Graph *graph, Target target);
+const Graph *group_scatters_by_sorting(const Graph *graph, Target target);
 
 /* `inputs` says how each input lies in memory. */
 Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target);

@@ -59,3 +59,8 @@ void lower_decomposition(Job *job, Binding x, Binding result);
 
 void lower_argsort(Job *job, Binding x, Binding result);
 void lower_lexsort(Job *job, Binding x, Binding result);
+
+/* ---- lower_radix_sort.c */
+
+/* Gives 1 where its launches do the argsort, and 0 where they are skipped. */
+const Size *lower_radix_sort(Job job, Binding x, Binding result, Binding values);

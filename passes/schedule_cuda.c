@@ -246,8 +246,60 @@ static void schedule_scatter(Procedure *procedure, Step step) {
     add_variant(procedure, &step, size_at_most(range, 1), size_chunks(threads, BLOCK / 2));
 }
 
+/* What a put's position is multiplied by, or NULL. */
+static const Size *stride_of_put(const Kernel *kernel, const Value *put) {
+    const Value *offset = kernel_value(kernel, put->args[2]);
+    const Value *product = offset->op == OP_WHERE ? kernel_value(kernel, offset->args[1]) : offset;
+    if (product->op != OP_MUL) {
+        return NULL;
+    }
+    const Value *stride = kernel_value(kernel, product->args[1]);
+    return stride->op == OP_CONSTANT ? size_constant(kernel->sizes, stride->word) : stride->size;
+}
+
+static void add_groups_variant(Procedure *procedure, const Step *step, const Size *when) {
+    const Size *elements = kernel_volume(step->kernel, UINT32_MAX);
+    const Schedule *schedule = &step->kernel->schedule;
+    add_variant(procedure, step, when,
+                size_chunks(elements, (int64_t)schedule->threads * schedule->lanes));
+}
+
+/* With few columns, only the loads of later steps can keep memory busy for a long group. */
+static void schedule_groups(Procedure *procedure, Step step, const Value *put) {
+    Kernel *kernel = step.kernel;
+    uint32_t contiguous = put->unit_axes & kernel_outer_axes(kernel);
+    int axis = contiguous ? __builtin_ctz(contiguous) : kernel->outer_count - 1;
+    bool is_narrow = kernel_volume(kernel, kernel_outer_axes(kernel))->example < WARP;
+    kernel->schedule = (Schedule){SCHEDULE_GROUPS,
+                                  axis,
+                                  NO_AXIS,
+                                  .lanes = 1,
+                                  .items = is_narrow ? 4 * LOADS_IN_FLIGHT : LOADS_IN_FLIGHT,
+                                  .threads = BLOCK / 2,
+                                  .range_threads = 1};
+    const Size *one = size_constant(kernel->sizes, 1);
+    const Size *is_wide = size_constant(kernel->sizes, 0);
+    const Size *stride = stride_of_put(kernel, put);
+    if (contiguous && stride && !is_narrow) {
+        Step wide = step;
+        wide.kernel = kernel_copy(kernel);
+        int lanes = wide.kernel->schedule.lanes = widest_lanes(kernel, axis);
+        const Size *misfit = widen_accesses(procedure, wide.kernel, axis, lanes);
+        misfit = size_add(misfit, access_misalignment(procedure, wide.kernel, put, axis));
+        is_wide = size_less(size_add(misfit, remainder_of(stride, lanes)), one);
+        add_groups_variant(procedure, &wide, is_wide);
+    }
+    add_groups_variant(procedure, &step, size_sub(one, is_wide));
+}
+
 void schedule_for_cuda(Procedure *procedure, Step step) {
-    if (kernel_find(step.kernel, OP_PUT) != NO_VALUE) {
+    ValueId put = kernel_find(step.kernel, OP_PUT);
+    if (put != NO_VALUE && kernel_value(step.kernel, put)->is_grouped &&
+        kernel_inner_axes(step.kernel)) {
+        schedule_groups(procedure, step, kernel_value(step.kernel, put));
+        return;
+    }
+    if (put != NO_VALUE) {
         schedule_scatter(procedure, step);
         return;
     }

@@ -41,8 +41,8 @@ static array *index_of_slices(const array *index, int dim, const array *source) 
 }
 
 /* Bit for bit, since repeated indices arrive in order. */
-static void check_scatter(tj_model *model, scatter_kind kind, const char *operands) {
-    const char *points = "7x9x5 1x1x1 3x0x4 4x8x0 5x17x300 300x33x2";
+static void check_scatter(tj_model *model, scatter_kind kind, const char *operands,
+                          const char *points) {
     tj_program *program = NULL;
     size_point point;
     for (int turn = 0; next_size_point(&points, &point); turn++) {
@@ -63,16 +63,32 @@ static void check_scatter(tj_model *model, scatter_kind kind, const char *operan
     }
 }
 
-TEST(scatters_match_a_plain_loop) {
+static void check_scatters(const char *points) {
     for (int adds = 0; adds < 2; adds++) {
         check_scatter(scatter_in_place, (scatter_kind){0, adds},
-                      "f32[n,m]; i64[k,m] below n; f32[k,m]");
+                      "f32[n,m]; i64[k,m] below n; f32[k,m]", points);
         check_scatter(scatter_in_place, (scatter_kind){1, adds},
-                      "i32[m,n]; i32[m,k] below n; i32[m,2k]");
-        check_scatter(scatter_slices, (scatter_kind){0, adds},
-                      "f32[n,m]; i64[k] below n; f32[k,m]");
+                      "i32[m,n]; i32[m,k] below n; i32[m,2k]", points);
+        check_scatter(scatter_slices, (scatter_kind){0, adds}, "f32[n,m]; i64[k] below n; f32[k,m]",
+                      points);
         check_scatter(scatter_slices, (scatter_kind){1, adds},
-                      "f64[2,n,m]; i32[k] below n; f64[2,k,m]");
+                      "f64[2,n,m]; i32[k] below n; f64[2,k,m]", points);
+    }
+}
+
+TEST(scatters_match_a_plain_loop) {
+    check_scatters("7x9x5 1x1x1 3x0x4 4x8x0 5x17x300 300x33x2");
+}
+
+/* CUDA sorts an index that is long in the trace. */
+TEST(scatters_traced_with_a_long_index_match_a_plain_loop) {
+    if (current_back_end()->only_compiles) {
+        check_scatter(scatter_slices, (scatter_kind){0, true}, "f32[n,m]; i64[k] below n; f32[k,m]",
+                      "7x40x200");
+    } else if (runs_on_cuda()) {
+        check_scatters("7x40x200 1x1x1 3x0x4 4x8x0 5x17x300 256x4x5000 70000x8x9000 3x33x2100");
+        check_scatter(scatter_slices, (scatter_kind){0, true}, "f32[n,m]; i64[k] below n; f32[k,m]",
+                      "300x2x200 3x1x100000 100000x1x100000");
     }
 }
 
@@ -127,6 +143,21 @@ TEST(a_bad_index_is_an_error_and_writes_nothing_outside) {
     assert_equals(whole, ARRAY("f32[4]", 1, 2, 3, 4));
 }
 
+TEST(a_bad_index_among_many_is_left_out) {
+    skip_unless_running();
+    for (int64_t bad = -1; bad <= 256; bad += 257) {
+        array *index = array_new(TJ_I64, EXTENTS(3000));
+        array_set_integer(index, 1234, bad);
+        tj_tensor *counts = tj_zeros(TJ_SHAPE(256), device_options(TJ_F32));
+        tensor_list inputs = INPUTS(counts, tensor_from_array(index, LAYOUT_CONTIGUOUS),
+                                    tj_ones(TJ_SHAPE(3000), device_options(TJ_F32)));
+        tj_program *program = build_program(scatter_in_place, &(scatter_kind){0, true}, inputs, 1);
+        assert_status(replay_status(program, inputs), TJ_OUT_OF_RANGE, "scatter_add_",
+                      "index is out of range");
+        assert_equals(tj_sum_all(counts), ARRAY("f32[]", 2999));
+    }
+}
+
 TEST(operands_that_do_not_fit_are_refused) {
     tj_tensor *x = sample_tensor("f32[2,3]");
     tj_tensor *index = TENSOR("i64[2]", 0, 1);
@@ -141,6 +172,8 @@ TEST(operands_that_do_not_fit_are_refused) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scatters_match_a_plain_loop),
+        cmocka_unit_test(scatters_traced_with_a_long_index_match_a_plain_loop),
+        cmocka_unit_test(a_bad_index_among_many_is_left_out),
         cmocka_unit_test(scatter_reduce_has_each_reduction),
         cmocka_unit_test(index_put_follows_numpys_rules),
         cmocka_unit_test(a_bad_index_is_an_error_and_writes_nothing_outside),

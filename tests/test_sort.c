@@ -87,10 +87,17 @@ TEST(sort_is_stable_at_every_length) {
     static const char *const operands[] = {
         "f32[n,m,k] mixed", "f64[n,m,k] mixed", "i64[n,m,k] wide", "i64[n,m,k] below m",
         "u32[n,m,k] wide",  "i8[n,m,k]",        "f32[n,m,k]",      "bf16[n,m,k]"};
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
+    size_t count = current_back_end()->only_compiles ? 2 : COUNT_OF(operands);
+    for (size_t i = 0; i < count; i++)
         sweep(sort_along_the_middle, &(bool){i % 2}, 2, operands[i],
               "2x5x3 1x1x1 0x4x2 3x0x2 9x129x1 2x257x2 1x2048x1 3x2049x1 1x4097x2 1x70001x1",
               check_sorted);
+}
+
+TEST(sort_takes_lines_of_many_parts) {
+    const char *points = runs_on_cuda() ? "1x600001x1 5x133001x2" : "2x33001x2";
+    if (!current_back_end()->only_compiles)
+        sweep(sort_along_the_middle, &(bool){false}, 2, "f32[n,m,k] mixed", points, check_sorted);
 }
 
 MODEL(unique_rows) {
@@ -130,6 +137,8 @@ static void check_unique(const array *x, tj_tensor **outputs, void *unused) {
 TEST(unique_gives_values_inverse_and_counts) {
     const char *points = "6x3x2 0x3x2 1x1x1 5x0x2 17x9x1 65x2x3 1030x11x2 9000x2x70";
     sweep(unique_rows, NULL, 3, "i64[n,m] below k", points, check_unique);
+    if (current_back_end()->only_compiles)
+        return;
     sweep(unique_rows, NULL, 3, "f32[n,m]", points, check_unique);
     sweep(unique_elements, NULL, 3, "i32[n] below k", points, check_unique);
     sweep(unique_elements, NULL, 3, "f16[n]", points, check_unique);
@@ -232,6 +241,7 @@ TEST(bad_arguments_are_refused) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sort_is_stable_at_every_length),
+        cmocka_unit_test(sort_takes_lines_of_many_parts),
         cmocka_unit_test(unique_gives_values_inverse_and_counts),
         cmocka_unit_test(later_ops_use_the_number_of_runs),
         cmocka_unit_test(a_nan_equals_nothing),

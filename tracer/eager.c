@@ -224,6 +224,8 @@ static bool is_tuned(const Graph *graph) {
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         if (node_is(graph_node(graph, id), CLASS_REDUCTION) ||
             graph_node(graph, id)->op == OP_MATMUL ||
+            (graph_node(graph, id)->op == OP_SCATTER &&
+             graph_node(graph, id)->device.type == TJ_CUDA) ||
             op_is_convolution(graph_node(graph, id)->op)) {
             return true;
         }

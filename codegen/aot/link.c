@@ -75,6 +75,8 @@ static void add_routines(const Package *package, Words *command) {
     add_sources(package->arena, command, kinds & BIT(ROUTINE_SCAN) ? "library/scan" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_ARGSORT) ? "library/argsort" : "");
     add_sources(package->arena, command, kinds & BIT(ROUTINE_LEXSORT) ? "library/lexsort" : "");
+    add_sources(package->arena, command,
+                kinds & BIT(ROUTINE_RADIX_SORT) ? "library/radix_sort" : "");
     add_sources(package->arena, command, fft_dtypes & BIT(TJ_F32) ? "library/fft_float32" : "");
     add_sources(package->arena, command, fft_dtypes & BIT(TJ_F64) ? "library/fft_float64" : "");
 }

@@ -7,6 +7,7 @@
 #include "runtime/library/decomposition.h"
 #include "runtime/library/fft.h"
 #include "runtime/library/lexsort.h"
+#include "runtime/library/radix_sort.h"
 #include "runtime/library/scan.h"
 
 static const char *const PREFIX = "kernel";
@@ -44,6 +45,8 @@ CpuRoutine cpu_routine(const Kernel *kernel) {
         return (CpuRoutine){"scan_on_cpu", scan_on_cpu};
     case ROUTINE_ARGSORT:
         return (CpuRoutine){"argsort_on_cpu", argsort_on_cpu};
+    case ROUTINE_RADIX_SORT:
+        return (CpuRoutine){"radix_sort_on_cpu", radix_sort_on_cpu};
     case ROUTINE_LEXSORT:
         return (CpuRoutine){"lexsort_on_cpu", lexsort_on_cpu};
     case ROUTINE_FFT:

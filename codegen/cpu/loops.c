@@ -42,6 +42,7 @@ static void emit_innermost(Scope *scope, const Range *tile) {
         emit_tiles(scope, tile);
         break;
     case SCHEDULE_SCATTER:
+    case SCHEDULE_GROUPS:
         emit_scatter(scope, tile);
         break;
     case SCHEDULE_CONTRACTION:

@@ -152,6 +152,8 @@ void write_kernel(Text *text, const Kernel *kernel, const char *name) {
         write_tiles_body(writer);
     } else if (kernel->schedule.kind == SCHEDULE_SCATTER) {
         write_scatter_body(writer);
+    } else if (kernel->schedule.kind == SCHEDULE_GROUPS) {
+        write_groups_body(writer);
     } else {
         write_reducing_body(writer);
     }

@@ -102,8 +102,10 @@ void write_routine_sources(Text *text, const Kernel *const *kernels, int count) 
 
 void write_routine(Text *text, const Kernel *kernel, const char *name) {
     Routine routine = kernel->routine;
-    text_add(text, "\nextern \"C\" __global__ void __launch_bounds__(%d) %s",
-             kernel->schedule.threads, name);
+    /* Four blocks on a processor leave 64 registers: enough to have many loads in flight. */
+    bool is_limited = routine.kind == ROUTINE_RADIX_SORT || routine.kind == ROUTINE_RADIX_PLACE;
+    text_add(text, "\nextern \"C\" __global__ void __launch_bounds__(%d%s) %s",
+             kernel->schedule.threads, is_limited ? ", 4" : "", name);
     if (routine_is_distance(routine.kind)) {
         write_distance_body(text, routine);
     } else if (routine.kind == ROUTINE_SCAN) {
@@ -112,9 +114,19 @@ void write_routine(Text *text, const Kernel *kernel, const char *name) {
                  routine.op == OP_CUMPROD);
     } else if (routine.kind == ROUTINE_ARGSORT) {
         text_add(text, "(const Argsort in) { sort_runs<%s>(in); }\n", type_name(routine.dtype));
+    } else if (routine.kind == ROUTINE_RADIX_SORT) {
+        text_add(text, "(const RadixSort in) { move_by_digit<%s>(in); }\n",
+                 type_name(routine.dtype));
+    } else if (routine.kind == ROUTINE_RADIX_COUNT) {
+        text_add(text, "(const RadixSort in) { count_digits<%s>(in); }\n",
+                 type_name(routine.dtype));
+    } else if (routine.kind == ROUTINE_RADIX_PLACE) {
+        text_add(text, "(const RadixSort in) { place_digits(in); }\n");
+    } else if (routine.kind == ROUTINE_RADIX_CLEAR) {
+        text_add(text, "(const RadixSort in) { clear_totals(in); }\n");
     } else if (routine.kind == ROUTINE_LEXSORT) {
         text_add(text, "(const Lexsort in) { merge_rows<%s>(in); }\n", type_name(routine.dtype));
     } else {
-        text_add(text, "(const Argsort in) { merge_runs(in); }\n");
+        text_add(text, "(const Argsort in) { merge_runs<%s>(in); }\n", type_name(routine.dtype));
     }
 }

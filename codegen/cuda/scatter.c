@@ -1,5 +1,6 @@
 /* A scatter without atomics, which gives the same sums on every run. Several threads walk one range
- * in order, and each handles only the destinations that it owns. */
+ * in order, and each handles only the destinations that it owns. Where equal destinations are
+ * adjacent, each step has a thread instead, and that of a group's first step walks the group. */
 #include <inttypes.h>
 
 #include "codegen/cuda/source.h"
@@ -15,6 +16,9 @@ static const char *owns(Writer *writer, const char *offset) {
 }
 
 void write_put(Writer *writer, const Value *put, int item) {
+    if (writer->schedule->kind == SCHEDULE_GROUPS) {
+        return; /* its body stores each group's total */
+    }
     Arena *arena = writer->text->arena;
     const char *offset = write_value(writer, put->args[2], item, 0);
     write_line(writer, "if (%s && %s >= 0 && %s) {", writer->items[item].is_valid, offset,
@@ -62,4 +66,98 @@ void write_scatter_body(Writer *writer) {
     write_effects(writer, AFTER_PASSES);
     write_effects(writer, 0);
     write_line(writer, "}");
+}
+
+/* The thread at one step of the range. */
+typedef struct {
+    const Value *put;
+    Item point;
+    const char *length;
+    const char *offset;
+} Walk;
+
+/* Makes the item stand for a step, and gives whether that is in the thread's group. */
+static const char *write_step(Writer *writer, const Walk *walk, int item, const char *step) {
+    const char *exists =
+        declare(writer, "bool", format(writer, "(u64)(%s) < (u64)%s", step, walk->length));
+    writer->items[item] = walk->point;
+    write_coordinates(writer, &writer->items[item],
+                      declare(writer, "i64", format(writer, "%s ? %s : own", exists, step)),
+                      kernel_inner_axes(writer->kernel));
+    const char *offset = write_value(writer, walk->put->args[2], item, 0);
+    return declare(writer, "bool", format(writer, "%s && %s == %s", exists, offset, walk->offset));
+}
+
+static void write_addends(Writer *writer, const Value *put, int item) {
+    for (int lane = 0; lane < writer->schedule->lanes; lane++) {
+        write_value(writer, put->args[1], item, lane);
+    }
+}
+
+static void write_joins(Writer *writer, const Value *put, int item) {
+    for (int lane = 0; lane < writer->schedule->lanes; lane++) {
+        const char *total = format(writer, "total.lane[%d]", lane);
+        const char *value = write_value(writer, put->args[1], item, lane);
+        if (put->combine != COMBINE_REPLACE) {
+            const char *args[] = {total, declare(writer, type_name(put->dtype), value)};
+            Op op = combine_op(put->combine, put->dtype);
+            value = operation(writer->text->arena, op, put->dtype, args);
+        }
+        write_line(writer, "%s = %s;", total, value);
+    }
+}
+
+static void write_rest_of_group(Writer *writer, const Walk *walk) {
+    int steps = writer->schedule->items;
+    const char *belongs[MAX_ITEMS];
+    write_line(writer, "for (i64 step = own + 1; goes_on; step += %d) {", steps);
+    writer->names = NEW(writer->text->arena, const char *, name_count(writer));
+    for (int i = 0; i < steps; i++) {
+        belongs[i] = write_step(writer, walk, i, format(writer, "step + %d", i));
+        write_addends(writer, walk->put, i);
+    }
+    for (int i = 0; i < steps; i++) {
+        write_line(writer, "if (goes_on &= %s) {", belongs[i]);
+        write_joins(writer, walk->put, i);
+        write_line(writer, "}");
+    }
+    write_line(writer, "}");
+}
+
+void write_groups_body(Writer *writer) {
+    const Kernel *kernel = writer->kernel;
+    const Value *put = kernel_value(kernel, kernel_find(kernel, OP_PUT));
+    Walk walk = {put, {.is_valid = "true"}, write_volume(writer, kernel_inner_axes(kernel)), NULL};
+    const char *count = write_volume(writer, kernel_outer_axes(kernel));
+    write_line(writer, "i64 thread = (i64)blockIdx.x * %d + threadIdx.x;",
+               kernel->schedule.threads);
+    write_line(writer, "if (thread >= %s * %s) return;", count, walk.length);
+    write_line(writer, "i64 own = (u64)thread / (u64)%s;", count);
+    const char *point = declare(writer, "i64", format(writer, "thread - own * %s", count));
+    write_coordinates(writer, &walk.point, point, kernel_outer_axes(kernel));
+
+    writer->item_axes = kernel_inner_axes(kernel);
+    writer->item_count = 1;
+    writer->items[0] = walk.point;
+    write_coordinates(writer, &writer->items[0], "own", writer->item_axes);
+    walk.offset = write_value(writer, put->args[2], 0, 0);
+    const char *follows = write_step(writer, &walk, 1, "own - 1");
+    write_line(writer, "bool goes_on = %s;", write_step(writer, &walk, 2, "own + 1"));
+    write_addends(writer, put, 0);
+    write_effects(writer, AFTER_PASSES);
+    write_effects(writer, 0);
+
+    /* Only the last of a group that replaces has any effect. */
+    bool replaces = put->combine == COMBINE_REPLACE;
+    write_line(writer, "if (%s < 0 || %s) return;", walk.offset, replaces ? "goes_on" : follows);
+    const char *type = type_name(put->dtype);
+    write_line(writer, "auto place = (Pack<%s, %d> *)((%s *)in.a%" PRId64 " + %s + %s);", type,
+               kernel->schedule.lanes, type, put->word, write_value(writer, put->args[0], 0, 0),
+               walk.offset);
+    write_line(writer, "auto total = *place;");
+    write_joins(writer, put, 0);
+    if (!replaces) {
+        write_rest_of_group(writer, &walk);
+    }
+    write_line(writer, "*place = total;");
 }

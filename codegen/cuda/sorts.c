@@ -24,9 +24,16 @@ static const char SORT_SOURCE[] =
     "  return (line / in.inner * length + position) * in.inner + line % in.inner;\n"
     "}\n"
     "\n"
+    "template <class T>\n"
     "HELPER void deliver(const Argsort &in, i64 line, i64 run_start, i64 rank, Candidate item) {\n"
-    "  if (in.is_last) in.result[place_of(in, line, in.count, rank)] = item.position;\n"
-    "  else ((Candidate *)in.new_runs)[line * in.new_runs_pitch + run_start + rank] = item;\n"
+    "  if (!in.is_last) {\n"
+    "    ((Candidate *)in.new_runs)[line * in.new_runs_pitch + run_start + rank] = item;\n"
+    "    return;\n"
+    "  }\n"
+    "  i64 place = place_of(in, line, in.count, rank);\n"
+    "  in.result[place] = item.position;\n"
+    "  if (in.values)\n"
+    "    ((T *)in.values)[place] = ((const T *)in.x)[place_of(in, line, in.length, item.position)];\n"
     "}\n"
     "\n"
     "// A bitonic network on each `span` of the block. Slots break ties, so padding comes last.\n"
@@ -72,14 +79,14 @@ static const char SORT_SOURCE[] =
     "  for (int i = 0; i < 2; i++) {\n"
     "    int at = threadIdx.x + i * RUN / 2, rank = at & (span - 1);\n"
     "    if (rank < length[i] && rank < in.count)\n"
-    "      deliver(in, line[i], run[i] * smaller(in.count, (i64)RUN), rank,\n"
+    "      deliver<T>(in, line[i], run[i] * smaller(in.count, (i64)RUN), rank,\n"
     "              Candidate{keys[at], run[i] * RUN + slots[at]});\n"
     "  }\n"
     "}\n";
 
 static const char MERGE_SOURCE[] =
     "// A warp takes one candidate, and each lane counts those that precede it in one of the runs.\n"
-    "HELPER void merge_runs(const Argsort &in) {\n"
+    "template <class T> HELPER void merge_runs(const Argsort &in) {\n"
     "  i64 warp = ((i64)blockIdx.x * blockDim.x + threadIdx.x) / 32;\n"
     "  i64 line = warp / in.runs_pitch, at = warp % in.runs_pitch;\n"
     "  i64 kept = smaller(in.count, in.span), own_run = at / kept;\n"
@@ -98,7 +105,7 @@ static const char MERGE_SOURCE[] =
     "  }\n"
     "  for (int distance = 16; distance > 0; distance /= 2) low += __shfl_xor_sync(~0u, low, distance);\n"
     "  if (threadIdx.x % 32 == 0 && low < in.count)\n"
-    "    deliver(in, line, own_run / 32 * smaller(in.count, 32 * in.span), low, item);\n"
+    "    deliver<T>(in, line, own_run / 32 * smaller(in.count, 32 * in.span), low, item);\n"
     "}\n";
 
 static const char LEXSORT_SOURCE[] =
@@ -139,11 +146,14 @@ static const char LEXSORT_SOURCE[] =
 // clang-format on
 
 void write_sort_sources(Text *text, uint32_t kinds) {
-    if (kinds & (BIT(ROUTINE_ARGSORT) | BIT(ROUTINE_LEXSORT))) {
+    if (kinds & (BIT(ROUTINE_ARGSORT) | BIT(ROUTINE_LEXSORT) | BIT(ROUTINE_RADIX_SORT))) {
         text_add(text, "\n%s", KEYS_SOURCE);
     }
     if (kinds & BIT(ROUTINE_ARGSORT)) {
         text_add(text, "\nconstexpr int RUN = %d;\n%s\n%s", ARGSORT_RUN, SORT_SOURCE, MERGE_SOURCE);
+    }
+    if (kinds & BIT(ROUTINE_RADIX_SORT)) {
+        write_radix_sort_source(text);
     }
     if (kinds & BIT(ROUTINE_LEXSORT)) {
         text_add(text, "\nconstexpr int WAYS = %d;\n%s", LEXSORT_MERGED_RUNS, LEXSORT_SOURCE);

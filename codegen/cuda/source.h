@@ -70,7 +70,7 @@ void write_distance_sources(Text *text);
 /* All of the kernel that follows its name. */
 void write_distance_body(Text *text, Routine routine);
 
-/* ---- routines.c and sorts.c */
+/* ---- routines.c, sorts.c and radix_sort.c */
 
 #define AS_TEXT(...) #__VA_ARGS__
 #define EXPANDED_AS_TEXT(...) AS_TEXT(__VA_ARGS__)
@@ -80,11 +80,13 @@ void write_routine_sources(Text *text, const Kernel *const *kernels, int count);
 void write_routine(Text *text, const Kernel *kernel, const char *name);
 /* `kinds` has a bit for each RoutineKind. */
 void write_sort_sources(Text *text, uint32_t kinds);
+void write_radix_sort_source(Text *text);
 
 /* ---- scatter.c */
 
 void write_put(Writer *writer, const Value *put, int item);
 void write_scatter_body(Writer *writer);
+void write_groups_body(Writer *writer);
 
 /* ---- reductions.c */
 

@@ -168,6 +168,12 @@ static inline tj_tensor *tj_c_complex_(double _Complex value) {
 #define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))
 #define tj_where(condition, a, b) tj_where(condition, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_pad(x, pad, mode, value) tj_pad(x, pad, mode, TJ_OPERAND(value))
+#define tj_embedding_with(indices, weight, padding_idx, scale_grad_by_freq)                        \
+    tj_embedding_with(indices, weight, TJ_OPERAND(padding_idx), scale_grad_by_freq)
+#define tj_embedding_bag_with(indices, weight, offsets, scale_grad_by_freq, mode,                  \
+                              per_sample_weights, include_last_offset, padding_idx)                \
+    tj_embedding_bag_with(indices, weight, offsets, scale_grad_by_freq, mode, per_sample_weights,  \
+                          include_last_offset, TJ_OPERAND(padding_idx))
 #define tj_lerp(start, end, weight) tj_lerp(start, end, TJ_OPERAND(weight))
 #define tj_clamp(x, min, max) tj_clamp(x, TJ_OPERAND(min), TJ_OPERAND(max))
 #define tj_scaled_dot_product_attention(query, key, value, mask, is_causal, scale)                 \

@@ -9,6 +9,7 @@
 #include <tracejit/distances.h>
 #include <tracejit/dlpack.h>
 #include <tracejit/elementwise.h>
+#include <tracejit/embedding.h>
 #include <tracejit/error.h>
 #include <tracejit/graph.h>
 #include <tracejit/in_place.h>

@@ -11,6 +11,7 @@ from ._distances import *
 from ._dlpack import *
 from ._dtypes import *
 from ._elementwise import *
+from ._embedding import *
 from ._errors import *
 from ._exchange import *
 from ._factories import *

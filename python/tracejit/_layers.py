@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "addmm", "baddbmm", "bmm", "cross_entropy", "dot", "einsum", "embedding", "linear", "matmul",
+    "addmm", "baddbmm", "bmm", "cross_entropy", "dot", "einsum", "linear", "matmul",
     "mm", "mse_loss", "nll_loss", "outer", "scaled_dot_product_attention",
 ]  # fmt: skip
 
@@ -74,14 +74,6 @@ def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return op("linear", input, weight, bias)
-
-
-def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
-    rows = op("embedding", input, weight)
-    if padding_idx is None:
-        return rows
-    is_padding = input == (padding_idx + weight.size(0) if padding_idx < 0 else padding_idx)
-    return op("where", is_padding.unsqueeze(-1), rows.detach(), rows)
 
 
 def scaled_dot_product_attention(

@@ -8,6 +8,7 @@
 #define ARGSORT_FIELDS                                                                             \
     const void *x;                                                                                 \
     int64_t *result; /* [outer, count, inner] */                                                   \
+    void *values;    /* CUDA: the elements at those positions, or NULL */                          \
     int64_t outer;                                                                                 \
     int64_t length;                                                                                \
     int64_t inner;                                                                                 \

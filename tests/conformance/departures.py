@@ -56,6 +56,8 @@ DEPARTURES = {
         r"topk.* values \[gradient .*ties",
     "Elements that include_self=False leaves out do not share the gradient of a tie.":
         r"include_self=False.* values \[gradient .*ties",
+    "A NaN wins the maximum of a bag. In PyTorch it does so only if it comes first.":
+        r"embedding_bag.*'max'.* values .*special.* nan for",
     "scatter_reduce has no gradient for a product.":
         r"scatter_reduce.*'prod'.* refuses \[gradient",
     "A variance with no degrees of freedom is NaN, and so is its gradient.":

@@ -133,6 +133,8 @@ typedef struct {
 Selection resolve_indices(NodeId x, const Operand *indices, int count);
 /* For an x that is not negative. */
 NodeId power_of_magnitude(NodeId x, double exponent);
+/* The vector norm. The reduced dimensions stay, at size 1. */
+NodeId norm_of(NodeId x, double ord, uint32_t dims);
 NodeId flip(NodeId x, int dim);
 /* `op` is OP_CUMSUM or OP_CUMPROD. */
 NodeId scan(Op op, NodeId x, int dim);

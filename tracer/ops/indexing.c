@@ -142,15 +142,3 @@ tj_tensor *tj_index_select(tj_tensor *x, int dim, tj_tensor *index) {
     return dispatch(
         &(Call){"index_select", index_select_body, TENSORS(x, index), .is.ints = {dim}});
 }
-
-static NodeId embedding_body(const Arguments *in) {
-    NodeId weight = in->operands[1].node;
-    if (rank_of(weight) != 2) {
-        abandon(TJ_INVALID, "the weight must be a matrix, but has shape %s", describe(weight));
-    }
-    return index_select(weight, 0, in->x);
-}
-
-tj_tensor *tj_embedding(tj_tensor *indices, tj_tensor *weight) {
-    return dispatch(&(Call){"embedding", embedding_body, TENSORS(indices, weight)});
-}

@@ -8,6 +8,9 @@
 
 NodeId sortable(NodeId x) {
     tj_dtype dtype = dtype_of(x);
+    if (dtype_is_complex(dtype)) {
+        abandon(TJ_INVALID, "%s numbers have no order", tj_dtype_name(dtype));
+    }
     if (dtype_is_float(dtype)) {
         return widen(x);
     }

@@ -13,7 +13,7 @@ NodeId power_of_magnitude(NodeId x, double exponent) {
     return replace_where(is_zero, exponent < 0 ? INFINITY : 0, power);
 }
 
-static NodeId norm_of(NodeId x, double ord, uint32_t dims) {
+NodeId norm_of(NodeId x, double ord, uint32_t dims) {
     if (ord < 0 || isinf(ord)) {
         require_elements(x, dims);
     }

@@ -5,7 +5,7 @@
 
 enum {
     MAX_ATTRIBUTES = 6,
-    MAX_NODE_OUTPUTS = 2
+    MAX_NODE_OUTPUTS = 3
 };
 
 static char *fresh_name(Exporter *e, const char *otherwise) {
@@ -39,10 +39,10 @@ Wire add_node(Exporter *e, const char *op, const Wire *inputs, int count) {
     return result;
 }
 
-Wire add_second_output(Exporter *e, tj_dtype dtype) {
+Wire add_next_output(Exporter *e, tj_dtype dtype) {
     Onnx__NodeProto *node = last_node(e);
     node->output[node->n_output++] = fresh_name(e, node->output[0]);
-    return (Wire){node->output[1], dtype};
+    return (Wire){node->output[node->n_output - 1], dtype};
 }
 
 void add_named_copy(Exporter *e, Wire x, const char *name) {

@@ -56,7 +56,7 @@ Wire add_node(Exporter *e, const char *op, const Wire *inputs, int count);
 void set_int(Exporter *e, const char *name, int64_t value);
 void set_ints(Exporter *e, const char *name, const int64_t *values, int count);
 void set_string(Exporter *e, const char *name, const char *value);
-Wire add_second_output(Exporter *e, tj_dtype dtype);
+Wire add_next_output(Exporter *e, tj_dtype dtype);
 /* Gives the wire a name that the caller has claimed. */
 void add_named_copy(Exporter *e, Wire x, const char *name);
 
@@ -102,7 +102,7 @@ Export spell_gather(Exporter *e, const Node *node);
 /* ---- elementwise.c, reductions.c, spatial.c, pooling.c and philox.c */
 
 Export spell_elementwise(Exporter *e, const Node *node);
-Spelling spell_reduction, spell_matmul, spell_cumsum, spell_cumprod, spell_argsort;
+Spelling spell_reduction, spell_matmul, spell_cumsum, spell_cumprod, spell_argsort, spell_lexsort;
 Spelling spell_windows, spell_pad, spell_conv, spell_conv_transpose, spell_conv_weight;
 /* Tells whether the reduction is one. */
 bool try_spell_pooling(Exporter *e, const Node *node, Wire *result);

@@ -77,6 +77,7 @@ static Spelling *const SPELLINGS[] = {
     [OP_CUMSUM]         = spell_cumsum,
     [OP_CUMPROD]        = spell_cumprod,
     [OP_ARGSORT]        = spell_argsort,
+    [OP_LEXSORT]        = spell_lexsort,
     [OP_SCATTER]        = spell_scatter,
     [OP_ASSIGN]         = spell_assign,
     [OP_WRITE]          = spell_write,
@@ -130,7 +131,7 @@ void drop_unused(Exporter *e, const Onnx__GraphProto *ports) {
     int first_kept = e->nodes.count;
     for (int i = e->nodes.count - 1; i >= 0; i--) {
         Onnx__NodeProto *node = e->nodes.items[i];
-        /* Of two outputs, only the second is ever used. */
+        /* Of several outputs, only the last is ever used. */
         if (table_at_pointer(e->arena, &used, node->output[node->n_output - 1])->is_set) {
             e->nodes.items[--first_kept] = node;
             for (size_t j = 0; j < node->n_input; j++) {

@@ -100,5 +100,17 @@ Wire spell_argsort(Exporter *e, const Node *node) {
     NODE(e, "TopK", x, size_wire(e, node->shape->dims[node->dim]));
     set_int(e, "axis", node->dim);
     set_int(e, "largest", node->descending);
-    return add_second_output(e, TJ_I64);
+    return add_next_output(e, TJ_I64);
+}
+
+/* Unique's third output ranks the rows. */
+Wire spell_lexsort(Exporter *e, const Node *node) {
+    Wire x = whole_operand(e, node, 0);
+    NODE(e, "Unique", dtype_is_float(x.dtype) ? nan_as_largest(e, x) : as_dtype(e, x, TJ_I64));
+    set_int(e, "axis", 0);
+    add_next_output(e, TJ_I64);
+    Wire ranks = add_next_output(e, TJ_I64);
+    NODE(e, "TopK", ranks, size_wire(e, node->shape->dims[0]));
+    set_int(e, "largest", false);
+    return add_next_output(e, TJ_I64);
 }

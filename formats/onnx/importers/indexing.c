@@ -119,33 +119,40 @@ static tj_tensor *top_k(OnnxNode *node) {
     return node->outputs[0];
 }
 
-/* Where a vector is not 0. How many there are is a shape that values decide, and so is guarded. */
-static tj_tensor *nonzero_positions(const OnnxNode *node, tj_tensor *vector) {
-    tj_tensor *is_set = tj_cast(vector, TJ_BOOL);
-    int64_t count = int_in(node, tj_sum_all(is_set));
-    tj_tensor *slots = tj_where(is_set, tj_cumsum(is_set, 0), 0);
-    tj_tensor *positions = tj_arange(0, tj_numel(vector), 1, typed(TJ_I64));
-    tj_tensor *after_a_spare = tj_zeros(TJ_SHAPE(count + 1), typed(TJ_I64));
-    return tj_narrow(tj_scatter(after_a_spare, 0, slots, positions), 0, 1, count);
-}
-
 static tj_tensor *nonzero(OnnxNode *node) {
-    tj_tensor *x = ranked_input(node, 0, 1);
-    tj_tensor *rest = nonzero_positions(node, tj_flatten(x, 0, -1));
-    tj_tensor *coordinates[TJ_MAX_RANK];
-    for (int d = tj_rank(x) - 1; d >= 0; d--) {
-        coordinates[d] = tj_remainder(rest, tj_dim(x, d));
-        rest = tj_floor_divide(rest, tj_dim(x, d));
-    }
-    return tj_stack(coordinates, (size_t)tj_rank(x), 0);
+    return tj_transpose(tj_nonzero(ranked_input(node, 0, 1)), 0, 1);
 }
 
 static tj_tensor *compress(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
-    tj_tensor *kept = nonzero_positions(node, input_at(node, 1));
+    tj_tensor *kept = tj_select(tj_nonzero(ranked_input(node, 1, 1)), 1, 0);
     return has_attribute(node, "axis")
                ? tj_index_select(x, axis_attribute(node, 0, tj_rank(x)), kept)
                : tj_index_select(tj_flatten(x, 0, -1), 0, kept);
+}
+
+static tj_tensor *unique(OnnxNode *node) {
+    bool has_axis = has_attribute(node, "axis");
+    tj_tensor *x = has_axis ? input_at(node, 0) : checked(tj_flatten(input_at(node, 0), 0, -1));
+    int axis = axis_attribute(node, 0, tj_rank(x));
+    tj_tensor *values = NULL;
+    tj_tensor *inverse = NULL;
+    tj_tensor *counts = NULL;
+    abandon_on_error(has_axis ? tj_unique(x, axis, &values, &inverse, &counts)
+                              : tj_unique_all(x, &values, &inverse, &counts));
+    tj_tensor *positions = tj_arange(0, tj_dim(x, axis), 1, typed(TJ_I64));
+    tj_tensor *firsts = tj_scatter_reduce(counts, 0, inverse, positions, TJ_SCATTER_AMIN, false);
+    if (!int_attribute(node, "sorted", 1)) {
+        tj_tensor *order = NULL;
+        tj_sort(firsts, 0, false, &firsts, &order);
+        values = tj_index_select(values, axis, order);
+        inverse = tj_gather(tj_argsort(order, 0, false), 0, inverse);
+        counts = tj_gather(counts, 0, order);
+    }
+    node->outputs[1] = firsts;
+    node->outputs[2] = inverse;
+    node->outputs[3] = counts;
+    return values;
 }
 
 #define REDUCTIONS "reduction=none|add|mul|max|min"
@@ -162,5 +169,6 @@ const Importer INDEXING_IMPORTERS[] = {
     {"ScatterND", scatter_nd, 3, .attributes = REDUCTIONS},
     {"TensorScatter", tensor_scatter, 3, .attributes = "axis mode=linear|circular"},
     {"TopK", top_k, 2, .attributes = "axis k largest sorted"},
+    {"Unique", unique, 1, .attributes = "axis sorted"},
     {0},
 };
