@@ -213,7 +213,7 @@ ROWS = rows(
     ("t.view_as_real(t.sgn(t.{complex;polar}(x.double(), x.double() + 1)).conj() * 2)", "ab+"),
     ("t.view_as_complex(x.double().clone().contiguous() * 2).{real;imag;angle()} * 1", "a2+"),
     ("t.angle(x)", "ab"),
-    ("t.view_as_real(t.fft.{fft(x.float(), 6, 0);ifft(x.float(), 4, 1, 'ortho')} * 1)", "3b+"),
+    ("t.view_as_real(t.fft.{fft(x.T.float(), 6, 0);ifft(x.float(), 4, 1, 'ortho')} * 1)", "3b+"),
     ("t.view_as_real(t.fft.rfft(x.float(), {7;8, norm='forward'})) * 1", "3b+"),
     ("t.fft.irfft(t.view_as_complex(x.float().clone().contiguous()), {None, 1;5, 1})", "342+"),
     ("t.{hann;hamming;blackman;bartlett}_window(x.shape[0]{;, False}, device=x.device)", "b"),
