@@ -147,7 +147,6 @@ ROWS = rows(
     ("x.argsort(dim=1, stable=True)", "abc"),
     ("x.detach().unique{;_consecutive}(return_inverse=True, return_counts=True)", "ab"),
     ("x.unique{(True, ;_consecutive(}True, True, dim=1)", "2c<3"),
-     ". 2c<3"),
     ("x.nonzero({;as_tuple=True})", "abc"),
     ("x.masked_select(y)", "ab b?"),
     ("x[{x > 0;y;:, z;y, 1:}]", "ab a? b?"),
