@@ -57,6 +57,27 @@ TEST(a_value_guard_gets_a_code_before_anything_is_written) {
     assert_equals(x, ARRAY("f32[2,2]", -1, -2, -3, -4));
 }
 
+MODEL(sort_descending) {
+    tj_sort(in[0], 0, true, &out[0], NULL);
+}
+
+TEST(a_library_sorts_short_and_long_lines) {
+    tj_graph *graph = trace_model(sort_descending, NULL, INPUTS(sample_tensor("f32[5]")), 1);
+    library model = open_library(graph, back_end_options());
+    for (int64_t length = 7; length < 100000; length *= 100) {
+        array *shuffled = array_new(TJ_F32, EXTENTS(length));
+        array *expected = array_new(TJ_F32, EXTENTS(length));
+        for (int64_t i = 0; i < length; i++) {
+            array_set_integer(shuffled, i, i * 33 % length);
+            array_set_integer(expected, i, length - 1 - i);
+        }
+        tj_tensor *x = tensor_from_array(shuffled, LAYOUT_CONTIGUOUS);
+        tj_tensor *y = dirty_like(x);
+        assert_runs(model, ARGUMENTS(length, ADDRESS(x), ADDRESS(y)));
+        assert_equals(y, expected);
+    }
+}
+
 MODEL(distances_and_gradient) {
     out[0] = tj_pdist(in[0], 2);
     tj_grad(tj_sum_all(out[0]), in, 1, &out[1]);
@@ -127,6 +148,7 @@ TEST(a_library_carries_its_fourier_transform) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_state_belongs_to_the_caller),
+        cmocka_unit_test(a_library_sorts_short_and_long_lines),
         cmocka_unit_test(a_library_has_distances_and_their_gradient),
         cmocka_unit_test(a_library_loads_a_solver_and_reports_its_failure),
         cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
