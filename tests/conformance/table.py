@@ -166,7 +166,7 @@ ROWS = rows(
     ("t.cdist(x, y, {2;0.5}, 'donot_use_mm_for_euclid_dist')", "a1bd 2cd"),
     ("t.linalg.eigvalsh(x.detach(), 'U')", "abb+"),
     ("t.linalg.eigh(x.detach())[1].abs()", "a33+"),
-    ("t.linalg.lstsq(x.detach(), y.detach(), driver='gelsd')[0]", "2bd+ {2ba+;2b+}"),
+    ("t.linalg.lstsq(x.detach(), y.detach(), driver='gelsd')[0]", "2bd+ {2bc+;2b+}"),
     ("t.linear(x, y)", "{ab cb;b cb}"),
     ("t.linear(x, y, z)", "dab cb c"),
     ("t.{softmax;log_softmax}(x, {0;-1;1, dtype=t.float64})", "ab"),
