@@ -8,8 +8,8 @@
 #include "codegen/cache.h"
 #include "codegen/cpu/cpu.h"
 #include "codegen/cuda/cuda.h"
-#include "runtime/library/driver.h"
 #include "runtime/library/convolution.h"
+#include "runtime/library/driver.h"
 #include "runtime/library/gemm.h"
 
 const char *tj_version(void) {

@@ -15,7 +15,8 @@ static inline int64_t slot_combine(SlotOp op, int64_t a, int64_t b, bool *overfl
         return result;
     case SLOT_DIV:
         /* Most divisors are tile sizes, and a chain of divisions is much of a small call. */
-        return b > 0 && (b & (b - 1)) == 0 ? a >> __builtin_ctzll((uint64_t)b) : floor_div_i64(a, b);
+        return b > 0 && (b & (b - 1)) == 0 ? a >> __builtin_ctzll((uint64_t)b)
+                                           : floor_div_i64(a, b);
     case SLOT_MOD:
         return floor_mod_i64(a, b);
     case SLOT_MIN:

@@ -1,5 +1,6 @@
 /* A square block of distances, in register tiles. For short rows a vector holds one coordinate of
- * several rows of y, from packed panels. For long ones it runs along a row, and nothing is packed. */
+ * several rows of y, from packed panels. For long ones it runs along a row, and nothing is packed.
+ */
 #include "codegen/cpu/metric.h"
 
 enum {
@@ -98,7 +99,8 @@ typedef struct {
 static void deliver_vector(const Metric *m, Ir column, Ir mask, const void *context) {
     const Builder *b = m->b;
     const Delivery *row = context;
-    Ir sum = emit_masked_load(m->scope, m->dtype, ir_offset(b, m->element, row->sums, column), mask);
+    Ir sum =
+        emit_masked_load(m->scope, m->dtype, ir_offset(b, m->element, row->sums, column), mask);
     Ir is_partial = ir_less(b, ir_index(b, 1), FIELD(m, parts));
     Ir result = ir_offset(b, m->element, row->results, column);
     store_lanes(m, ir_select(b, is_partial, sum, root_of(m, sum)), result, mask);
@@ -161,7 +163,8 @@ static void sum_with_panel(const Metric *m, const Square *square, Ir row, Ir col
         ys[v] = load_vector(m, element_at(m, panel, k.index, width, ir_index(b, v * m->lanes)));
     }
     for (int r = 0; r < m->tile_rows; r++) {
-        add_to_row(m, &tile, r, load_splat(m, ir_offset(b, m->element, tile.x_rows[r], k.index)), ys);
+        add_to_row(m, &tile, r, load_splat(m, ir_offset(b, m->element, tile.x_rows[r], k.index)),
+                   ys);
     }
     ir_end_loop(b, k);
     for (int r = 0; r < m->tile_rows; r++) {

@@ -9,7 +9,10 @@ extern const op_case pooling_cases[];
 extern const op_case resizing_cases[];
 
 /* A row's settings. In a list of strides or dilations, 0 stands for 1; so it does for groups. */
-#define WINDOW(...) .settings = &(const window_settings){__VA_ARGS__}
+#define WINDOW(...)                                                                                \
+    .settings = &(const window_settings) {                                                         \
+        __VA_ARGS__                                                                                \
+    }
 #define PADDED(...) .before = {__VA_ARGS__}, .after = {__VA_ARGS__}
 
 window_settings settings_of(const op_case *row);

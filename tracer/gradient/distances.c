@@ -58,9 +58,10 @@ static NodeId as_square(NodeId condensed, const Size *rows) {
     NodeId j = unsqueeze(iota(rows, device), 0);
     NodeId low = binary(OP_MIN, i, j);
     NodeId twice_left_out = times(low, with_number(OP_ADD, low, 3));
-    NodeId start = binary(OP_SUB, times(low, size_as(TJ_I64, rows)),
-                          with_number(OP_SHR, twice_left_out, 1));
-    NodeId index = replace_where(binary(OP_EQ, i, j), 0, binary(OP_ADD, start, binary(OP_MAX, i, j)));
+    NodeId start =
+        binary(OP_SUB, times(low, size_as(TJ_I64, rows)), with_number(OP_SHR, twice_left_out, 1));
+    NodeId index =
+        replace_where(binary(OP_EQ, i, j), 0, binary(OP_ADD, start, binary(OP_MAX, i, j)));
 
     NodeId pieces[] = {filled(dtype_of(condensed), &(Shape){1, {number_as_size(1)}}, device, 0),
                        condensed};

@@ -8,7 +8,8 @@ void pad_rule(const Step *step) {
     int dim = (int)node->dim;
     NodeId x = node->args[0];
     NodeId g = step->gradient;
-    give(step, 0, pad(g, dim, size_times(node->size, -1), size_at(x, dim), constant(dtype_of(g), 0)));
+    give(step, 0,
+         pad(g, dim, size_times(node->size, -1), size_at(x, dim), constant(dtype_of(g), 0)));
     if (wants_gradient(step->pass, node->args[1])) {
         Shape shape = shape_of(x);
         NodeId is_fill = pad(filled(TJ_BOOL, &shape, device_of(x), 0), dim, node->size,
@@ -17,7 +18,8 @@ void pad_rule(const Step *step) {
     }
 }
 
-/* The elements at `phase`, `phase + step` and so on get a shifted row from each tap that meets them.
+/* The elements at `phase`, `phase + step` and so on get a shifted row from each tap that meets
+ * them.
  */
 static NodeId fold_phase(const Node *node, NodeId g, int64_t phase, const Size *length) {
     NodeId sum = NO_NODE;
@@ -25,7 +27,8 @@ static NodeId fold_phase(const Node *node, NodeId g, int64_t phase, const Size *
         int64_t offset = tap * node->size->constant;
         if (offset % node->step == phase) {
             NodeId row = drop_dims(slice(g, 0, number_as_size(tap), number_as_size(1), 1), BIT(0));
-            row = pad(row, (int)node->dim, number_as_size(offset / node->step), length, constant(dtype_of(g), 0));
+            row = pad(row, (int)node->dim, number_as_size(offset / node->step), length,
+                      constant(dtype_of(g), 0));
             sum = sum == NO_NODE ? widen(row) : binary(OP_ADD, sum, widen(row));
         }
     }
@@ -43,7 +46,8 @@ static NodeId fold_by_phases(const Step *step) {
     for (int phase = 0; phase < node->step; phase++) {
         phases[phase] = unsqueeze(fold_phase(node, step->gradient, phase, length), dim + 1);
     }
-    NodeId whole = emit((Node){.op = OP_CAT, .args = phases, .arg_count = (int)node->step, .dim = dim + 1});
+    NodeId whole =
+        emit((Node){.op = OP_CAT, .args = phases, .arg_count = (int)node->step, .dim = dim + 1});
     shape.dims[dim] = size_times(length, node->step);
     return slice(reshape(whole, &shape), dim, number_as_size(0), size_at(node->args[0], dim), 1);
 }
@@ -64,7 +68,8 @@ static NodeId fold_by_scatter(const Step *step) {
     Shape shape = shape_of(x);
     NodeId zeros = filled(dtype_of(g), &shape, device_of(x), 0);
     shape.dims[dim] = size_mul(by_tap.dims[0], by_tap.dims[dim + 1]);
-    return cast(scatter(zeros, dim, reshape(index, &shape), reshape(g, &shape), COMBINE_ADD), dtype_of(x));
+    return cast(scatter(zeros, dim, reshape(index, &shape), reshape(g, &shape), COMBINE_ADD),
+                dtype_of(x));
 }
 
 /* Shifted reads run in parallel, but take a node for each tap and a kernel for each phase. */
@@ -74,7 +79,8 @@ void windows_rule(const Step *step) {
         MOST_PHASES = 4
     };
     const Size *taps = size_at(step->result, 0);
-    bool is_small = taps->kind == SIZE_CONSTANT && taps->constant <= MOST_TAPS && step->node.step <= MOST_PHASES;
+    bool is_small = taps->kind == SIZE_CONSTANT && taps->constant <= MOST_TAPS &&
+                    step->node.step <= MOST_PHASES;
     give(step, 0, is_small ? fold_by_phases(step) : fold_by_scatter(step));
 }
 

@@ -18,7 +18,8 @@ static NodeId pdist_body(const Arguments *in) {
         abandon(TJ_INVALID, "needs a matrix, but got shape %s", describe(in->x));
     }
     NodeId x = widen(in->x);
-    NodeId distances = emit((Node){.op = OP_PDIST, .args = &x, .arg_count = 1, .word = checked_p(in)});
+    NodeId distances =
+        emit((Node){.op = OP_PDIST, .args = &x, .arg_count = 1, .word = checked_p(in)});
     return cast(distances, dtype_of(in->x));
 }
 
@@ -61,7 +62,8 @@ static NodeId cdist_body(const Arguments *in) {
                 describe(y));
     }
     NodeId args[] = {with_flat_batch(x, &batch), with_flat_batch(y, &batch)};
-    NodeId distances = emit((Node){.op = OP_CDIST, .args = args, .arg_count = 2, .word = checked_p(in)});
+    NodeId distances =
+        emit((Node){.op = OP_CDIST, .args = args, .arg_count = 2, .word = checked_p(in)});
     Shape shape = matrices_of(batch, size_at(x, -2), size_at(y, -2));
     return cast(reshape(distances, &shape), dtype_of(x));
 }

@@ -54,7 +54,8 @@ static size_t padding_after(const Onnx__TensorProto *tensor) {
     return -tensor->raw_data.len % PAGE_BYTES;
 }
 
-static void point_at_data(Arena *arena, Onnx__TensorProto *tensor, const char *name, size_t offset) {
+static void point_at_data(Arena *arena, Onnx__TensorProto *tensor, const char *name,
+                          size_t offset) {
     Onnx__StringStringEntryProto *entries[] = {
         new_entry(arena, "location", name),
         new_entry(arena, "offset", arena_format(arena, "%zu", offset)),
@@ -108,7 +109,8 @@ static void save(void *context) {
         save_data(saving, model->graph);
     }
     if (is_too_large(saving, model)) {
-        abandon(TJ_UNSUPPORTED, "the graph is too large for an ONNX file, even without its weights");
+        abandon(TJ_UNSUPPORTED,
+                "the graph is too large for an ONNX file, even without its weights");
     }
     uint8_t *bytes = arena_allocate(arena, onnx__model_proto__get_packed_size(model));
     TemporaryFile file = file_create_temporary(arena, saving->path);
