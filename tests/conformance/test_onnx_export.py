@@ -20,7 +20,7 @@ from rows import TORCH
 from table import ROWS
 from test_ops import expected, gradients
 
-WITHOUT_EXPORT = "pdist|cdist|eigh|eigvalsh|lstsq"
+WITHOUT_EXPORT = r"pdist|cdist|\beigh|eigvalsh|lstsq"
 
 
 class Exported:
