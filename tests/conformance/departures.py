@@ -43,7 +43,7 @@ DEPARTURES = {
     "x[True] is a view, and einsum never is.":
         r"^(x\[True\]|t\.einsum).* aliases ",
     "The sign of a zero here varies in PyTorch with the vector width and the dtype.":
-        r"(maximum|minimum|clamp|elu).* zeros ",
+        r"(maximum|minimum|clamp|elu|softshrink).* zeros ",
     "PyTorch's vector code gives NaN for a remainder whose quotient overflows. Ours is exact.":
         r"(fmod|remainder|%).* values .*extreme.* for nan",
     "PyTorch folds the weight into the scale, which turns an infinite one into NaN.":
@@ -60,6 +60,12 @@ DEPARTURES = {
         r"embedding_bag.*'max'.* values .*special.* nan for",
     "scatter_reduce has no gradient for a product.":
         r"scatter_reduce.*'prod'.* refuses \[gradient",
+    "A power of 0.5 is a square root in every dtype. PyTorch leaves out float16.":
+        r"\*\* -?0\.5.*\[\w+ float16 .*extreme",
+    "A narrow quotient is truncated before it is rounded, as one op rounds once.":
+        r"'trunc'.* values \[\w+ b?float16 ",
+    "A float beyond an integer's range saturates. PyTorch leaves the result undefined.":
+        r"copy_.* values \[\w+ u?int\d+ b?float\d+ .*extreme",
     "A variance with no degrees of freedom is NaN, and so is its gradient.":
         r"var\(1, correction=2.* values \[gradient .*ones",
     "cuDNN skips a convolution's padding, where PyTorch on the CPU multiplies it by a weight.":
