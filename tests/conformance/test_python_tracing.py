@@ -233,6 +233,7 @@ def test_compile_options_listings_and_libraries(make, device, tmp_path):
 
 
 @pytest.mark.parametrize("prepare", [tj.trace, lambda model, x: tj.jit(model)])
+@pytest.mark.filterwarnings("ignore:from_blob")
 def test_a_trace_keeps_its_captures_exactly_as_long_as_it_lives(prepare):
     arrays = [np.full(2, 3.0)]
     watch = weakref.ref(arrays[0])
