@@ -78,7 +78,7 @@ static tj_dtype dtype_from_word(word w) {
     };
     size_t dtype = find_word(w, names, COUNT_OF(names));
     assert_true(dtype < COUNT_OF(names));
-    return (tj_dtype)dtype;
+    return dtype < COUNT_OF(names) ? (tj_dtype)dtype : TJ_F32;
 }
 
 static operand read_tensor(const char **cursor, tj_dtype dtype, const size_point *point,

@@ -205,11 +205,13 @@ static tj_tensor *draw_and_advance(const Call *call, tj_tensor *state) {
 
 tj_tensor *dispatch_draw(const Call *call, tj_tensor **slot, tj_device device) {
     tj_tensor *state = *slot = *slot == TJ_NONE ? default_state(device) : *slot;
+    bool has_operands = true;
     for (size_t i = 0; i < call->tensor_count; i++) {
-        if (!state || !call->tensors[i]) {
-            fail_on_null(call->name);
-            return NULL;
-        }
+        has_operands &= call->tensors[i] != NULL;
+    }
+    if (!state || !has_operands) {
+        fail_on_null(call->name);
+        return NULL;
     }
     if (!device_equal(state->device, device)) {
         fail(TJ_INVALID, "%s: the random state is on %s, but the result on %s", call->name,
