@@ -8,7 +8,7 @@ static bool has_device(const tj_tensor *t) {
     return t != TJ_NONE && (t->layout.rank > 0 || t->device.type != TJ_CPU);
 }
 
-static tj_status check_tensors(const Call *call) {
+tj_status check_operands(const Call *call) {
     const tj_tensor *placed = NULL;
     for (size_t i = 0; i < call->tensor_count; i++) {
         if (!call->tensors[i]) {
@@ -44,7 +44,7 @@ static tj_status check_destination(const Call *call) {
 }
 
 static tj_status check_call(const Call *call) {
-    tj_status status = check_tensors(call);
+    tj_status status = check_operands(call);
     if (status == TJ_OK && call->writes) {
         status = check_destination(call);
     }

@@ -64,6 +64,8 @@ struct Call {
 #define INTO(tensor) .writes = true, .destination = (tensor)
 
 tj_tensor *dispatch(const Call *call);
+/* The first of its checks: the tensors are there, and on one device. */
+tj_status check_operands(const Call *call);
 /* Adds the nodes of the call's body. */
 NodeId build_call(const Arguments *arguments);
 /* The result in the destination's dtype; abandons if it cannot be written there. */

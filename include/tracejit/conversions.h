@@ -276,3 +276,10 @@ static inline tj_tensor *tj_c_complex_(double _Complex value) {
 #define tj_scatter_(x, dim, index, source) tj_scatter_(x, dim, index, TJ_OPERAND(source))
 #define tj_index_fill_(x, dim, index, value) tj_index_fill_(x, dim, index, TJ_OPERAND(value))
 #define tj_masked_fill_(x, mask, value) tj_masked_fill_(x, mask, TJ_OPERAND(value))
+
+#define tj_hypot(a, b) tj_hypot(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_hypot_(a, b) tj_hypot_(a, TJ_OPERAND(b))
+#define tj_hypot_out(out, a, b) tj_hypot_out(out, TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_true_divide(a, b) tj_true_divide(TJ_OPERAND(a), TJ_OPERAND(b))
+#define tj_true_divide_(a, b) tj_true_divide_(a, TJ_OPERAND(b))
+#define tj_true_divide_out(out, a, b) tj_true_divide_out(out, TJ_OPERAND(a), TJ_OPERAND(b))

@@ -16,6 +16,35 @@ tj_tensor *tj_atanh(tj_tensor *x);
 tj_tensor *tj_atanh_(tj_tensor *x);
 tj_tensor *tj_atanh_out(tj_tensor *out, tj_tensor *x);
 
+/* ---- Angles, and the part of a number after its point. sinc is sin(pi x) / (pi x). */
+tj_tensor *tj_deg2rad(tj_tensor *x);
+tj_tensor *tj_deg2rad_(tj_tensor *x);
+tj_tensor *tj_deg2rad_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_rad2deg(tj_tensor *x);
+tj_tensor *tj_rad2deg_(tj_tensor *x);
+tj_tensor *tj_rad2deg_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_sinc(tj_tensor *x);
+tj_tensor *tj_sinc_(tj_tensor *x);
+tj_tensor *tj_sinc_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_frac(tj_tensor *x);
+tj_tensor *tj_frac_(tj_tensor *x);
+tj_tensor *tj_frac_out(tj_tensor *out, tj_tensor *x);
+
+/* ---- More ops of two operands. true_divide is div. */
+tj_tensor *tj_hypot(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_hypot_(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_hypot_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_true_divide(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_true_divide_(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_true_divide_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
+
+/* ---- Closeness: |a - b| <= atol + rtol * |b|, for tensors of one dtype. PyTorch's defaults are
+ * 1e-5 and 1e-8. */
+tj_tensor *tj_isclose(tj_tensor *a, tj_tensor *b, double rtol, double atol, bool equal_nan);
+/* Reads the answer, so that a trace guards it. */
+tj_status tj_allclose(tj_tensor *a, tj_tensor *b, double rtol, double atol, bool equal_nan,
+                      bool *are_close);
+
 /* ---- Activations. */
 tj_tensor *tj_selu(tj_tensor *x);
 tj_tensor *tj_selu_(tj_tensor *x);

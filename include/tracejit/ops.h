@@ -47,6 +47,8 @@ tj_tensor *tj_flatten(tj_tensor *x, int start_dim, int end_dim);
 tj_tensor *tj_permute(tj_tensor *x, tj_dims dims);
 tj_tensor *tj_transpose(tj_tensor *x, int dim0, int dim1);
 tj_tensor *tj_expand(tj_tensor *x, tj_shape shape); /* -1 keeps a size */
+/* Fills `views` with each tensor, expanded to the shape that they all broadcast to. */
+tj_status tj_broadcast_tensors(tj_tensor *const *tensors, size_t count, tj_tensor **views);
 tj_tensor *tj_narrow(tj_tensor *x, int dim, tj_size start, tj_size length);
 /* x[start:end:step], clamped as in Python. TJ_END runs to the end; step is positive. */
 tj_tensor *tj_slice(tj_tensor *x, int dim, tj_size start, tj_size end, int64_t step);

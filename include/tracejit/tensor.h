@@ -55,6 +55,25 @@ void tj_release(tj_tensor *t);
 const char *tj_dtype_name(tj_dtype dtype); /* PyTorch's: "float32" */
 size_t tj_dtype_size(tj_dtype dtype);
 
+typedef struct {
+    int bits;
+    double eps; /* from 1 to the next number */
+    double min;
+    double max;
+    double smallest_normal;
+} tj_float_info;
+
+typedef struct {
+    int bits;
+    int64_t min;
+    uint64_t max;
+} tj_integer_info;
+
+/* The range of a float dtype, or of a complex one's parts. */
+tj_status tj_finfo(tj_dtype dtype, tj_float_info *info);
+/* The range of an integer dtype. */
+tj_status tj_iinfo(tj_dtype dtype, tj_integer_info *info);
+
 int tj_rank(const tj_tensor *t); /* -1 for NULL */
 tj_options tj_options_of(const tj_tensor *t);
 /* Writes tj_rank(t) strides, counted in elements. An error in a trace. */

@@ -6,21 +6,95 @@ from typing import TYPE_CHECKING, Any, Protocol, overload
 
 import tracejit
 
-from ._call import Number, Operand, op
+from ._call import Number, Operand, call, op
 from ._errors import Error
+from ._library import ffi
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
-    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil",
-    "clamp", "clamp_max", "clamp_min", "clip", "cos", "cosh", "div", "divide", "eq", "erf", "erfc",
-    "exp", "exp2", "expm1", "floor", "floor_divide", "fmod", "ge", "gt", "isfinite", "isinf",
-    "isnan", "le", "lerp", "log", "log1p", "log2", "log10", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "lt", "maximum", "minimum", "mul", "multiply", "ne", "neg",
-    "negative", "pow", "reciprocal", "remainder", "round", "rsqrt", "sigmoid", "sign", "sin",
-    "sinh", "sqrt", "square", "sub", "subtract", "tan", "tanh", "true_divide", "trunc", "where",
+    "abs",
+    "acos",
+    "acosh",
+    "add",
+    "allclose",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "ceil",
+    "clamp",
+    "clamp_max",
+    "clamp_min",
+    "clip",
+    "cos",
+    "cosh",
+    "deg2rad",
+    "div",
+    "divide",
+    "eq",
+    "erf",
+    "erfc",
+    "exp",
+    "exp2",
+    "expm1",
+    "floor",
+    "floor_divide",
+    "fmod",
+    "frac",
+    "ge",
+    "gt",
+    "hypot",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "le",
+    "lerp",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "lt",
+    "maximum",
+    "minimum",
+    "mul",
+    "multiply",
+    "ne",
+    "neg",
+    "negative",
+    "pow",
+    "rad2deg",
+    "reciprocal",
+    "remainder",
+    "round",
+    "rsqrt",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinc",
+    "sinh",
+    "sqrt",
+    "square",
+    "sub",
+    "subtract",
+    "tan",
+    "tanh",
+    "true_divide",
+    "trunc",
+    "where",
 ]  # fmt: skip
 
 
@@ -83,6 +157,10 @@ square = _unary("square")
 tan = _unary("tan")
 tanh = _unary("tanh")
 trunc = _unary("trunc")
+deg2rad = _unary("deg2rad")
+frac = _unary("frac")
+rad2deg = _unary("rad2deg")
+sinc = _unary("sinc")
 isfinite = _unary("isfinite")
 isinf = _unary("isinf")
 isnan = _unary("isnan")
@@ -98,6 +176,7 @@ floor_divide = _binary("floor_divide")
 fmod = _binary("fmod")
 ge = _binary("ge")
 gt = _binary("gt")
+hypot = _binary("hypot")
 le = _binary("le")
 logical_and = _binary("logical_and")
 logical_or = _binary("logical_or")
@@ -167,6 +246,20 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     return op("lerp", input, end, weight, out=out)
 
 
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    return op("isclose", input, other, rtol, atol, equal_nan)
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    answer = ffi.new("bool *")
+    call("allclose", input, other, rtol, atol, equal_nan, answer)
+    return bool(answer[0])
+
+
 def clamp(
     input: Tensor,
     min: Operand | None = None,
@@ -190,4 +283,4 @@ divide = div
 multiply = mul
 negative = neg
 subtract = sub
-true_divide = _binary("div")
+true_divide = _binary("true_divide")

@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
-
-from ._dtypes import DType, bfloat16, float32
-from ._errors import ArgumentError
+from ._call import call
+from ._dtypes import DType, float32
+from ._library import ffi
 
 __all__ = ["e", "finfo", "iinfo", "inf", "nan", "pi"]
 
@@ -14,20 +13,20 @@ e, inf, nan, pi = math.e, math.inf, math.nan, math.pi
 
 class finfo:
     def __init__(self, type: DType = float32) -> None:
-        if not type.is_floating_point:
-            raise ArgumentError(f"finfo: needs a float dtype, but got {type.name}")
-        # bfloat16 is float32 with a shorter significand.
-        known = np.finfo("float32" if type is bfloat16 else type.name)
-        self.bits = 8 * type.itemsize
-        self.eps = 2.0**-7 if type is bfloat16 else float(known.eps)
-        self.max = math.ldexp(2 - self.eps, known.maxexp - 1)
-        self.min = -self.max
-        self.tiny = self.smallest_normal = float(known.smallest_normal)
+        info = ffi.new("tj_float_info *")
+        call("finfo", type, info)
+        self.bits: int = info.bits
+        self.eps: float = info.eps
+        self.min: float = info.min
+        self.max: float = info.max
+        self.smallest_normal: float = info.smallest_normal
+        self.tiny = self.smallest_normal
 
 
 class iinfo:
     def __init__(self, type: DType) -> None:
-        if "int" not in type.name:
-            raise ArgumentError(f"iinfo: needs an integer dtype, but got {type.name}")
-        known = np.iinfo(type.name)
-        self.bits, self.min, self.max = known.bits, known.min, known.max
+        info = ffi.new("tj_integer_info *")
+        call("iinfo", type, info)
+        self.bits: int = info.bits
+        self.min: int = info.min
+        self.max: int = info.max

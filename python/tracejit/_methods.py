@@ -119,6 +119,10 @@ class Methods:
     tan, tan_ = _unary("tan"), _unary("tan_")
     tanh, tanh_ = _unary("tanh"), _unary("tanh_")
     trunc, trunc_ = _unary("trunc"), _unary("trunc_")
+    deg2rad, deg2rad_ = _unary("deg2rad"), _unary("deg2rad_")
+    frac, frac_ = _unary("frac"), _unary("frac_")
+    rad2deg, rad2deg_ = _unary("rad2deg"), _unary("rad2deg_")
+    sinc, sinc_ = _unary("sinc"), _unary("sinc_")
     detach, detach_ = _unary("detach"), _unary("detach_")
     pin_memory = _unary("pin_memory")
     zero_ = _unary("zero_")
@@ -137,6 +141,8 @@ class Methods:
     fmod, fmod_ = _binary("fmod"), _binary("fmod_")
     ge, ge_ = _binary("ge"), _binary("ge_")
     gt, gt_ = _binary("gt"), _binary("gt_")
+    hypot, hypot_ = _binary("hypot"), _binary("hypot_")
+    true_divide_ = _binary("true_divide_")
     le, le_ = _binary("le"), _binary("le_")
     logical_and, logical_and_ = _binary("logical_and"), _binary("logical_and_")
     logical_or, logical_or_ = _binary("logical_or"), _binary("logical_or_")
@@ -157,6 +163,8 @@ class Methods:
     div = _elementwise.div
     pow = _elementwise.pow
     lerp = _elementwise.lerp
+    isclose = _elementwise.isclose
+    allclose = _elementwise.allclose
     clamp = _elementwise.clamp
     clamp_min = _elementwise.clamp_min
     clamp_max = _elementwise.clamp_max

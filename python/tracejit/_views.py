@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
+    "broadcast_tensors",
     "broadcast_to", "chunk", "detach", "flatten", "movedim", "narrow", "permute", "reshape",
     "select", "split", "split_with_sizes", "squeeze", "t", "transpose", "unbind", "unflatten",
     "unsqueeze",
@@ -131,6 +132,11 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
         return split(input, length, dim)
     parts = room_for(chunks)
     return tuple(call("chunk", input, chunks, dim, parts, filling=parts))
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    room = room_for(len(tensors))
+    return tuple(call("broadcast_tensors", tensors, len(tensors), room, filling=room))
 
 
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:

@@ -68,6 +68,8 @@ DEPARTURES = {
         r"copy_.* values \[\w+ u?int\d+ b?float\d+ .*extreme",
     "A variance with no degrees of freedom is NaN, and so is its gradient.":
         r"var\(1, correction=2.* values \[gradient .*ones",
+    "hypot has a gradient of 0 at the origin, as abs has, where PyTorch gives NaN.":
+        r"hypot.* values \[gradient .*ties.* for nan",
     "cuDNN skips a convolution's padding, where PyTorch on the CPU multiplies it by a weight.":
         r"conv.d.*padding.* values .*special.* for nan",
 }

@@ -33,10 +33,10 @@ def rows(*lines, **marks):
 # fmt: off
 UNARY = """{abs;acos;asin;atan;bitwise_not;ceil;cos;cosh;erf;erfc;exp;exp2;expm1;floor;log;log10;
     log1p;log2;logical_not;neg;reciprocal;relu;round;rsqrt;sigmoid;sign;sin;sinh;sqrt;square;tan;
-    tanh;trunc;acosh;asinh;atanh}"""
+    tanh;trunc;acosh;asinh;atanh;deg2rad;rad2deg;frac;sinc}"""
 BINARY = """{add;atan2;bitwise_and;bitwise_or;bitwise_xor;div;eq;floor_divide;fmod;ge;gt;le;
     logical_and;logical_or;logical_xor;lt;mul;ne;pow;remainder;sub;
-    bitwise_left_shift;bitwise_right_shift}"""
+    bitwise_left_shift;bitwise_right_shift;hypot;true_divide}"""
 REDUCTIONS = "{sum;mean;amax;amin;any;all;logsumexp;var;std}"
 
 ROWS = rows(
@@ -60,6 +60,9 @@ ROWS = rows(
     ("x ** {0;1;2;-1;-2;0.5;-0.5}", "ab"),
     ("x {*;/;-} x.shape[1]", "ab"),
     ("x.div{;_}(y, rounding_mode={'floor';'trunc'})", "ab b"),
+    ("t.isclose(x, y{;, 0.5, 0.25;, 0, 0, True})", "ab b"),
+    ("t.isclose(x, x, equal_nan={False;True})", "ab"),
+    ("t.broadcast_tensors(x, y)", "a1 b"),
     ("t.where(z, x, y)", "ab b a1?"),
     ("t.where(y, {x, 0.5;1, x})", "ab b?"),
     ("t.clamp(x, {-1, 2;min=0.5;max=1;2, 1})", "ab"),

@@ -143,12 +143,6 @@ def test_tensor_copies_data_as_pytorch_does(data, dtype, device):
     assert ours.tolist() == theirs.tolist()
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-def test_finfo(dtype):
-    ours, theirs = tj.finfo(getattr(tj, dtype)), torch.finfo(getattr(torch, dtype))
-    assert vars(ours) == {name: getattr(theirs, name) for name in vars(ours)}
-
-
 def test_python_protocols():
     x = tj.tensor([[1, 2], [3, 4]])
     assert (len(x), [row.tolist() for row in x]) == (2, [[1, 2], [3, 4]])

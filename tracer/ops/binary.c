@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "tracer/ops/build.h"
+#include "tracer/ops/complex.h"
 
 typedef enum {
     ARITHMETIC,  /* in the promoted dtype; a number beside a narrow float keeps float32's precision
@@ -67,6 +67,7 @@ static NodeId binary_body(const Arguments *in) {
 
 PRIMITIVE(sub, ARITHMETIC, OP_SUB)
 PRIMITIVE(div, DIVIDES, OP_DIV)
+PRIMITIVE(true_divide, DIVIDES, OP_DIV)
 PRIMITIVE(fmod, EXACT, OP_FMOD)
 PRIMITIVE(atan2, MAKES_FLOAT, OP_ATAN2)
 PRIMITIVE(maximum, EXACT, OP_MAX)
@@ -90,6 +91,10 @@ FORMULA(add, ARITHMETIC) {
 
 FORMULA(mul, SCALES) {
     return binary(dtype_of(a) == TJ_BOOL ? OP_AND : OP_MUL, a, b);
+}
+
+FORMULA(hypot, MAKES_FLOAT) {
+    return complex_magnitude((Parts){a, b});
 }
 
 FORMULA(gt, EXACT) {

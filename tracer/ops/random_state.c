@@ -205,12 +205,7 @@ static tj_tensor *draw_and_advance(const Call *call, tj_tensor *state) {
 
 tj_tensor *dispatch_draw(const Call *call, tj_tensor **slot, tj_device device) {
     tj_tensor *state = *slot = *slot == TJ_NONE ? default_state(device) : *slot;
-    bool has_operands = true;
-    for (size_t i = 0; i < call->tensor_count; i++) {
-        has_operands &= call->tensors[i] != NULL;
-    }
-    if (!state || !has_operands) {
-        fail_on_null(call->name);
+    if (check_operands(call) != TJ_OK || !state) {
         return NULL;
     }
     if (!device_equal(state->device, device)) {

@@ -100,6 +100,25 @@ FORMULA(logical_not, TAKES_ANY) {
     return with_number(OP_EQ, x, 0);
 }
 
+FORMULA(deg2rad, MAKES_FLOAT) {
+    return with_number(OP_MUL, x, M_PI / 180);
+}
+
+FORMULA(rad2deg, MAKES_FLOAT) {
+    return with_number(OP_MUL, x, 180 / M_PI);
+}
+
+/* The quotient is kept from 0 / 0 even where it is not used, for its gradient's sake. */
+FORMULA(sinc, MAKES_FLOAT) {
+    NodeId is_zero = with_number(OP_EQ, x, 0);
+    NodeId angle = with_number(OP_MUL, replace_where(is_zero, 1, x), M_PI);
+    return replace_where(is_zero, 1, binary(OP_DIV, unary(OP_SIN, angle), angle));
+}
+
+FORMULA(frac, NEEDS_FLOAT) {
+    return binary(OP_SUB, x, unary(OP_TRUNC, x));
+}
+
 /* Beyond this, asinh(x) and acosh(x) are log(2x) even in float64, and x^2 soon overflows float32.
  */
 static const double HUGE_ARGUMENT = 1e18;

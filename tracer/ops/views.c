@@ -196,6 +196,46 @@ tj_tensor *tj_expand(tj_tensor *x, tj_shape shape) {
         &(Call){"expand", expand_body, .sharing = SHARES_ALWAYS, TENSORS(x), .shape = &shape});
 }
 
+/* The first operand is the one to expand, and the rest are all of them. */
+static NodeId broadcast_body(const Arguments *in) {
+    Shape shape = {0};
+    for (size_t i = 1; i < in->call->tensor_count; i++) {
+        Shape so_far = shape;
+        Shape next = shape_of(in->operands[i].node);
+        if (!broadcast_shapes(&so_far, &next, &shape)) {
+            abandon(TJ_INVALID, "shapes %s and %s do not broadcast", shape_text(&so_far),
+                    shape_text(&next));
+        }
+    }
+    return expand(in->x, &shape);
+}
+
+tj_status tj_broadcast_tensors(tj_tensor *const *tensors, size_t count, tj_tensor **views) {
+    if (count > 0 && (!tensors || !views)) {
+        return fail_on_null("broadcast_tensors");
+    }
+    if (count >= MAX_GRAPH_PORTS) {
+        return fail(TJ_UNSUPPORTED, "broadcast_tensors: %zu tensors are too many", count);
+    }
+    tj_tensor **operands = host_acquire((count + 1) * sizeof *operands);
+    if (!operands) {
+        return TJ_NO_MEMORY;
+    }
+    for (size_t i = 0; i < count; i++) {
+        operands[i + 1] = tensors[i];
+    }
+    Call call = {"broadcast_tensors", broadcast_body, .sharing = SHARES_ALWAYS, .tensors = operands,
+                 .tensor_count = count + 1};
+    tj_status status = TJ_OK;
+    for (size_t i = 0; i < count; i++) {
+        operands[0] = operands[i + 1];
+        views[i] = status == TJ_OK ? dispatch(&call) : NULL;
+        status = views[i] ? TJ_OK : tj_error_status();
+    }
+    host_release(operands);
+    return status;
+}
+
 static NodeId squeeze_body(const Arguments *in) {
     int dim = wrap_dim(in->call->is.ints[0], rank_of(in->x));
     bool drops = rank_of(in->x) > 0 && decide(size_at(in->x, dim), RELATION_EQ, number_as_size(1));

@@ -1,0 +1,45 @@
+"""finfo, iinfo and allclose, whose results are no tensors."""
+
+import pytest
+import torch
+import tracejit as tj
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64", "complex64"])
+def test_finfo(name):
+    ours, theirs = tj.finfo(getattr(tj, name)), torch.finfo(getattr(torch, name))
+    for field in "eps", "min", "max", "smallest_normal", "tiny":
+        assert getattr(ours, field) == getattr(theirs, field)
+
+
+@pytest.mark.parametrize("name", ["int8", "int64", "uint8", "uint32", "uint64"])
+def test_iinfo(name):
+    ours, theirs = tj.iinfo(getattr(tj, name)), torch.iinfo(getattr(torch, name))
+    assert (ours.bits, ours.min, ours.max) == (theirs.bits, theirs.min, theirs.max)
+
+
+def test_a_dtype_of_the_other_kind_is_refused():
+    with pytest.raises(tj.Error, match="int32"):
+        tj.finfo(tj.int32)
+    with pytest.raises(tj.Error, match="bool"):
+        tj.iinfo(tj.bool)
+
+
+@pytest.mark.parametrize(
+    "other", [[1 + 1j, 2], [1 + 1.000001j, 2], [1 + 1.1j, 2], [1 + 1j, complex("nan")]], ids=str
+)
+def test_allclose(other, device):
+    ours, theirs = (
+        t.allclose(t.tensor([1 + 1j, 2], device=place), t.tensor(other, device=place))
+        for t, place in ((tj, device), (torch, "cpu"))
+    )
+    assert ours is theirs
+
+
+@pytest.mark.filterwarnings("ignore:read")
+def test_allclose_is_guarded_in_a_trace(device):
+    ones = tj.ones(3, device=device)
+    traced = tj.trace(lambda x, y: x + 1 if x.allclose(y) else x, ones, ones)
+    assert traced(ones * 2, ones * 2).tolist() == [3, 3, 3]
+    with pytest.raises(tj.GuardError):
+        traced(ones, ones * 2)
