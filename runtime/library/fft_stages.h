@@ -72,16 +72,17 @@ INLINED void cross(Numbers *a, Numbers *b) {
 }
 
 INLINED void odd_butterfly(const Stage *stage, int radix, Numbers *x, Numbers *y) {
+    int pairs = radix / 2;
     y[0] = x[0];
-    UNROLLED for (int j = 1; j <= radix / 2; j++) {
+    UNROLLED for (int j = 1; j <= pairs; j++) {
         cross(&x[j], &x[radix - j]);
         y[0] = (Numbers){y[0].re + x[j].re, y[0].im + x[j].im};
     }
-    UNROLLED for (int k = 1; k <= radix / 2; k++) {
+    UNROLLED for (int k = 1; k <= pairs; k++) {
         Numbers even = x[0];
         Numbers odd = {{0}, {0}};
         int power = 0;
-        UNROLLED for (int j = 1; j <= radix / 2; j++) {
+        UNROLLED for (int j = 1; j <= pairs; j++) {
             power += power + k < radix ? k : k - radix;
             Real cosine = stage->roots.re[power * stage->m * stage->root_step];
             Real sine = stage->roots.im[power * stage->m * stage->root_step];

@@ -14,7 +14,7 @@
 
 enum {
     BATCH = 37,
-    MEDLEY_WIDTH = 12 * FEATURES + 2
+    MEDLEY_WIDTH = 13 * FEATURES + 5
 };
 
 static void write_for(const tj_graph *graph, const char *name, const char *target, int threads) {
@@ -50,9 +50,12 @@ TEST(two_models_make_a_small_program_that_needs_only_libc) {
     check_result("second.out", graph, MATCH_BITS);
 
     struct stat program;
-    assert_int_equal(stat("program", &program), 0);
+    assert_shell("cc -O2 -s -o single '" SOURCE_FOLDER "/two_models.c' libfirst.a -lm -lpthread "
+                 "-Dsecond_run=first_run -Dsecond_workspace=first_workspace "
+                 "-Dsecond_error=first_error");
+    assert_int_equal(stat("single", &program), 0);
 #ifdef __x86_64__ /* elsewhere the linker pads a program to pages of 64 KB */
-    assert_in_range(program.st_size - 2 * CLASSIFIER_WEIGHT_BYTES, 0, 64 * 1000);
+    assert_in_range(program.st_size - CLASSIFIER_WEIGHT_BYTES, 0, 64 * 1000);
 #endif
     assert_shell("! readelf -d program libfirst.so | grep NEEDED | "
                  "grep -Ev 'lib(c|m|pthread)\\.so|ld-linux'");
@@ -80,7 +83,8 @@ TEST(a_cross_compiled_model_runs_on_aarch64) {
     write_for(classifier, "first", "aarch64", 1);
     write_for(medley, "second", "aarch64", 2);
     assert_shell("aarch64-linux-gnu-gcc -static" LINK_TWO_MODELS);
-    assert_int_equal(run_two_models("qemu-aarch64", MEDLEY_WIDTH), 0);
+    if (run_two_models("qemu-aarch64", MEDLEY_WIDTH) != 0)
+        fail_msg("%s", read_text("errors"));
     check_result("first.out", classifier, MATCH_SCALED);
     check_result("second.out", medley, MATCH_SCALED);
 }

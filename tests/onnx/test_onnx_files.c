@@ -19,7 +19,7 @@ static wire applying(const char *op, wire attributes) {
 
 TEST(all_that_is_unsupported_is_in_one_message) {
     enter_scratch_folder();
-    wire branch = JOIN(node("Unique", "x", "u", NO_FIELDS), graph_output("u"));
+    wire branch = JOIN(node("Optional", "x", "u", NO_FIELDS), graph_output("u"));
     wire graph =
         JOIN(X_OF("n"), graph_input("words", ONNX_STRING, "n"), node("Det", "x", "a", NO_FIELDS),
              node("Det", "a", "b", NO_FIELDS), node("Relu", "x", "c", int_attribute("leak", 1)),
@@ -27,7 +27,7 @@ TEST(all_that_is_unsupported_is_in_one_message) {
              node("Pad", "x", "e", text_attribute("mode", "edgy")),
              node("Cast", "x", "f", int_attribute("to", ONNX_FLOAT8E5M2)),
              node("If", "x", "y", graph_attribute("then_branch", branch)), Y);
-    assert_refused(try_graph(graph), TJ_UNSUPPORTED, "model.onnx", "op Det", "op Unique",
+    assert_refused(try_graph(graph), TJ_UNSUPPORTED, "model.onnx", "op Det", "op Optional",
                    "attribute leak of Relu", "op com.example.Relu", "mode=edgy of Pad",
                    "dtype FLOAT8E5M2", "dtype STRING");
     assert_int_equal(occurrences(tj_error_message(), "Det"), 1);
