@@ -29,7 +29,7 @@ static bool is_listed(const char *list, const char *name) {
 static void refuse_lossy_number(const Call *call) {
     for (size_t i = 1; i < call->tensor_count; i++) {
         const tj_tensor *number = call->tensors[i];
-        if (number->is_number && dtype_is_complex(number->dtype)) {
+        if (number != TJ_NONE && number->is_number && dtype_is_complex(number->dtype)) {
             abandon(TJ_INVALID, "a complex number does not fit %s",
                     tj_dtype_name(call->tensors[0]->dtype));
         }
@@ -39,7 +39,7 @@ static void refuse_lossy_number(const Call *call) {
 void refuse_unless_complex_is_taken(const Call *call) {
     tj_dtype dtype = call->is.dtype;
     for (size_t i = 0; i < call->tensor_count && !dtype_is_complex(dtype); i++) {
-        dtype = call->tensors[i]->dtype;
+        dtype = call->tensors[i] == TJ_NONE ? dtype : call->tensors[i]->dtype;
     }
     if (!dtype_is_complex(dtype)) {
         return;
