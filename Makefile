@@ -61,7 +61,7 @@ conformance: $(CONFORMANCE_VENV)/installed
 # A refused allocation must come back as NULL, and the CUDA driver maps memory in the shadow gap.
 # GCC 12's leak check misjudges the thread-local storage of opened libraries, and then may crash.
 sanitize: export ASAN_OPTIONS := \
-    allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0
+    allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0:malloc_context_size=8
 sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 sanitize:
 	$(CONFIGURE) -B $(BUILD)/sanitize -DTRACEJIT_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
