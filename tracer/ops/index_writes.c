@@ -36,16 +36,15 @@ static Selection select_slices(const Arguments *in) {
     if (rank_of(index) > 1) {
         abandon(TJ_INVALID, "the index must be a vector, but has shape %s", describe(index));
     }
-    return (Selection){rank_of(in->x) == 0 ? unsqueeze(in->x, 0) : in->x,
-                       wrap_dim(in->call->is.ints[0], rank_of(in->x)),
-                       rank_of(index) == 0 ? unsqueeze(index, 0) : index};
+    return (Selection){at_least_vector(in->x), wrap_dim(in->call->is.ints[0], rank_of(in->x)),
+                       at_least_vector(index)};
 }
 
 static NodeId put_slices_body(const Arguments *in) {
     Selection selection = select_slices(in);
     NodeId source = in->operands[2].node;
     require_dtype_of(in->x, source, "source");
-    source = rank_of(source) == 0 ? unsqueeze(source, 0) : source;
+    source = at_least_vector(source);
     Shape wanted = selected_shape(&selection);
     Shape given = shape_of(source);
     if (!assume_same_shape(&wanted, &given)) {

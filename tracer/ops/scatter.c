@@ -10,20 +10,11 @@ typedef struct {
     NodeId source;
 } Scatter;
 
-static NodeId with_a_dimension(NodeId x) {
-    return rank_of(x) == 0 ? unsqueeze(x, 0) : x;
-}
-
 /* The index may be smaller than the source, and than the base beside `dim`. */
 static NodeId leading_part(NodeId x, const Shape *shape) {
     for (int d = 0; d < shape->rank; d++) {
-        Shape part = shape_of(x);
-        if (part.dims[d] != shape->dims[d]) {
-            part.dims[d] = shape->dims[d];
-            Node slice = {.op = OP_SLICE, .args = &x, .arg_count = 1, .shape = &part, .dim = d};
-            slice.size = number_as_size(0);
-            slice.step = 1;
-            x = emit(slice);
+        if (size_at(x, d) != shape->dims[d]) {
+            x = slice(x, d, number_as_size(0), shape->dims[d], 1);
         }
     }
     return x;
@@ -38,8 +29,8 @@ static bool fits_within(NodeId index, NodeId x, int ignored_dim) {
 }
 
 static Scatter checked_scatter(const Arguments *in) {
-    Scatter it = {with_a_dimension(in->x), wrap_dim(in->call->is.ints[0], rank_of(in->x)),
-                  as_index(with_a_dimension(in->operands[1].node)), in->operands[2].node};
+    Scatter it = {at_least_vector(in->x), wrap_dim(in->call->is.ints[0], rank_of(in->x)),
+                  as_index(at_least_vector(in->operands[1].node)), in->operands[2].node};
     if (!fits_within(it.index, it.base, it.dim)) {
         abandon(TJ_INVALID, "an index of shape %s does not fit shape %s beside dimension %d",
                 describe(in->operands[1].node), describe(in->x), it.dim);
@@ -50,7 +41,7 @@ static Scatter checked_scatter(const Arguments *in) {
         return it;
     }
     require_dtype_of(in->x, it.source, "source");
-    it.source = with_a_dimension(it.source);
+    it.source = at_least_vector(it.source);
     if (!fits_within(it.index, it.source, -1)) {
         abandon(TJ_INVALID, "an index of shape %s does not fit a source of shape %s",
                 describe(in->operands[1].node), describe(in->operands[2].node));
