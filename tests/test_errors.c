@@ -90,6 +90,9 @@ TEST(other_bad_arguments_name_the_op) {
     assert_refused(tj_slice(x, 0, 0, 2, 0), TJ_INVALID, "slice", "step");
     assert_refused(tj_clamp(x, TJ_NONE, TJ_NONE), TJ_INVALID, "clamp");
     assert_refused(tj_exp(TJ_NONE), TJ_INVALID, "exp");
+    tj_tensor *mask = tj_eq(x, 0);
+    assert_refused(tj_index_put(TJ_NONE, &mask, 1, x, false), TJ_INVALID, "index_put");
+    assert_refused(tj_index_put(x, &mask, 1, TJ_NONE, false), TJ_INVALID, "index_put");
     assert_refused(tj_cat(&x, 0, 0), TJ_INVALID, "cat");
     assert_refused(tj_amax(sample_tensor("f32[0,3]"), 0, false), TJ_INVALID, "amax");
     assert_refused(tj_zeros(TJ_SHAPE(2, -5), device_options(TJ_F32)), TJ_INVALID, "zeros", "-5");

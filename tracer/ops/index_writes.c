@@ -126,7 +126,7 @@ static int find_lone_mask(tj_tensor *x, tj_tensor *const *indices, size_t count,
         }
         found = indices[d] != TJ_NONE ? d : found;
     }
-    bool fits = found >= 0 && x && values &&
+    bool fits = found >= 0 && x && x != TJ_NONE && values && values != TJ_NONE &&
                 found + indices[found]->layout.rank + values->layout.rank <= x->layout.rank;
     return fits ? found : -1;
 }
