@@ -45,6 +45,7 @@ set(test_dlpack_back_ends cuda)
 set(test_streams_back_ends cuda)
 set(test_devices_back_ends text cuda cuda-text)
 set(test_inspect_back_ends cuda)
+set(test_meta_back_ends cuda)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)

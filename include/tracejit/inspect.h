@@ -34,4 +34,18 @@ typedef struct {
 tj_profile *tj_program_profile(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                                int repeats);
 
+/* In bytes. The inputs are not counted, and nor is what cuBLASLt, cuDNN or LAPACK take. */
+typedef struct {
+    uint64_t workspace; /* held during the run; on the CPU it grows with tj_get_num_threads */
+    uint64_t results;   /* of the outputs that are new tensors */
+    uint64_t captures;  /* the weights and the state, which all runs share */
+    uint64_t peak_live; /* the most of the workspace that holds values at one time */
+    uint64_t reserved[4];
+} tj_memory_need;
+
+/* The memory that a run on these inputs takes. Nothing runs, so the program may come from a dry
+ * run, and any input but a size may be on meta. A size that data decides counts at its limit. */
+tj_status tj_program_memory(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                            tj_memory_need *need);
+
 TJ_END_API

@@ -11,7 +11,7 @@ from ._library import ffi, lib, text_of
 from ._structure import Signature
 from ._tensor import Tensor
 
-__all__ = ["Launch", "Program"]
+__all__ = ["Launch", "MemoryNeed", "Program"]
 
 Pins: TypeAlias = Mapping[str | tuple[int, int], int]
 
@@ -33,6 +33,15 @@ class Launch(NamedTuple):
     ops: str
     seconds: float
     bytes: int
+
+
+class MemoryNeed(NamedTuple):
+    """In bytes, as in tj_memory_need."""
+
+    workspace: int
+    results: int
+    captures: int
+    peak_live: int
 
 
 class Program:
@@ -77,3 +86,10 @@ class Program:
         )
         launches = found.launches[0 : found.launch_count]
         return [Launch(text_of(each.ops), each.seconds, each.bytes) for each in launches]
+
+    def memory(self, *args: Any, **kwargs: Any) -> MemoryNeed:
+        """What a call with these arguments takes. Its tensors may be on meta."""
+        inputs = self._signature.inputs(args, kwargs)
+        need = ffi.new("tj_memory_need *")
+        call("program_memory", self._program, inputs, len(inputs), need)
+        return MemoryNeed(*(getattr(need, field) for field in MemoryNeed._fields))
