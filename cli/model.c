@@ -53,6 +53,7 @@ tj_compile_options *options_from(const Arguments *arguments) {
     tj_compile_options *options = tj_compile_options_new();
     require(tj_compile_options_set_device(options, arguments->device) == TJ_OK, NULL);
     require(tj_compile_options_set_threads(options, arguments->threads) == TJ_OK, NULL);
+    require(tj_compile_options_set_freeze(options, true) == TJ_OK, NULL);
     if (arguments->target) {
         require(tj_compile_options_set_target(options, arguments->target) == TJ_OK, NULL);
     }

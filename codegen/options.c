@@ -78,6 +78,14 @@ tj_status tj_compile_options_set_dry_run(tj_compile_options *options, bool is_dr
     return TJ_OK;
 }
 
+tj_status tj_compile_options_set_freeze(tj_compile_options *options, bool freeze) {
+    if (!options) {
+        return fail_on_null("compile_options_set_freeze");
+    }
+    options->freezes = freeze;
+    return TJ_OK;
+}
+
 static tj_status add_pin(tj_compile_options *options, PinnedSize pin) {
     if (pin.value < 0) {
         return fail(TJ_INVALID, "compile_options_pin_size: size %" PRId64 " is negative",

@@ -1,7 +1,7 @@
 /* From a traced graph to the one that a program compiles. */
 #include <inttypes.h>
 
-#include "codegen/program.h"
+#include "codegen/freeze.h"
 #include "runtime/copy.h"
 #include "runtime/debug.h"
 #include "runtime/device.h"
@@ -131,7 +131,9 @@ static void move_capture(const tj_program *program, Graph *graph, const Node *no
         return;
     }
     tj_device device = runs ? program->device : HOST_DEVICE;
-    *capture = arena_adopt(graph->arena, copy_to_device(*capture, device));
+    tj_tensor *copy = arena_adopt(graph->arena, copy_to_device(*capture, device));
+    copy->is_frozen = copy->is_loaded = (*capture)->is_frozen;
+    *capture = copy;
 }
 
 /* A loaded graph's captures lie on the host, whichever device it was traced on. */
@@ -176,6 +178,15 @@ static Graph *place_on_device(tj_program *program, Graph *graph,
     return graph;
 }
 
+/* What the target's passes do to the weights is then done once, for all of the program's plans. */
+static Graph *fold_frozen(tj_program *program, const Graph *graph) {
+    graph = adapt_to_target(graph, program_target(program));
+    program->is_frozen = true;
+    Graph *folded = evaluate_frozen(graph, program);
+    show(DEBUG_PASSES, "after freezing", folded);
+    return folded;
+}
+
 typedef struct {
     tj_program *program;
     const Graph *traced;
@@ -192,10 +203,16 @@ static void prepare(void *context) {
     if (work->options->pin_count > 0) {
         graph = pin_sizes(graph, work->options);
     }
+    if (work->options->freezes) {
+        graph = freeze_captures(graph);
+    }
     graph = erase_detach(place_on_device(work->program, graph, work->options));
     show(DEBUG_PASSES, "after erasing detach", graph);
     graph = simplify(graph);
     show(DEBUG_PASSES, "after simplifying", graph);
+    if (work->options->freezes) {
+        graph = fold_frozen(work->program, graph);
+    }
     work->program->graph = graph_import(&work->program->arena, graph);
 }
 

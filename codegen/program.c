@@ -33,11 +33,16 @@ bool program_can_run(const tj_program *program) {
            gpu_suits(program->device.index, program->target);
 }
 
-static Target target_of(const tj_program *program) {
+Target program_target(const tj_program *program) {
     Target target =
         program->device.type == TJ_CPU ? cpu_describe(program->target).target : (Target){0};
     target.device = program->device;
     return target;
+}
+
+const Graph *adapt_to_target(const Graph *graph, Target target) {
+    graph = expand_convolutions(graph, target);
+    return group_scatters_by_sorting(graph, target);
 }
 
 Procedure *procedure_for(const tj_program *program, const StridePattern *patterns, Arena *arena) {
@@ -47,8 +52,8 @@ Procedure *procedure_for(const tj_program *program, const StridePattern *pattern
         const Node *input = graph_node(graph, graph->inputs.items[i]);
         inputs[i] = stride_pattern_placement(patterns[i], input, graph->sizes);
     }
-    Target target = target_of(program);
-    graph = group_scatters_by_sorting(expand_convolutions(graph, target), target);
+    Target target = program_target(program);
+    graph = program->is_frozen ? graph : adapt_to_target(graph, target);
     Procedure *procedure = fuse_and_lower(graph, inputs, target);
     schedule(procedure);
     return procedure;

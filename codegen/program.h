@@ -24,6 +24,7 @@ struct tj_compile_options {
     size_t pin_count;
     int threads;
     bool is_dry_run;
+    bool freezes;
 };
 
 /* Raises and gives NULL on failure. */
@@ -46,6 +47,7 @@ struct tj_program {
     tj_device device;
     const char *target;
     bool is_dry_run;
+    bool is_frozen;         /* and so its graph is adapted to its target already */
     bool is_library;        /* its caller passes all that it writes, on its device */
     const Staging *staging; /* NULL for nearly all: no tensor lives on another device */
     bool is_loaded;         /* what program_can_run said when it was made */
@@ -64,6 +66,10 @@ int program_input_count(const tj_program *program);
 /* False after a dry run, or if it was compiled for a GPU that this machine does not have. Abandons
  * on failure. */
 bool program_can_run(const tj_program *program);
+
+Target program_target(const tj_program *program);
+/* The passes from graph to graph that depend on the kind of device. */
+const Graph *adapt_to_target(const Graph *graph, Target target);
 
 /* The scheduled procedure for row-major inputs, made afresh in `arena`. build_plan turns it into a
  * plan and bound kernels. Abandons on failure. */

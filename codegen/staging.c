@@ -39,8 +39,8 @@ static bool is_staged(const Graph *graph, const Node *source, Usage usage,
         !usage.is_used) {
         return false;
     }
-    /* No caller can see a loaded capture, so one copy at compile time is enough. */
-    if (capture && (capture->is_loaded || capture->device.type == TJ_META)) {
+    /* No caller can change a loaded or a frozen capture, so one copy at compile time is enough. */
+    if (capture && (capture->is_loaded || capture->is_frozen || capture->device.type == TJ_META)) {
         return false;
     }
     /* A kernel takes a host scalar as an argument. */

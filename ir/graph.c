@@ -56,11 +56,35 @@ static bool changes_nothing(const Graph *graph, const Node *node) {
     return operand->shape == node->shape && device_equal(operand->device, node->device);
 }
 
+static bool has_fixed_sizes(const Node *node) {
+    bool is_fixed = !node->size || node->size->kind == SIZE_CONSTANT;
+    for (int d = 0; d < node->shape->rank; d++) {
+        is_fixed &= node->shape->dims[d]->kind == SIZE_CONSTANT;
+    }
+    return is_fixed;
+}
+
+static Fixity fixity_of(const Graph *graph, const Node *node) {
+    if (node->op == OP_CAPTURE) {
+        return graph->captures.items[node->index]->is_frozen ? FIXITY_FROZEN : FIXITY_NONE;
+    }
+    if (node->op == OP_INPUT || node_is_read(node) || !has_fixed_sizes(node)) {
+        return FIXITY_NONE;
+    }
+    Fixity fixity = FIXITY_CONSTANT;
+    for (int i = 0; i < node->arg_count && fixity != FIXITY_NONE; i++) {
+        Fixity operand = graph_arg(graph, node, i)->fixity;
+        fixity = operand == FIXITY_CONSTANT ? fixity : operand;
+    }
+    return fixity;
+}
+
 static NodeId append_node(Graph *graph, Node node) {
     if (graph->nodes.count == MAX_NODES) {
         abandon(TJ_UNSUPPORTED, "a graph has at most %d nodes", MAX_NODES);
     }
     node.args = COPY(graph->arena, node.args, node.arg_count);
+    node.fixity = fixity_of(graph, &node);
     return PUSH(graph->arena, graph->nodes, node);
 }
 

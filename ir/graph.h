@@ -24,6 +24,13 @@ enum {
 typedef int32_t NodeId;
 typedef struct Convolution Convolution;
 
+/* Whether a node has one shape and one value in all runs. */
+typedef enum {
+    FIXITY_NONE,
+    FIXITY_CONSTANT, /* it is computed from nothing but constants */
+    FIXITY_FROZEN    /* from those and frozen captures: see codegen/freeze.h */
+} Fixity;
+
 typedef struct {
     Op op;
     const NodeId *args;
@@ -56,6 +63,7 @@ typedef struct {
         };
     };
 
+    Fixity fixity;      /* graph_add works it out */
     const char *source; /* the user's op, for messages and profiles; one pointer for each name */
     const char *name;
 } Node;
@@ -128,6 +136,11 @@ static inline const Node *graph_arg(const Graph *graph, const Node *node, int po
 
 static inline bool node_is(const Node *node, OpClass class) {
     return op_info(node->op)->class == class;
+}
+
+/* Ops on frozen nodes and constants cost a run nothing. Never true without the freeze option. */
+static inline bool node_is_frozen(const Node *node) {
+    return node->fixity == FIXITY_FROZEN;
 }
 
 /* For each input, whether a size reads its value. Only for a graph that has not been lowered. */

@@ -31,7 +31,8 @@ struct tj_tensor {
     Storage *storage; /* NULL for traced values, meta tensors and numbers */
     char *data;
 
-    bool is_loaded;    /* a capture from a graph's file, which no caller holds */
+    bool is_loaded;    /* a capture that no caller holds, as one from a graph's file */
+    bool is_frozen;    /* a capture that its program takes as a constant */
     bool is_number;    /* a C number or a size, which promotes by its kind alone */
     int64_t number;    /* where a number's `data` points */
     int64_t imaginary; /* follows it, as in any complex128 */

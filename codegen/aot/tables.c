@@ -40,6 +40,7 @@ static Procedure *plan_direct_outputs(const Package *package, const tj_program *
                                       Blueprint *blueprint) {
     Graph *graph = graph_import(package->arena, package->graph);
     tj_program program = {.graph = graph, .device = prepared->device, .target = prepared->target};
+    program.is_frozen = prepared->is_frozen;
     for (int round = 0; round <= graph->outputs.count; round++) {
         Procedure *procedure = program_procedure(&program, package->arena);
         add_port_buffers(package, procedure);

@@ -187,6 +187,7 @@ tj_tensor *onnx_file_tensor(OnnxFile *file, Onnx__TensorProto *proto) {
     if (!entry->is_set) {
         Weight weight = describe_weight(file, proto);
         outside_trace(load_weight, &weight); /* where wrapping memory draws no warning */
+        weight.result->is_loaded = true;
         *entry = (TableValue){.is_set = true, .pointer = weight.result};
     }
     return (tj_tensor *)entry->pointer;

@@ -47,6 +47,10 @@ tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input,
 /* The same for a size by the name that listings give it. Compiling fails if there is none. */
 tj_status tj_compile_options_pin_named_size(tj_compile_options *options, const char *name,
                                             int64_t value);
+/* Takes the captured tensors as constants, to fold and pre-pack them: the program keeps the values
+ * that they have when it is compiled, and sees no later change. Those that the graph writes to or
+ * returns stay held by reference. Folding may change the last bits of a result. */
+tj_status tj_compile_options_set_freeze(tj_compile_options *options, bool freeze);
 /* A dry run stops before machine code, so it needs neither a GPU nor NVRTC. Its program can be
  * listed, but not run. */
 tj_status tj_compile_options_set_dry_run(tj_compile_options *options, bool is_dry_run);

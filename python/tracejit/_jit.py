@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from ._call import call, listing
 from ._library import ffi, lib, this_thread, warn
 from ._model import Model, record
+from ._program import compile_options
 from ._structure import Structure, flatten_arguments
 from ._tensor import Tensor
 
@@ -24,7 +25,7 @@ _MOST_VARIANTS = 64
 class _Variant:
     """The traces of a function for one structure of arguments."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Structure) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Structure, freeze: bool) -> None:
         results: dict[int, Structure] = {}  # by the number of the trace
 
         def trace(inputs: list[Tensor], outputs: Any) -> None:
@@ -32,7 +33,7 @@ class _Variant:
 
         self._results = results
         self._model = Model(trace, arguments)
-        jitted = call("jit", *self._model.for_c, ffi.NULL)
+        jitted = call("jit", *self._model.for_c, compile_options(None, freeze=freeze))
         self.jitted = ffi.gc(jitted, lib.tj_jit_free)
 
     def run(self, inputs: Sequence[Tensor]) -> Any:
@@ -51,9 +52,10 @@ class _Variant:
 class Jitted(Generic[_Parameters, _Result]):
     """A function with the traces that its calls have needed."""
 
-    def __init__(self, function: Callable[_Parameters, _Result]) -> None:
+    def __init__(self, function: Callable[_Parameters, _Result], *, freeze: bool = False) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
+        self._freeze = freeze
         self._variants: dict[Structure, _Variant] = {}
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
@@ -70,7 +72,8 @@ class Jitted(Generic[_Parameters, _Result]):
                 "arguments; pass a number that changes as a tensor"
             )
             self._variants.pop(next(iter(self._variants)), None)
-        return self._variants.setdefault(arguments, _Variant(self._function, arguments))
+        variant = _Variant(self._function, arguments, self._freeze)
+        return self._variants.setdefault(arguments, variant)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., _Result]:
         return self if instance is None else types.MethodType(self, instance)
@@ -86,6 +89,19 @@ class Jitted(Generic[_Parameters, _Result]):
         return list(filter(None, (listing("jit_retrace_reason", each.jitted) for each in variants)))
 
 
-def jit(function: Callable[_Parameters, _Result]) -> Jitted[_Parameters, _Result]:
-    """Traces on the first call, and again only when no earlier trace accepts the arguments."""
-    return Jitted(function)
+@overload
+def jit(
+    function: Callable[_Parameters, _Result], *, freeze: bool = False
+) -> Jitted[_Parameters, _Result]: ...
+@overload
+def jit(
+    *, freeze: bool = False
+) -> Callable[[Callable[_Parameters, _Result]], Jitted[_Parameters, _Result]]: ...
+def jit(function: Callable[..., Any] | None = None, *, freeze: bool = False) -> Any:
+    """Traces on the first call, and again only when no earlier trace accepts the arguments.
+
+    With `freeze`, each trace takes the captured tensors as constants, at their values then.
+    """
+    if function is None:
+        return functools.partial(Jitted, freeze=freeze)
+    return Jitted(function, freeze=freeze)

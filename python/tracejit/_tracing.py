@@ -57,10 +57,14 @@ class Traced:
         device: Device | None = None,
         target: str | None = None,
         pin: Pins | None = None,
+        freeze: bool = False,
         dry_run: bool = False,
     ) -> Program:
-        """`pin` fixes sizes, each given by its name or as (input, dimension)."""
-        options = compile_options(pin, device=device, target=target, dry_run=dry_run)
+        """`pin` fixes sizes, each given by its name or as (input, dimension).
+
+        `freeze` takes the captured tensors as constants, with the values that they have now.
+        """
+        options = compile_options(pin, device=device, target=target, freeze=freeze, dry_run=dry_run)
         return Program(call("compile", self._graph, options), self._signature)
 
     def compile_library(
@@ -71,10 +75,11 @@ class Traced:
         device: Device | None = None,
         target: str | None = None,
         pin: Pins | None = None,
+        freeze: bool = False,
         threads: int = 0,
     ) -> None:
         """Writes NAME.h, libNAME.a and libNAME.so, which need nothing of TraceJIT."""
-        options = compile_options(pin, device=device, target=target, threads=threads)
+        options = compile_options(pin, device=device, target=target, freeze=freeze, threads=threads)
         call("compile_library", self._graph, options, directory, name)
 
     def save(self, path: FilePath) -> None:
