@@ -1,4 +1,10 @@
-add_executable(tracejit_bench array.c check.c index.c main.c measure.c models.c reference.c suite.c)
+set(examples "${PROJECT_SOURCE_DIR}/examples")
+add_executable(tracejit_bench
+  array.c check.c index.c main.c measure.c models.c profile.c reference.c suite.c trial.c
+  networks/convolution.c networks/decoding.c networks/minilm.c networks/noise.c networks/resnet.c
+  networks/training.c networks/transformer.c
+  "${examples}/gpt2/model.c" "${examples}/minilm/model.c")
+target_include_directories(tracejit_bench PRIVATE . "${examples}")
 target_link_libraries(tracejit_bench PRIVATE TraceJIT::tracejit m)
 
 add_executable(tracejit_aot_bench aot.c)

@@ -2,7 +2,7 @@
 
 #include "fail.h"
 
-#include <math.h>
+#include <string.h>
 
 int extents_rank(extents shape) {
     int rank = 0;
@@ -18,52 +18,44 @@ int64_t extents_count(extents shape) {
     return count;
 }
 
-/* Uniform in [0, 1), from the top bits of a linear congruential generator. The C library's are
- * too slow for the billion draws of a GPU's inputs. */
-static float uniform(uint64_t *state) {
-    *state = *state * 6364136223846793005U + 1;
-    return (float)(*state >> 40) * 0x1p-24F;
+tj_shape extents_shape(extents shape) {
+    tj_shape result = {.rank = extents_rank(shape)};
+    for (int dim = 0; dim < result.rank; dim++)
+        result.dims[dim] = tj_size_of(shape.sizes[dim]);
+    return result;
 }
 
-/* The Box-Muller transform, which yields two values at a time. */
-static void fill_normal(float *values, int64_t count, uint64_t *state) {
-    for (int64_t i = 0; i < count; i += 2) {
-        float radius = sqrtf(-2 * logf(1 - uniform(state)));
-        float angle = 2 * (float)M_PI * uniform(state);
-        values[i] = radius * cosf(angle);
-        if (i + 1 < count)
-            values[i + 1] = radius * sinf(angle);
-    }
+static tj_tensor *random_vector(int64_t count, distribution kind, tj_options options) {
+    if (kind == NORMAL)
+        return tj_randn(TJ_SHAPE(count), TJ_NONE, options);
+    if (kind == POSITIVE)
+        return tj_add_(tj_rand(TJ_SHAPE(count), TJ_NONE, options), 0.1);
+    options.dtype = TJ_I64;
+    return tj_randint(0, kind == BITS ? 2 : VOCABULARY, TJ_SHAPE(count), TJ_NONE, options);
 }
 
-static void fill_positive(float *values, int64_t count, uint64_t *state) {
-    for (int64_t i = 0; i < count; i++)
-        values[i] = uniform(state) + 0.1F;
+tj_tensor *random_tensor(extents shape, distribution kind, tj_options options) {
+    return tj_reshape(random_vector(extents_count(shape), kind, options), extents_shape(shape));
 }
 
-static void fill_integers(int64_t *ids, int64_t count, int64_t limit, uint64_t *state) {
-    for (int64_t i = 0; i < count; i++)
-        ids[i] = (int64_t)((double)uniform(state) * (double)limit);
+array array_read(const tj_tensor *tensor) {
+    array result = {.dtype = tj_options_of(tensor).dtype};
+    for (int dim = 0; dim < tj_rank(tensor) && dim < MAX_EXTENTS; dim++)
+        result.shape.sizes[dim] = tj_size_value(tj_dim(tensor, dim));
+    size_t count = tj_size_value(tj_numel(tensor));
+    size_t element_size = tj_dtype_size(result.dtype);
+    result.data = allocate(count, element_size);
+    require(tj_read(tensor, result.data, count * element_size) == TJ_OK, "reading a tensor");
+    return result;
 }
 
-bool draws_integers(distribution kind) {
-    return kind == BITS || kind == TOKEN_IDS;
-}
-
-array array_random(extents shape, distribution kind, uint64_t seed) {
-    int64_t count = extents_count(shape);
-    void *data = allocate(count, draws_integers(kind) ? sizeof(int64_t) : sizeof(float));
-    switch (kind) {
-    case NORMAL:
-        fill_normal(data, count, &seed);
-        break;
-    case POSITIVE:
-        fill_positive(data, count, &seed);
-        break;
-    case BITS:
-    case TOKEN_IDS:
-        fill_integers(data, count, kind == BITS ? 2 : VOCABULARY, &seed);
-        break;
-    }
-    return (array){shape, data};
+double array_element(array values, int64_t index) {
+    if (values.dtype == TJ_F32)
+        return ((const float *)values.data)[index];
+    if (values.dtype == TJ_F64)
+        return ((const double *)values.data)[index];
+    uint32_t bits = (uint32_t)((const uint16_t *)values.data)[index] << 16;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }

@@ -1,10 +1,9 @@
-/* Row-major host arrays of random data: the inputs of a workload and of its reference. */
+/* Random inputs of a workload, and their copies on the host for its reference. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <tracejit/tracejit.h>
 
-#define MAX_EXTENTS 2
+#define MAX_EXTENTS 3
 
 /* Unused trailing sizes are 0, so a scalar has none. */
 typedef struct {
@@ -12,22 +11,29 @@ typedef struct {
 } extents;
 
 typedef enum {
-    NORMAL,   /* float32, standard normal */
-    POSITIVE, /* float32, uniform in [0.1, 1.1) */
+    NORMAL,   /* standard normal */
+    POSITIVE, /* uniform in [0.1, 1.1) */
     BITS,     /* int64, 0 or 1 */
     TOKEN_IDS /* int64, uniform in [0, VOCABULARY) */
 } distribution;
 
 #define VOCABULARY 50257
 
+/* Row-major. */
 typedef struct {
     extents shape;
+    tj_dtype dtype;
     void *data;
 } array;
 
 int extents_rank(extents shape);
 int64_t extents_count(extents shape);
+tj_shape extents_shape(extents shape);
 
-bool draws_integers(distribution kind);
-/* The same seed gives the same data, which the caller frees. Exits when out of memory. */
-array array_random(extents shape, distribution kind, uint64_t seed);
+/* `options` has the dtype for the distributions of floats. */
+tj_tensor *random_tensor(extents shape, distribution kind, tj_options options);
+
+/* The caller frees its data. */
+array array_read(const tj_tensor *tensor);
+/* Of a float32, float64 or bfloat16 array. */
+double array_element(array values, int64_t index);

@@ -25,11 +25,11 @@ class Timing:
     """One JSON line of tracejit_bench or workloads.py."""
 
     name: str
-    group: str
     peer: str
     first_ms: float
     us: float
     gbps: float
+    group: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
-/* Runs one workload, checks it, and times it as measure() in workloads.py times a peer. */
+/* Checks and times one workload, as measure.py times a peer. */
 #pragma once
 
-#include "suite.h"
+#include "trial.h"
 
-typedef struct {
-    double first_seconds; /* trace, compile and first run */
-    double call_seconds;  /* the median of warm runs */
-    size_t bytes_moved;   /* each input and output, once */
-} figures;
+/* Starts the device, the compiler and the matmul library, which no first result should pay for. */
+void warm_up(tj_device device);
 
-figures measure(const workload *work, tj_device device);
+/* Traces, compiles and calls. */
+double seconds_to_first_result(trial *t);
+
+/* Makes the second call. It exits if a reference disagrees. A network has none, and leaves samples
+ * for compare.py to hold against PyTorch's. Returns the bytes of a table's inputs and outputs. */
+size_t check_second_call(trial *t);
+
+double median_seconds_per_call(trial *t);

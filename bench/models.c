@@ -1,5 +1,7 @@
 #include "models.h"
 
+#include "reference.h"
+
 /* No model here takes user data. */
 #define MODEL(name)                                                                                \
     void name(tj_tensor *const *inputs, tj_tensor **outputs, __attribute__((unused)) void *user)
@@ -120,4 +122,37 @@ MODEL(model_linear_gelu) {
 
 MODEL(model_pdist) {
     outputs[0] = tj_pdist(inputs[0], 2);
+}
+
+static tj_tensor *shifted(tj_tensor *padded, tj_tensor *like, int down, int right) {
+    return tj_narrow(tj_narrow(padded, 0, down, tj_dim(like, 0)), 1, right, tj_dim(like, 1));
+}
+
+MODEL(model_stencil) {
+    tj_tensor *x = inputs[0];
+    tj_tensor *padded = tj_pad(x, TJ_SHAPE(1, 1, 1, 1), TJ_PAD_CONSTANT, TJ_NONE);
+    tj_tensor *vertical = tj_add(shifted(padded, x, 0, 1), shifted(padded, x, 2, 1));
+    tj_tensor *horizontal = tj_add(shifted(padded, x, 1, 0), shifted(padded, x, 1, 2));
+    outputs[0] = tj_sub(tj_add(vertical, horizontal), tj_mul(4, x));
+}
+
+MODEL(model_group_norm) {
+    outputs[0] = tj_silu(tj_group_norm(inputs[0], NORM_GROUPS, inputs[1], inputs[2], 1e-5));
+}
+
+MODEL(model_odd_log_softmax) {
+    outputs[0] = tj_log_softmax(inputs[0], -1);
+}
+
+MODEL(model_middle_mean) {
+    outputs[0] = tj_mean(tj_relu(inputs[0]), 1, false);
+}
+
+MODEL(model_unit_vectors) {
+    tj_tensor *x = inputs[0];
+    outputs[0] = tj_div(x, tj_sqrt(tj_sum(tj_mul(x, x), -1, true)));
+}
+
+MODEL(model_gaussian_f64) {
+    outputs[0] = tj_mul(tj_exp(tj_mul(tj_neg(inputs[0]), inputs[0])), inputs[1]);
 }

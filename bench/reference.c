@@ -18,7 +18,7 @@ static int64_t width(array matrix) {
 }
 
 static double element(array values, int64_t index) {
-    return ((const float *)values.data)[index];
+    return array_element(values, index);
 }
 
 static double at(array matrix, int64_t row, int64_t column) {
@@ -216,4 +216,57 @@ REFERENCE(reference_pdist) {
         total += difference * difference;
     }
     return sqrt(total);
+}
+
+static double at_or_zero(array matrix, int64_t row, int64_t column) {
+    bool is_inside = row >= 0 && row < height(matrix) && column >= 0 && column < width(matrix);
+    return is_inside ? at(matrix, row, column) : 0;
+}
+
+REFERENCE(reference_stencil) {
+    array x = inputs[0];
+    return at_or_zero(x, row - 1, column) + at_or_zero(x, row + 1, column) +
+           at_or_zero(x, row, column - 1) + at_or_zero(x, row, column + 1) - 4 * at(x, row, column);
+}
+
+REFERENCE(reference_group_norm) {
+    int64_t channels = inputs[0].shape.sizes[1];
+    int64_t positions = inputs[0].shape.sizes[2];
+    int64_t count = channels / NORM_GROUPS * positions;
+    int64_t index = row * positions + column;
+    int64_t start = index - index % count;
+    double sum = 0;
+    double squares = 0;
+    for (int64_t i = start; i < start + count; i++) {
+        sum += element(inputs[0], i);
+        squares += square(element(inputs[0], i));
+    }
+    double mean = sum / count;
+    double deviation = sqrt(squares / count - square(mean) + 1e-5);
+    double normalized = (element(inputs[0], index) - mean) / deviation;
+    double y = normalized * element(inputs[1], row % channels) + element(inputs[2], row % channels);
+    return y * sigmoid(y);
+}
+
+REFERENCE(reference_odd_log_softmax) {
+    return log_softmax(class_logit, width(inputs[0]), inputs, row, column);
+}
+
+REFERENCE(reference_middle_mean) {
+    int64_t count = inputs[0].shape.sizes[1];
+    double total = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += fmax(element(inputs[0], (row * count + i) * inputs[0].shape.sizes[2] + column), 0);
+    return total / count;
+}
+
+REFERENCE(reference_unit_vectors) {
+    double total = 0;
+    for (int64_t i = 0; i < width(inputs[0]); i++)
+        total += square(at(inputs[0], row, i));
+    return at(inputs[0], row, column) / sqrt(total);
+}
+
+REFERENCE(reference_gaussian_f64) {
+    return exp(-square(element(inputs[0], column))) * element(inputs[1], column);
 }

@@ -3,7 +3,9 @@
 
 #include "array.h"
 
-/* One element of one output. An output of rank 1 or 0 is a single row. */
+#define NORM_GROUPS 32
+
+/* One element of one output. Columns are its last dimension, and rows count through the others. */
 typedef double reference(const array *inputs, int64_t row, int64_t column);
 
 reference reference_copy;
@@ -25,3 +27,9 @@ reference reference_mlp;
 reference reference_matmul;
 reference reference_linear_gelu;
 reference reference_pdist;
+reference reference_stencil;
+reference reference_group_norm;
+reference reference_odd_log_softmax;
+reference reference_middle_mean;
+reference reference_unit_vectors;
+reference reference_gaussian_f64;

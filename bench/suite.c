@@ -2,6 +2,7 @@
 
 #include "index.h"
 #include "models.h"
+#include "networks/networks.h"
 
 #define PDIST(rows, columns, on_cpu)                                                               \
     {                                                                                              \
@@ -9,6 +10,31 @@
         .cpu_rows = (on_cpu) ? (rows) : 0, .gpu_rows = (rows),                                     \
         .inputs = {{NORMAL, {ROWS, columns}}}, .outputs = {                                        \
             {reference_pdist, {(rows) * ((rows) - 1) / 2}}                                         \
+        }                                                                                          \
+    }
+
+#define CONVOLUTION(title, ...)                                                                    \
+    {                                                                                              \
+        .name = (title), .group = "conv", .prepare = prepare_convolution, .cpu_rows = 1,           \
+        .gpu_rows = 32, .convolution = {                                                           \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+
+#define NETWORK(title, function, on_cpu, on_gpu, floats)                                           \
+    {.name = (title),                                                                              \
+     .group = "models",                                                                            \
+     .prepare = (function),                                                                        \
+     .cpu_rows = (on_cpu),                                                                         \
+     .gpu_rows = (on_gpu),                                                                         \
+     .dtype = (floats)}
+
+#define LARGE_MATMUL(title, on_cpu, on_gpu, floats)                                                \
+    {                                                                                              \
+        .name = (title), .group = "limit", .model = model_matmul, .cpu_rows = (on_cpu),            \
+        .gpu_rows = (on_gpu), .dtype = (floats),                                                   \
+        .inputs = {{NORMAL, {ROWS, 2048}}, {NORMAL, {2048, 2048}}}, .outputs = {                   \
+            {reference_matmul, {ROWS, 2048}}                                                       \
         }                                                                                          \
     }
 
@@ -20,6 +46,8 @@ const workload suite[] = {
      .gpu_rows = 8 * 4096,
      .inputs = {{NORMAL, {ROWS, 4096}}},
      .outputs = {{reference_copy, {ROWS, 4096}}}},
+    LARGE_MATMUL("matmul_f32", 1024, 16384, TJ_F32),
+    LARGE_MATMUL("matmul_bf16", 0, 16384, TJ_BF16),
     {.name = "bias_gelu",
      .group = "fused",
      .model = model_bias_gelu,
@@ -156,9 +184,70 @@ const workload suite[] = {
     PDIST(1024, 1024, true),
     PDIST(2048, 2048, true),
     PDIST(4096, 4096, false),
+    {.name = "stencil",
+     .group = "other",
+     .model = model_stencil,
+     .cpu_rows = 2048,
+     .gpu_rows = 8 * 2048,
+     .inputs = {{NORMAL, {ROWS, 4096}}},
+     .outputs = {{reference_stencil, {ROWS, 4096}}}},
+    {.name = "group_norm",
+     .group = "other",
+     .model = model_group_norm,
+     .cpu_rows = 64,
+     .gpu_rows = 8 * 64,
+     .inputs = {{NORMAL, {ROWS, 128, 1024}}, {NORMAL, {128}}, {NORMAL, {128}}},
+     .outputs = {{reference_group_norm, {ROWS, 128, 1024}}}},
+    {.name = "odd_log_softmax",
+     .group = "other",
+     .model = model_odd_log_softmax,
+     .cpu_rows = 8191,
+     .gpu_rows = 8 * 8191,
+     .inputs = {{NORMAL, {ROWS, 1001}}},
+     .outputs = {{reference_odd_log_softmax, {ROWS, 1001}}}},
+    {.name = "middle_mean",
+     .group = "other",
+     .model = model_middle_mean,
+     .cpu_rows = 512,
+     .gpu_rows = 8 * 512,
+     .inputs = {{NORMAL, {ROWS, 256, 100}}},
+     .outputs = {{reference_middle_mean, {ROWS, 100}}}},
+    {.name = "unit_vectors",
+     .group = "other",
+     .model = model_unit_vectors,
+     .cpu_rows = 2000000,
+     .gpu_rows = 8 * 2000000,
+     .inputs = {{NORMAL, {ROWS, 3}}},
+     .outputs = {{reference_unit_vectors, {ROWS, 3}}}},
+    {.name = "gaussian_f64",
+     .group = "other",
+     .model = model_gaussian_f64,
+     .cpu_rows = 2000000,
+     .gpu_rows = 8 * 2000000,
+     .dtype = TJ_F64,
+     .inputs = {{NORMAL, {ROWS}}, {NORMAL, {ROWS}}},
+     .outputs = {{reference_gaussian_f64, {ROWS}}}},
+    /* channels, filters, size, kernel, stride, groups */
+    CONVOLUTION("conv7_stem", 3, 64, 224, 7, 2, 1),
+    CONVOLUTION("conv3_64x56", 64, 64, 56, 3, 1, 1),
+    CONVOLUTION("conv3_128x28_halving", 128, 256, 28, 3, 2, 1),
+    CONVOLUTION("conv3_512x7", 512, 512, 7, 3, 1, 1),
+    CONVOLUTION("conv1_256x56", 256, 64, 56, 1, 1, 1),
+    CONVOLUTION("depthwise3_32x112", 32, 32, 112, 3, 1, 32),
+    CONVOLUTION("depthwise7_96x56", 96, 96, 56, 7, 1, 96),
+    NETWORK("minilm_1x128_f32", prepare_minilm, 1, 1, TJ_F32),
+    NETWORK("resnet18_1_f32", prepare_resnet18, 1, 1, TJ_F32),
+    NETWORK("gpt2_8x1024_bf16", prepare_gpt2, 0, 8, TJ_BF16),
+    NETWORK("train_step", prepare_training, 8, 64, TJ_F32),
+    NETWORK("gpt2_decode", prepare_decoding, 1, 1, TJ_F32),
+    NETWORK("minilm_100_sizes", prepare_minilm_sizes, 8, 8, TJ_F32),
 };
 
-_Static_assert(sizeof suite / sizeof *suite == SUITE_SIZE, "SUITE_SIZE must count the workloads");
+const size_t suite_size = sizeof suite / sizeof *suite;
+
+int64_t workload_rows(const workload *work, tj_device device) {
+    return device.type == TJ_CUDA ? work->gpu_rows : work->cpu_rows;
+}
 
 size_t workload_input_count(const workload *work) {
     size_t count = 0;

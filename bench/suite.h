@@ -6,7 +6,6 @@
 
 #include <tracejit/tracejit.h>
 
-#define SUITE_SIZE 24
 #define MAX_INPUTS 7
 #define MAX_OUTPUTS 3
 
@@ -24,11 +23,24 @@ typedef struct {
 } output_spec;
 
 typedef struct {
+    int channels, filters, size, kernel, stride, groups;
+} convolution_spec;
+
+typedef struct trial trial;
+
+typedef struct {
     const char *name;
     const char *group;
-    tj_model *model;
     int64_t cpu_rows; /* 0 if only a GPU runs it */
     int64_t gpu_rows;
+    tj_dtype dtype; /* of its floats */
+
+    /* ---- A network makes its own weights and inputs. */
+    void (*prepare)(trial *t);
+    convolution_spec convolution;
+
+    /* ---- The others are given by this table. */
+    tj_model *model;
     input_spec inputs[MAX_INPUTS];
     output_spec outputs[MAX_OUTPUTS];
     /* In place of `outputs`, for results that are checked together. */
@@ -38,7 +50,9 @@ typedef struct {
 } workload;
 
 extern const workload suite[];
+extern const size_t suite_size;
 
+int64_t workload_rows(const workload *work, tj_device device);
 size_t workload_input_count(const workload *work);
 size_t workload_output_count(const workload *work);
 
