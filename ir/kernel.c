@@ -273,6 +273,7 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->vector_axis,
                         s->row_axis,
                         s->lanes,
+                        s->tail_lanes,
                         s->items,
                         s->panel_vectors,
                         s->column_axes,

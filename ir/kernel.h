@@ -81,6 +81,7 @@ typedef struct {
     int lanes;    /* elements in a vector */
     int items;    /* rows in a tile; or vectors that a CUDA thread handles at once */
 
+    int tail_lanes; /* CPU: of the masked vectors after the last whole one, if fewer than `lanes` */
     int panel_vectors; /* CPU: the width of a contraction's panel */
     /* CPU: the axes that a convolution's columns count through, the vector axis last. The tile of
      * that axis is one of these columns, and the others have none. */

@@ -23,6 +23,7 @@ typedef struct {
     int bytes;       /* that an element moves to or from memory */
     int widest;      /* bytes of the widest dtype that fills a vector */
     int heavy_count; /* of ops that expand to many instructions */
+    bool gathers;
 } Profile;
 
 static Profile profile_of(const Kernel *kernel, int vector_axis) {
@@ -38,6 +39,8 @@ static Profile profile_of(const Kernel *kernel, int vector_axis) {
         profile.cost += value_is_access(value) ? ACCESS_COST : op_info(value->op)->cost;
         profile.bytes += value_is_access(value) && value->axes == all_axes ? width : 0;
         profile.heavy_count += op_info(value->op)->cost > ACCESS_COST;
+        profile.gathers |= value->op == OP_LOAD && value->args[1] != NO_VALUE &&
+                           (kernel_value(kernel, value->args[1])->axes & BIT(vector_axis));
         has_narrower |= value_is_access(value) && tj_dtype_size(dtype_of_parts(value->dtype)) < 8 &&
                         value->dtype != TJ_BOOL;
     }
@@ -90,6 +93,8 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
         bytes = has_transposed_load(kernel) ? bytes : CACHE_LINE_BYTES;
     } else if (profile->heavy_count > MOST_WIDENED_FUNCTIONS) {
         return lanes; /* or it would take LLVM seconds */
+    } else if (profile->gathers) {
+        return lanes; /* those loads take the time, and most processors spell them out by lanes */
     } else if (profile->heavy_count > 0) {
         bytes = (int)min_i64(LONG_CHAIN_BYTES, 4 * (int64_t)bytes);
     } else if (schedule->kind == SCHEDULE_COLUMNS) {
@@ -103,6 +108,24 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
         lanes *= 2;
     }
     return lanes;
+}
+
+/* A masked copy of a wide loop would double LLVM's work, so the tail goes one register at a time,
+ * unless the body is so short that another loop costs more than the copy. Down columns each
+ * register walks the whole range, which only a short tail can afford. */
+static int choose_tail_lanes(const Kernel *kernel, const Profile *profile, const Target *target) {
+    enum {
+        NEGLIGIBLE_SHARE = 32,
+        COST_OF_A_LOOP = 32
+    };
+    const Schedule *schedule = &kernel->schedule;
+    int narrow = target->vector_bytes / profile->widest;
+    int64_t length = longest_extent(kernel, schedule->vector_axis)->example;
+    bool is_costly = schedule->kind == SCHEDULE_COLUMNS &&
+                     length % schedule->lanes > narrow + length / NEGLIGIBLE_SHARE;
+    int64_t saved = (int64_t)profile->cost * (schedule->lanes / narrow - 1);
+    int loops = (int)max_i64(kernel_pass_count(kernel), 1);
+    return saved > (int64_t)COST_OF_A_LOOP * loops && !is_costly ? narrow : 0;
 }
 
 /* Marks the costly values that several passes along a row need, and gives their bytes. */
@@ -157,6 +180,7 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     mark_short_strides(kernel);
     Profile profile = profile_of(kernel, axis);
     schedule->lanes = choose_lanes(kernel, &profile, &procedure->target);
+    schedule->tail_lanes = choose_tail_lanes(kernel, &profile, &procedure->target);
     const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
     if (schedule->kind == SCHEDULE_TILES) {
         schedule->items = schedule->lanes;

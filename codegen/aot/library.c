@@ -48,7 +48,11 @@ static Words write_kernels(const Package *package, Stage *stage, const Blueprint
         stage_write(stage, PTX_FILE, 0, code.ptx);
         return files;
     }
-    const Code *objects = cpu_compile(&package->cpu, kernels, count, KERNEL_PREFIX, arena);
+    const char **names = NEW(arena, const char *, count);
+    for (int i = 0; i < count; i++) {
+        names[i] = cpu_kernel_name(arena, KERNEL_PREFIX, i);
+    }
+    const Code *objects = cpu_compile(&package->cpu, kernels, names, count, arena);
     for (int i = 0; i < count; i++) {
         if (cpu_routine(kernels[i]).name) {
             continue;

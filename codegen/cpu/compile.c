@@ -1,6 +1,7 @@
 /* Each kernel becomes an object file of its own, in parallel, unless the disk cache has it. */
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <pthread.h>
 
 #include "codegen/cache.h"
 #include "codegen/cpu/emitter.h"
@@ -55,19 +56,39 @@ static void dispose_context(void *context) {
     LLVMContextDispose(context);
 }
 
-static void dispose_machine(void *machine) {
-    LLVMDisposeTargetMachine(machine);
+/* A target machine builds its tables for the first function that it sees, which costs as much as
+ * a small kernel. So each thread keeps its last one. */
+static _Thread_local struct {
+    const char *cpu_name; /* which is static, and one for each target */
+    LLVMTargetMachineRef machine;
+} kept;
+static pthread_key_t thread_end;
+
+static void dispose_kept_machine(void *unused) {
+    (void)unused;
+    LLVMDisposeTargetMachine(kept.machine);
+    kept.machine = NULL;
+    kept.cpu_name = NULL;
 }
 
-static LLVMTargetMachineRef create_machine(Arena *arena, const Cpu *cpu) {
+__attribute__((constructor)) static void watch_thread_ends(void) {
+    pthread_key_create(&thread_end, dispose_kept_machine);
+}
+
+static LLVMTargetMachineRef machine_for(Arena *arena, const Cpu *cpu) {
+    if (kept.cpu_name == cpu->name) {
+        return kept.machine;
+    }
     LLVMTargetRef target = NULL;
     char *message = NULL;
     check_flag(arena, LLVMGetTargetFromTriple(cpu->triple, &target, &message), &message);
-    LLVMTargetMachineRef machine =
+    dispose_kept_machine(NULL);
+    kept.machine =
         LLVMCreateTargetMachine(target, cpu->triple, cpu->name, cpu->features,
                                 LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
-    arena_own(arena, dispose_machine, machine);
-    return machine;
+    kept.cpu_name = cpu->name;
+    pthread_setspecific(thread_end, &kept);
+    return kept.machine;
 }
 
 static LLVMModuleRef create_module(Arena *arena, const Cpu *cpu, LLVMTargetMachineRef machine) {
@@ -101,7 +122,7 @@ void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char
         text_add(text, "; %s is the routine %s\n", name, cpu_routine(kernel).name);
         return;
     }
-    LLVMTargetMachineRef machine = create_machine(text->arena, cpu);
+    LLVMTargetMachineRef machine = machine_for(text->arena, cpu);
     char *listing =
         LLVMPrintModuleToString(optimized_module(text->arena, cpu, machine, kernel, name));
     arena_own(text->arena, dispose_message, listing);
@@ -110,7 +131,7 @@ void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char
 
 static void make_object(void *context) {
     Job *job = context;
-    LLVMTargetMachineRef machine = create_machine(&job->arena, job->cpu);
+    LLVMTargetMachineRef machine = machine_for(&job->arena, job->cpu);
     LLVMModuleRef module = optimized_module(&job->arena, job->cpu, machine, job->kernel, job->name);
     char *message = NULL;
     LLVMBool failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message,
@@ -166,8 +187,8 @@ static void run_batch(Batch *batch) {
     }
 }
 
-const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, const char *prefix,
-                        Arena *arena) {
+const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, const char *const *names,
+                        int count, Arena *arena) {
     Code *objects = NEW(arena, Code, count);
     Batch *batch = NEW(arena, Batch, 1);
     arena_own(arena, dispose_objects, batch);
@@ -175,10 +196,7 @@ const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count,
         if (cpu_routine(kernels[i]).name) {
             continue;
         }
-        Job job = {.cpu = cpu,
-                   .kernel = kernels[i],
-                   .name = cpu_kernel_name(arena, prefix, i),
-                   .code = &objects[i]};
+        Job job = {.cpu = cpu, .kernel = kernels[i], .name = names[i], .code = &objects[i]};
         if (debug_enabled(DEBUG_LLVM)) {
             Text listing = {.arena = arena};
             cpu_print_llvm(&listing, cpu, job.kernel, job.name);

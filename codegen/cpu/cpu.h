@@ -39,10 +39,10 @@ typedef struct {
 
 CpuRoutine cpu_routine(const Kernel *kernel);
 
-/* An object file for each kernel but the routines, in `arena`. Each defines one function, named
- * `prefix` and its index. */
-const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, int count, const char *prefix,
-                        Arena *arena);
+/* An object file for each kernel but the routines, in `arena`. Each defines one function, and its
+ * name is part of the disk cache's key. */
+const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, const char *const *names,
+                        int count, Arena *arena);
 const char *cpu_kernel_name(Arena *arena, const char *prefix, int index);
 /* The LLVM IR that cpu_compile would turn into machine code. */
 void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char *name);

@@ -116,7 +116,7 @@ Ir emit_position_test(Scope *scope, const Value *less);
 /* ---- loops.c */
 
 typedef void Body(Scope *scope, void *context);
-/* Runs the body for whole vectors along the vector axis, and once more, masked, for the rest. */
+/* Runs the body for whole vectors along the vector axis, and then masked for the rest. */
 void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context);
 
 /* ---- One for each schedule. The other outer axes are already bound; `tile` holds each axis's

@@ -1,6 +1,39 @@
 /* The function, its loop over tasks, and the loops over a task's tile of the outer axes. */
 #include "codegen/cpu/emitter.h"
 
+/* The same scope, for vectors of the tail's width. */
+static Scope narrowed(const Scope *scope) {
+    Arena *arena = scope->b->arena;
+    Schedule *schedule = COPY(arena, scope->emitter->schedule, 1);
+    schedule->lanes = schedule->tail_lanes;
+    Scope narrow = *scope;
+    narrow.emitter = COPY(arena, scope->emitter, 1);
+    narrow.emitter->schedule = schedule;
+    narrow.vectors = NEW(arena, Ir, scope->emitter->kernel->values.count);
+    return narrow;
+}
+
+static void emit_masked_vector(const Scope *scope, Range range, Body *body, void *context) {
+    Scope masked = scope_at(scope, scope->emitter->schedule->vector_axis, range.begin);
+    masked.mask = emit_mask(scope, ir_sub(scope->b, range.end, range.begin));
+    body(&masked, context);
+}
+
+static void emit_tail(const Scope *scope, Range range, Body *body, void *context) {
+    const Builder *b = scope->b;
+    int tail_lanes = scope->emitter->schedule->tail_lanes;
+    if (tail_lanes == 0) {
+        Branch has_rest = ir_if(b, ir_less(b, range.begin, range.end));
+        emit_masked_vector(scope, range, body, context);
+        ir_end_if(b, has_rest);
+        return;
+    }
+    Scope narrow = narrowed(scope);
+    Loop loop = ir_loop(b, range.begin, range.end, ir_index(b, tail_lanes));
+    emit_masked_vector(&narrow, (Range){loop.index, range.end}, body, context);
+    ir_end_loop(b, loop);
+}
+
 void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context) {
     const Builder *b = scope->b;
     const Schedule *schedule = scope->emitter->schedule;
@@ -14,14 +47,9 @@ void emit_vector_loop(const Scope *scope, Range range, Body *body, void *context
 
     const Kernel *kernel = scope->emitter->kernel;
     const Value *extent = kernel_value(kernel, kernel->extent_values[schedule->vector_axis]);
-    if (extent->op == OP_CONSTANT && extent->word % schedule->lanes == 0) {
-        return;
+    if (extent->op != OP_CONSTANT || extent->word % schedule->lanes != 0) {
+        emit_tail(scope, (Range){whole_end, range.end}, body, context);
     }
-    Branch has_rest = ir_if(b, ir_less(b, ir_index(b, 0), rest));
-    Scope tail = scope_at(scope, schedule->vector_axis, whole_end);
-    tail.mask = emit_mask(scope, rest);
-    body(&tail, context);
-    ir_end_if(b, has_rest);
 }
 
 static void emit_innermost(Scope *scope, const Range *tile) {

@@ -120,6 +120,29 @@ static void prefetch_for(const Scope *scope, const Pass *pass) {
     }
 }
 
+/* A narrow tail works on the first lanes of an accumulator. */
+static Ir first_lanes(const Builder *b, Ir vector, int count) {
+    int picks[MAX_LANES];
+    for (int i = 0; i < count; i++) {
+        picks[i] = i;
+    }
+    return count == ir_lanes(vector) ? vector : ir_shuffle(b, vector, vector, picks, count);
+}
+
+static Ir with_first_lanes(const Builder *b, Ir vector, Ir first) {
+    int lanes = ir_lanes(vector);
+    if (ir_lanes(first) == lanes) {
+        return first;
+    }
+    int repeats[MAX_LANES];
+    int picks[MAX_LANES];
+    for (int i = 0; i < lanes; i++) {
+        repeats[i] = i % ir_lanes(first);
+        picks[i] = i < ir_lanes(first) ? lanes + i : i;
+    }
+    return ir_shuffle(b, vector, ir_shuffle(b, first, first, repeats, lanes), picks, lanes);
+}
+
 static void emit_step(Scope *scope, void *context) {
     const Builder *b = scope->b;
     const Pass *pass = context;
@@ -130,12 +153,13 @@ static void emit_step(Scope *scope, void *context) {
         const Accumulator *accumulator = &pass->accumulators.items[i];
         const Value *reduction = accumulator->value;
         Ir operand = emit_vector(scope, reduction->args[0]);
-        Ir before = ir_get(b, accumulator->running);
+        Ir running = ir_get(b, accumulator->running);
+        Ir before = first_lanes(b, running, ir_lanes(operand));
         Ir after = reduction->op == OP_DOT
                        ? ir_fma(b, operand, emit_vector(scope, reduction->args[1]), before)
                        : combine(b, reduction, operand, before);
-        LLVMBuildStore(b->at, masks_range ? ir_select(b, scope->mask, after, before) : after,
-                       accumulator->running);
+        after = masks_range ? ir_select(b, scope->mask, after, before) : after;
+        LLVMBuildStore(b->at, with_first_lanes(b, running, after), accumulator->running);
     }
     emit_effects(scope, pass->number);
 }

@@ -184,6 +184,7 @@ static void expect_mlp(naive_call *call) {
 }
 
 #define ONE_KERNEL .kernels = 1
+#define LONG_THEN_TAILS "3x512 2x0 3x1 2x7 2x8 2x9 3x17 2x31 2x32 2x33 2x63 20x121"
 
 const op_case workload_cases[] = {
     CASE(bias_gelu, "f32[n,m]; f32[m]", MATRICES LARGE, CLOSE, ONE_KERNEL, AS_EAGER),
@@ -205,6 +206,12 @@ const op_case workload_cases[] = {
     CASE(mlp,
          "f32[n,k] small; f32[k,m] unit; f32[m]; f32[m,m] small; f32[m]; f32[m,b] small; f32[b]",
          "5x7x3x4 1x128x64x10 17x33x9x1 0x8x4x3", CLOSE),
+
+    /* Traced on long rows, a CPU loop is several registers wide, and its tail takes one at a time.
+     */
+    CASE(bias_gelu, "f32[n,m]; f32[m]", LONG_THEN_TAILS, CLOSE, AS_EAGER),
+    CASE(softmax, "f32[n,m]; f32[m]", LONG_THEN_TAILS, RELATIVE),
+    CASE(column_sum, "f32[n,m]", LONG_THEN_TAILS, CLOSE),
 
     /* The same models on other layouts and dtypes. */
     CASE(lstm_cell, "f32[n,4m]; f32[n,m]", MATRICES, CLOSE, .every_layout = true),
