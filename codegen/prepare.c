@@ -179,10 +179,11 @@ static Graph *place_on_device(tj_program *program, Graph *graph,
 }
 
 /* What the target's passes do to the weights is then done once, for all of the program's plans. */
-static Graph *fold_frozen(tj_program *program, const Graph *graph) {
-    graph = adapt_to_target(graph, program_target(program));
+static Graph *fold_frozen(tj_program *program, Graph *graph) {
+    Target target = program_target(program);
+    const Graph *adapted = adapt_to_target(merge_projections(fold_scales(graph), target), target);
     program->is_frozen = true;
-    Graph *folded = evaluate_frozen(graph, program);
+    Graph *folded = evaluate_frozen(adapted, program);
     show(DEBUG_PASSES, "after freezing", folded);
     return folded;
 }

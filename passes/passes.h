@@ -1,6 +1,7 @@
 /* The way from a graph to a plan. Each pass has a file of its own, and each abandons on failure.
  *
  *   erase_detach, simplify    graph -> graph
+ *   fold_scales, merge_projections    the same, under the freeze option
  *   expand_convolutions       graph -> graph, for one kind of device
  *   group_scatters_by_sorting graph -> graph, for CUDA
  *   fuse, lower               graph -> procedure, with one step for each fused group
@@ -65,6 +66,12 @@ Graph *erase_detach(const Graph *graph);
 /* Folds constants, drops identities, joins views, and shares and drops nodes. It changes no bit of
  * any result, nor which outputs share storage. */
 Graph *simplify(Graph *graph);
+
+/* These two rewrite products with frozen weights, and may spoil the graph that they are given. The
+ * first moves scales of the result's channels into the weight, and the second joins matmuls that
+ * share their other operand. */
+Graph *fold_scales(Graph *graph);
+Graph *merge_projections(Graph *graph, Target target);
 
 /* The most taps of a window that a kernel writes out instead of looping. */
 enum {

@@ -1,5 +1,9 @@
 /* The freeze option: which values a program keeps, and what it computes ahead of its runs. */
+#include <string.h>
+
 #include "support/support.h"
+
+#define ONE TJ_DIMS(1)
 
 static tj_program *build_frozen(tj_model *model, void *user, tensor_list examples,
                                 size_t n_outputs) {
@@ -145,6 +149,104 @@ TEST(jit_freezes_when_it_traces) {
     tj_jit_free(jitted);
 }
 
+/* Compares with the eager ops, at another batch size than the traced one. */
+static tj_program *check_frozen(tj_model *model, void *user, const char *example,
+                                const char *input) {
+    tj_program *program = build_frozen(model, user, INPUTS(sample_tensor(example)), 1);
+    if (!current_back_end()->only_compiles) {
+        tj_tensor *x = sample_tensor(input);
+        tj_tensor *eager;
+        model(&x, &eager, user);
+        assert_close(replay(program, INPUTS(x)), array_from_tensor(succeeded(eager)));
+    }
+    return program;
+}
+
+static int count_in_graph(const tj_program *program, const char *word) {
+    int count = 0;
+    const char *text = listing(tj_program_text(program, TJ_STAGE_OPTIMIZED));
+    for (; (text = strstr(text, word)); text++)
+        count++;
+    return count;
+}
+
+/* Different weights of any shape, out of one sample. */
+static tj_tensor *weight_at(tj_tensor *pool, int start, tj_shape shape) {
+    tj_size count = tj_size_of(1);
+    for (int d = 0; d < shape.rank; d++)
+        count = tj_size_mul(count, shape.dims[d]);
+    return tj_reshape(tj_narrow(pool, 0, start, count), shape);
+}
+
+static tj_tensor *normalized(tj_tensor *pool, tj_tensor *x) {
+    tj_shape channels = TJ_SHAPE(tj_dim(x, 1));
+    tj_tensor *variance = tj_add(tj_abs(weight_at(pool, 11, channels)), 1);
+    return tj_batch_norm(x, weight_at(pool, 7, channels), variance, weight_at(pool, 13, channels),
+                         weight_at(pool, 17, channels), false, 0.1, 1e-5);
+}
+
+MODEL(convolves_and_normalizes) {
+    tj_tensor *bias = weight_at(user, 3, TJ_SHAPE(6));
+    tj_tensor *x = tj_conv1d(in[0], weight_at(user, 0, TJ_SHAPE(6, 2, 3)), bias, ONE, ONE, ONE, 2);
+    x = tj_relu(normalized(user, x));
+    tj_tensor *spread = weight_at(user, 5, TJ_SHAPE(6, 4, 3));
+    out[0] =
+        normalized(user, tj_conv_transpose1d(x, spread, TJ_NONE, TJ_DIMS(2), ONE, ONE, 1, ONE));
+}
+
+TEST(batch_norms_fold_into_convolutions) {
+    tj_program *program = check_frozen(convolves_and_normalizes, sample_tensor("f32[200]"),
+                                       "f32[2,4,9]", "f32[3,4,17]");
+    assert_int_equal(count_in_graph(program, "batch_norm"), 0);
+}
+
+MODEL(scales_a_linear_layer) {
+    tj_tensor *x = tj_linear(in[0], weight_at(user, 0, TJ_SHAPE(5, 8)), TJ_NONE);
+    x = tj_div(tj_sub(tj_mul(weight_at(user, 3, TJ_SHAPE(5)), x), 0.5), 3);
+    out[0] = normalized(user, x);
+}
+
+TEST(scales_fold_into_a_matmul_of_each_dtype) {
+    const char *const specs[][3] = {{"f64[50]", "f64[3,8]", "f64[7,8]"},
+                                    {"bf16[50]", "bf16[3,8]", "bf16[7,8]"}};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        tj_program *program = check_frozen(scales_a_linear_layer, sample_tensor(specs[i][0]),
+                                           specs[i][1], specs[i][2]);
+        assert_int_equal(count_in_graph(program, "= mul") + count_in_graph(program, "= div"), 0);
+    }
+}
+
+MODEL(has_scales_that_cannot_fold) {
+    tj_tensor *shared = tj_matmul(in[0], weight_at(user, 0, TJ_SHAPE(4, 4)));
+    tj_tensor *by_rows =
+        tj_matmul(tj_add(tj_mul(shared, 3), shared), weight_at(user, 1, TJ_SHAPE(4, 4)));
+    by_rows = tj_mul(by_rows, weight_at(user, 2, TJ_SHAPE(4, 1)));
+    out[0] = tj_sub(2, tj_matmul(by_rows, weight_at(user, 3, TJ_SHAPE(4, 4))));
+}
+
+TEST(other_scales_stay_where_they_are) {
+    check_frozen(has_scales_that_cannot_fold, sample_tensor("f32[50]"), "f32[2,4,4]", "f32[3,4,4]");
+}
+
+MODEL(projects_three_ways) {
+    tj_tensor *query =
+        tj_linear(in[0], weight_at(user, 0, TJ_SHAPE(5, 8)), weight_at(user, 9, TJ_SHAPE(5)));
+    tj_tensor *key = tj_linear(in[0], weight_at(user, 1, TJ_SHAPE(19, 8)), TJ_NONE);
+    tj_tensor *value = tj_add(weight_at(user, 4, TJ_SHAPE(1)),
+                              tj_matmul(in[0], weight_at(user, 2, TJ_SHAPE(8, 3))));
+    out[0] = tj_cat((tj_tensor *[]){value, tj_mul(query, 0.25), key}, 3, -1);
+}
+
+TEST(projections_of_one_operand_merge) {
+    const char *const specs[][3] = {{"f32[200]", "f32[2,3,8]", "f32[3,5,8]"},
+                                    {"f16[200]", "f16[3,8]", "f16[1,8]"}};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        tj_program *program =
+            check_frozen(projects_three_ways, sample_tensor(specs[i][0]), specs[i][1], specs[i][2]);
+        assert_int_equal(count_in_graph(program, "matmul %"), 1);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_later_change_reaches_no_part_of_the_program),
@@ -154,6 +256,10 @@ int main(int argc, char **argv) {
         cmocka_unit_test(broadcasts_stay_broadcasts),
         cmocka_unit_test(a_fault_among_the_constants_fails_the_compile),
         cmocka_unit_test(jit_freezes_when_it_traces),
+        cmocka_unit_test(batch_norms_fold_into_convolutions),
+        cmocka_unit_test(scales_fold_into_a_matmul_of_each_dtype),
+        cmocka_unit_test(other_scales_stay_where_they_are),
+        cmocka_unit_test(projections_of_one_operand_merge),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }
