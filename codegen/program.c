@@ -91,8 +91,8 @@ static void *const *make_code(const tj_program *program, const Blueprint *bluepr
     int index = program->device.index;
     const char *architecture =
         program->target ? program->target : cuda_architecture_name(scratch, index);
-    CudaCode code = cuda_compile(architecture, kernels, count, scratch);
-    return program->is_loaded ? cuda_load(index, code.cubin, count, lasting) : NULL;
+    const Code *cubins = cuda_compile(architecture, kernels, count, scratch);
+    return program->is_loaded ? cuda_load(index, kernels, cubins, count, lasting) : NULL;
 }
 
 static void compile(void *context) {

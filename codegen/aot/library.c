@@ -43,7 +43,7 @@ static Words write_kernels(const Package *package, Stage *stage, const Blueprint
     int count = blueprint->kernels.count;
     Words files = {0};
     if (package->device.type == TJ_CUDA) {
-        CudaCode code = cuda_compile(package->architecture, kernels, count, arena);
+        CudaCode code = cuda_compile_together(package->architecture, kernels, count, arena);
         stage_write(stage, CUBIN_FILE, 0, code.cubin);
         stage_write(stage, PTX_FILE, 0, code.ptx);
         return files;

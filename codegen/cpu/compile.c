@@ -3,11 +3,9 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 
-#include "codegen/cache.h"
+#include "codegen/batch.h"
 #include "codegen/cpu/emitter.h"
-#include "codegen/progress.h"
 #include "runtime/debug.h"
-#include "runtime/thread_pool.h"
 
 /* The emitter vectorises and hoists for itself, so this only tidies up. */
 static const char *const PASSES =
@@ -17,18 +15,7 @@ typedef struct {
     const Cpu *cpu;
     const Kernel *kernel;
     const char *name;
-    CacheKey key;
-    Code *code;
-
-    Arena arena; /* its own, since jobs run on several threads */
-    LLVMMemoryBufferRef object;
-    Error error;
 } Job;
-
-typedef struct {
-    LIST(Job) jobs;
-    atomic_int finished;
-} Batch;
 
 void llvm_check(LLVMErrorRef error) {
     if (error) {
@@ -129,38 +116,21 @@ void cpu_print_llvm(Text *text, const Cpu *cpu, const Kernel *kernel, const char
     text_add(text, "%s", listing);
 }
 
-static void make_object(void *context) {
-    Job *job = context;
-    LLVMTargetMachineRef machine = machine_for(&job->arena, job->cpu);
-    LLVMModuleRef module = optimized_module(&job->arena, job->cpu, machine, job->kernel, job->name);
+static void dispose_object(void *object) {
+    LLVMDisposeMemoryBuffer(object);
+}
+
+static Code make_object(const void *subject, Arena *scratch) {
+    const Job *job = subject;
+    LLVMTargetMachineRef machine = machine_for(scratch, job->cpu);
+    LLVMModuleRef module = optimized_module(scratch, job->cpu, machine, job->kernel, job->name);
     char *message = NULL;
-    LLVMBool failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message,
-                                                          &job->object);
-    check_flag(&job->arena, failed, &message);
-    *job->code = (Code){LLVMGetBufferStart(job->object), LLVMGetBufferSize(job->object)};
-    cache_write(job->key, *job->code);
-    count_compiled(1);
-}
-
-static void run_jobs(void *context, int64_t begin, int64_t end, int worker) {
-    Batch *batch = context;
-    for (Job *job = batch->jobs.items + begin; job < batch->jobs.items + end; job++) {
-        if (attempt(make_object, job) != TJ_OK) {
-            job->error = error_save();
-        }
-        arena_free(&job->arena);
-        int finished = ++batch->finished;
-        if (worker == 0 && finished < batch->jobs.count) {
-            report_progress(finished, batch->jobs.count);
-        }
-    }
-}
-
-static void dispose_objects(void *context) {
-    const Batch *batch = context;
-    for (int i = 0; i < batch->jobs.count; i++) {
-        LLVMDisposeMemoryBuffer(batch->jobs.items[i].object);
-    }
+    LLVMMemoryBufferRef object = NULL;
+    LLVMBool failed =
+        LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message, &object);
+    arena_own(scratch, dispose_object, object);
+    check_flag(scratch, failed, &message);
+    return (Code){LLVMGetBufferStart(object), LLVMGetBufferSize(object)};
 }
 
 static CacheKey key_for(Arena *arena, const Job *job) {
@@ -174,44 +144,25 @@ static CacheKey key_for(Arena *arena, const Job *job) {
     return cache_key(setting, signature, (size_t)length * sizeof *signature);
 }
 
-static void run_batch(Batch *batch) {
-    int count = batch->jobs.count;
-    report_progress(0, count);
-    parallel_for(count, tj_get_num_threads(), run_jobs, batch);
-    report_progress(count, count);
-    for (int i = 0; i < count; i++) {
-        const Error *error = &batch->jobs.items[i].error;
-        if (error->status != TJ_OK) {
-            abandon(error->status, "%s", error->message);
-        }
-    }
-}
-
 const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, const char *const *names,
                         int count, Arena *arena) {
     Code *objects = NEW(arena, Code, count);
-    Batch *batch = NEW(arena, Batch, 1);
-    arena_own(arena, dispose_objects, batch);
+    LIST(CodeRequest) requests = {0};
     for (int i = 0; i < count; i++) {
         if (cpu_routine(kernels[i]).name) {
             continue;
         }
-        Job job = {.cpu = cpu, .kernel = kernels[i], .name = names[i], .code = &objects[i]};
         if (debug_enabled(DEBUG_LLVM)) {
             Text listing = {.arena = arena};
-            cpu_print_llvm(&listing, cpu, job.kernel, job.name);
+            cpu_print_llvm(&listing, cpu, kernels[i], names[i]);
             debug_print(DEBUG_LLVM, "%s", text_string(&listing));
         }
-        job.key = key_for(arena, &job);
-        if (cache_read(job.key, arena, job.code)) {
-            count_cached(1);
-        } else {
-            PUSH(arena, batch->jobs, job);
-        }
+        Job *job = NEW(arena, Job, 1);
+        *job = (Job){cpu, kernels[i], names[i]};
+        size_t weight = (size_t)kernels[i]->values.count * (size_t)kernels[i]->schedule.lanes;
+        PUSH(arena, requests, (CodeRequest){key_for(arena, job), job, weight, 1, &objects[i]});
     }
-    if (batch->jobs.count > 0) {
-        run_batch(batch);
-    }
+    compile_batch(requests.items, requests.count, make_object, arena);
     return objects;
 }
 

@@ -1,9 +1,8 @@
 /* Links compiled kernels into this process with ORC. Each plan has a JIT of its own, so that
  * freeing a program frees its code. */
-#include <inttypes.h>
 #include <llvm-c/LLJIT.h>
 
-#include "codegen/cache.h"
+#include "codegen/batch.h"
 #include "codegen/cpu/emitter.h"
 #include "runtime/library/argsort.h"
 #include "runtime/library/decomposition.h"
@@ -58,14 +57,6 @@ CpuRoutine cpu_routine(const Kernel *kernel) {
     }
 }
 
-/* Named by its content, a kernel is found in the disk cache from any place in any plan. */
-static const char *name_of(const Kernel *kernel) {
-    int length;
-    const int64_t *signature = kernel_signature(kernel, &length);
-    CacheKey key = cache_key("name", signature, (size_t)length * sizeof *signature);
-    return arena_format(kernel->arena, "kernel_%016" PRIx64, key.low);
-}
-
 void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Arena *lasting) {
     if (count == 0) {
         return NULL;
@@ -73,7 +64,7 @@ void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Ar
     Arena *scratch = kernels[0]->arena;
     const char **names = NEW(scratch, const char *, count);
     for (int i = 0; i < count; i++) {
-        names[i] = name_of(kernels[i]);
+        names[i] = kernel_symbol(kernels[i]);
     }
     const Code *objects = cpu_compile(cpu, kernels, names, count, scratch);
     LLVMOrcLLJITRef jit = create_jit(lasting);

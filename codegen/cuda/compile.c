@@ -1,5 +1,8 @@
-/* All of a plan's kernels go through NVRTC as one program, which costs far less than one each. */
-#include "codegen/cache.h"
+/* NVRTC. For this process each kernel is a program of its own, so that they compile side by side
+ * and other plans find them in the disk cache. A library gets one program of them all. */
+#include <tracejit/device.h>
+
+#include "codegen/batch.h"
 #include "codegen/cuda/cuda.h"
 #include "codegen/cuda/source.h"
 #include "codegen/progress.h"
@@ -61,78 +64,135 @@ static Code fetch(Arena *arena, void *program, int (*size)(void *, size_t *),
     return (Code){data, bytes};
 }
 
-static CudaCode run_nvrtc(Arena *arena, const char *source, const char *architecture) {
-    void *program = NULL;
-    check(nvrtc.create(&program, source, "kernels.cu", 0, NULL, NULL));
-    arena_own(arena, destroy_program, program);
-
-    /* Left to itself, NVRTC fuses multiplies with adds, and raises the process's stack limit. */
-    const char *options[] = {arena_format(arena, "--gpu-architecture=%s", architecture),
-                             "--fmad=false", "--modify-stack-limit=false", "--std=c++17", "-w"};
-    if (nvrtc.compile(program, LENGTH(options), options) != 0) {
-        abandon(TJ_DEVICE_ERROR, "compile: NVRTC failed for %s: %s", architecture,
-                fetch(arena, program, nvrtc.log_size, nvrtc.log).data);
-    }
-    Code cubin = fetch(arena, program, nvrtc.cubin_size, nvrtc.cubin);
-    return (CudaCode){cubin, fetch(arena, program, nvrtc.ptx_size, nvrtc.ptx)};
-}
-
-static const char *kernel_name(Arena *arena, int index) {
-    return arena_format(arena, "kernel%d", index);
-}
-
-void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
-    text_add(text, "%s", CUDA_PRELUDE);
-    write_routine_sources(text, kernels, count);
-    for (int i = 0; i < count; i++) {
-        bool is_routine = kernels[i]->routine.kind != ROUTINE_NONE;
-        (is_routine ? write_routine : write_kernel)(text, kernels[i], kernel_name(text->arena, i));
-    }
-}
-
-const char *cuda_compiler_version(Arena *arena) {
+/* As in 1209 for 12.9. */
+static int nvrtc_version(void) {
     int major = 0;
     int minor = 0;
     abandon_on_error(library_open(&library));
     check(nvrtc.version(&major, &minor));
-    return arena_format(arena, "%d.%d", major, minor);
+    return 100 * major + minor;
 }
 
-static CacheKey key_for(Arena *arena, const char *kind, const char *architecture,
-                        const Text *source) {
-    const char *setting = arena_format(arena, "%s for %s by NVRTC %s", kind, architecture,
-                                       cuda_compiler_version(arena));
-    return cache_key(setting, source->data, source->length);
+const char *cuda_compiler_version(Arena *arena) {
+    return arena_format(arena, "%d.%d", nvrtc_version() / 100, nvrtc_version() % 100);
 }
 
-CudaCode cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
-                      Arena *arena) {
+typedef struct {
+    const char *architecture;
+    Text source;
+} Job;
+
+/* Gives the compiled program, which lives as long as the arena. */
+static void *run_nvrtc(Arena *arena, const Job *job) {
+    static const struct {
+        const char *text;
+        int least_version;
+    } OPTIONS[] = {
+        {"--fmad=false", 0},  {"--modify-stack-limit=false", 0}, {"--std=c++17", 0}, {"-w", 0},
+        {"--minimal", 1204},  /* leaves out declarations that no kernel uses */
+        {"--no-cache", 1209}, /* the driver's, which would repeat the disk cache's work */
+    };
+    const char *options[1 + LENGTH(OPTIONS)] = {
+        arena_format(arena, "--gpu-architecture=%s", job->architecture)};
+    int count = 1;
+    for (int i = 0; i < LENGTH(OPTIONS) && OPTIONS[i].least_version <= nvrtc_version(); i++) {
+        options[count++] = OPTIONS[i].text;
+    }
+    void *program = NULL;
+    check(nvrtc.create(&program, text_string(&job->source), "kernels.cu", 0, NULL, NULL));
+    arena_own(arena, destroy_program, program);
+    if (nvrtc.compile(program, count, options) != 0) {
+        abandon(TJ_DEVICE_ERROR, "compile: NVRTC failed for %s: %s", job->architecture,
+                fetch(arena, program, nvrtc.log_size, nvrtc.log).data);
+    }
+    return program;
+}
+
+static void write_function(Text *text, const Kernel *kernel, const char *name) {
+    (kernel->routine.kind != ROUTINE_NONE ? write_routine : write_kernel)(text, kernel, name);
+}
+
+static void write_helpers(Text *text, const Kernel *const *kernels, int count) {
+    text_add(text, "%s", CUDA_PRELUDE);
+    write_routine_sources(text, kernels, count);
+}
+
+void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
+    write_helpers(text, kernels, count);
+    for (int i = 0; i < count; i++) {
+        write_function(text, kernels[i], arena_format(text->arena, "kernel%d", i));
+    }
+}
+
+static CacheKey key_for(Arena *arena, const char *kind, const Job *job) {
+    const char *setting =
+        arena_format(arena, "%s for %s by NVRTC %d", kind, job->architecture, nvrtc_version());
+    return cache_key(setting, job->source.data, job->source.length);
+}
+
+static void start_compiling(const char *architecture, const Kernel *const *kernels, int count,
+                            Arena *arena) {
     if (strncmp(architecture, "sm_", 3) != 0) {
         abandon(TJ_INVALID, "compile: \"%s\" is no CUDA architecture; try one like sm_90",
                 architecture);
     }
+    if (count > 0 && debug_enabled(DEBUG_CUDA)) {
+        Text source = {.arena = arena};
+        cuda_print_source(&source, kernels, count);
+        debug_print(DEBUG_CUDA, "\n%s", text_string(&source));
+    }
+}
+
+CudaCode cuda_compile_together(const char *architecture, const Kernel *const *kernels, int count,
+                               Arena *arena) {
+    start_compiling(architecture, kernels, count, arena);
     CudaCode code = {0};
     if (count == 0) {
         return code;
     }
-    Text source = {.arena = arena};
-    cuda_print_source(&source, kernels, count);
-    debug_print(DEBUG_CUDA, "\n%s", text_string(&source));
-    abandon_on_error(library_open(&library));
-
-    CacheKey cubin_key = key_for(arena, "cubin", architecture, &source);
-    CacheKey ptx_key = key_for(arena, "ptx", architecture, &source);
+    Job job = {architecture, {.arena = arena}};
+    cuda_print_source(&job.source, kernels, count);
+    CacheKey cubin_key = key_for(arena, "cubin", &job);
+    CacheKey ptx_key = key_for(arena, "ptx", &job);
     if (cache_read(cubin_key, arena, &code.cubin) && cache_read(ptx_key, arena, &code.ptx)) {
         count_cached(count);
         return code;
     }
     report_progress(0, count);
-    code = run_nvrtc(arena, text_string(&source), architecture);
+    void *program = run_nvrtc(arena, &job);
+    code.cubin = fetch(arena, program, nvrtc.cubin_size, nvrtc.cubin);
+    code.ptx = fetch(arena, program, nvrtc.ptx_size, nvrtc.ptx);
     count_compiled(count);
     report_progress(count, count);
     cache_write(cubin_key, code.cubin);
     cache_write(ptx_key, code.ptx);
     return code;
+}
+
+static Code make_cubin(const void *job, Arena *scratch) {
+    return fetch(scratch, run_nvrtc(scratch, job), nvrtc.cubin_size, nvrtc.cubin);
+}
+
+const Code *cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
+                         Arena *arena) {
+    start_compiling(architecture, kernels, count, arena);
+    /* One thread gains nothing from several programs, and each takes NVRTC a while to start. */
+    int together = tj_get_num_threads() > 1 ? 1 : count;
+    Code *cubins = NEW(arena, Code, count);
+    LIST(CodeRequest) requests = {0};
+    for (int first = 0; first < count; first += together) {
+        Job *job = NEW(arena, Job, 1);
+        *job = (Job){architecture, {.arena = arena}};
+        write_helpers(&job->source, kernels + first, together);
+        for (int i = first; i < first + together; i++) {
+            write_function(&job->source, kernels[i], kernel_symbol(kernels[i]));
+        }
+        CacheKey key = key_for(arena, "cubin", job);
+        PUSH(arena, requests,
+             (CodeRequest){key, job, job->source.length, together, &cubins[first]});
+    }
+    compile_batch(requests.items, requests.count, make_cubin, arena);
+    return cubins;
 }
 
 const char *cuda_architecture_name(Arena *arena, int device_index) {
@@ -149,17 +209,18 @@ static void unload_module(void *module) {
     cuda_unload_module(((Module *)module)->device_index, ((Module *)module)->handle);
 }
 
-void *const *cuda_load(int device_index, Code cubin, int count, Arena *lasting) {
-    if (count == 0) {
-        return NULL;
-    }
-    Module *module = NEW(lasting, Module, 1);
-    module->device_index = device_index;
-    abandon_on_error(cuda_load_module(device_index, cubin.data, &module->handle));
-    arena_own(lasting, unload_module, module);
+void *const *cuda_load(int device_index, const Kernel *const *kernels, const Code *cubins,
+                       int count, Arena *lasting) {
+    Module *module = NULL;
     void **functions = NEW(lasting, void *, count);
     for (int i = 0; i < count; i++) {
-        abandon_on_error(cuda_find_function(device_index, module->handle, kernel_name(lasting, i),
+        if (i == 0 || cubins[i].data) {
+            module = NEW(lasting, Module, 1);
+            module->device_index = device_index;
+            abandon_on_error(cuda_load_module(device_index, cubins[i].data, &module->handle));
+            arena_own(lasting, unload_module, module);
+        }
+        abandon_on_error(cuda_find_function(device_index, module->handle, kernel_symbol(kernels[i]),
                                             &functions[i]));
     }
     return functions;

@@ -91,7 +91,8 @@ void write_routine_sources(Text *text, const Kernel *const *kernels, int count) 
     if (kinds & ~BIT(ROUTINE_NONE)) {
         text_add(text, "typedef i64 int64_t;\n");
     }
-    if (kinds & (BIT(ROUTINE_DISTANCE_TILES) | BIT(ROUTINE_DISTANCE_DOTS) | BIT(ROUTINE_SLOPES))) {
+    if (kinds & (BIT(ROUTINE_DISTANCE_TILES) | BIT(ROUTINE_DISTANCE_DOTS) | BIT(ROUTINE_SLOPES) |
+                 BIT(ROUTINE_JOIN_DISTANCES))) {
         write_distance_sources(text);
     }
     if (kinds & BIT(ROUTINE_SCAN)) {

@@ -146,13 +146,16 @@ static const char LEXSORT_SOURCE[] =
 // clang-format on
 
 void write_sort_sources(Text *text, uint32_t kinds) {
-    if (kinds & (BIT(ROUTINE_ARGSORT) | BIT(ROUTINE_LEXSORT) | BIT(ROUTINE_RADIX_SORT))) {
+    uint32_t by_runs = BIT(ROUTINE_ARGSORT) | BIT(ROUTINE_MERGE_RUNS);
+    uint32_t by_digits = BIT(ROUTINE_RADIX_SORT) | BIT(ROUTINE_RADIX_COUNT) |
+                         BIT(ROUTINE_RADIX_PLACE) | BIT(ROUTINE_RADIX_CLEAR);
+    if (kinds & (by_runs | by_digits | BIT(ROUTINE_LEXSORT))) {
         text_add(text, "\n%s", KEYS_SOURCE);
     }
-    if (kinds & BIT(ROUTINE_ARGSORT)) {
+    if (kinds & by_runs) {
         text_add(text, "\nconstexpr int RUN = %d;\n%s\n%s", ARGSORT_RUN, SORT_SOURCE, MERGE_SOURCE);
     }
-    if (kinds & BIT(ROUTINE_RADIX_SORT)) {
+    if (kinds & by_digits) {
         write_radix_sort_source(text);
     }
     if (kinds & BIT(ROUTINE_LEXSORT)) {

@@ -75,7 +75,7 @@ void write_distance_body(Text *text, Routine routine);
 #define AS_TEXT(...) #__VA_ARGS__
 #define EXPANDED_AS_TEXT(...) AS_TEXT(__VA_ARGS__)
 
-/* What the routines among the kernels call. */
+/* What the routines among the kernels call. Any one of them may be compiled alone. */
 void write_routine_sources(Text *text, const Kernel *const *kernels, int count);
 void write_routine(Text *text, const Kernel *kernel, const char *name);
 /* `kinds` has a bit for each RoutineKind. */
