@@ -249,7 +249,8 @@ static Op parse_op(Lexer *lexer) {
     const char *name = take_kind(lexer, TOKEN_WORD, "an op").text;
     for (int i = 0; i < LENGTH(OPS); i++) {
         const OpInfo *info = op_info(OPS[i]);
-        if (info->class != CLASS_KERNEL && OPS[i] != OP_INPUT && strcmp(info->name, name) == 0) {
+        if (info->class != CLASS_KERNEL && OPS[i] != OP_INPUT && !op_is_packed(OPS[i]) &&
+            strcmp(info->name, name) == 0) {
             return OPS[i];
         }
     }

@@ -93,7 +93,7 @@ NodeId graph_add(Graph *graph, Node node) {
     if (changes_nothing(graph, &node)) {
         return node.args[0];
     }
-    if (op_is_convolution(node.op)) {
+    if (op_is_convolution(node.op) || node.op == OP_PACKED_CONV) {
         node.convolution = convolution_intern(graph, node.convolution);
     }
     TableValue *entry = entry_for(graph, &node);

@@ -109,7 +109,7 @@ static void require_operands_fit(Check check) {
         require_expand(check);
     } else if (node->op == OP_SLICE) {
         require_slice(check);
-    } else if (op_is_spatial(node->op)) {
+    } else if (op_is_spatial(node->op) && !op_is_packed(node->op)) {
         spatial_require(check.graph, node);
     } else if (node->op == OP_MATMUL) {
         require_matmul(check);

@@ -32,7 +32,8 @@ Value value_of(Op op, tj_dtype dtype) {
 }
 
 bool value_is_reduction(const Value *value) {
-    return op_info(value->op)->class == CLASS_REDUCTION || value->op == OP_DOT;
+    return op_info(value->op)->class == CLASS_REDUCTION || value->op == OP_DOT ||
+           value->op == OP_WINOGRAD;
 }
 
 bool value_is_access(const Value *value) {
@@ -221,6 +222,12 @@ ValueId kernel_find(const Kernel *kernel, Op op) {
         }
     }
     return NO_VALUE;
+}
+
+bool kernel_is_packed(const Kernel *kernel) {
+    ValueId dot = kernel_find(kernel, OP_DOT);
+    return dot == NO_VALUE ? kernel_find(kernel, OP_WINOGRAD) != NO_VALUE
+                           : kernel_value(kernel, dot)->word == DOT_OF_PANELS;
 }
 
 ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis) {

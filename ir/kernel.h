@@ -25,14 +25,16 @@ typedef int32_t ValueId;
 /* The word of a convolution's dot. Its first factor is the weight, which lies straight through all
  * the inner axes, and its second the image. */
 enum {
-    DOT_OF_PATCHES = 1
+    DOT_OF_PATCHES = 1,
+    DOT_OF_PANELS /* the same of a packed_conv */
 };
 
 /* load:  address, then optionally an offset that data decides and a condition for reading at all
  * store: address, value
  * put:   address, value, and an offset that data decides, or -1 to leave the element out
  * check: a condition, and the fault code to record where it is false
- * dot:   two factors, whose products are summed over the range */
+ * dot:   two factors, whose products are summed over the range
+ * winograd: a load of the square that it maps, which is the range */
 typedef struct {
     Op op;
     tj_dtype dtype;
@@ -66,6 +68,8 @@ typedef enum {
     SCHEDULE_COLUMNS,    /* vectors across an outer axis, the range walked step by step */
     SCHEDULE_SCATTER,    /* a put; the range is walked in order */
     SCHEDULE_GROUPS,     /* CUDA: a grouped put; each group is walked in order */
+    SCHEDULE_PANELS,     /* CPU: a packed_conv */
+    SCHEDULE_SQUARES,    /* CPU: a winograd; squares of the row axis and the next */
     SCHEDULE_CONTRACTION /* a dot in register tiles, over packed panels */
 } ScheduleKind;
 
@@ -83,8 +87,8 @@ typedef struct {
 
     int tail_lanes; /* CPU: of the masked vectors after the last whole one, if fewer than `lanes` */
     int panel_vectors; /* CPU: the width of a contraction's panel */
-    /* CPU: the axes that a convolution's columns count through, the vector axis last. The tile of
-     * that axis is one of these columns, and the others have none. */
+    /* CPU: the axes that a convolution counts through as one. The tile of the last is a part of
+     * that count, and the others have none. */
     uint32_t column_axes;
 
     int threads;       /* CUDA: in a block */
@@ -167,6 +171,8 @@ int kernel_pass_count(const Kernel *kernel);
 bool kernel_runs_in_bands(const Kernel *kernel);
 /* Whether this is a load that is contiguous down a tile's rows instead of along its vectors. */
 bool kernel_transposes(const Kernel *kernel, const Value *value);
+/* Whether it computes a packed_conv or a winograd node. */
+bool kernel_is_packed(const Kernel *kernel);
 ValueId kernel_find(const Kernel *kernel, Op op);
 /* The load behind a dot's factor that varies along the axis, or NO_VALUE unless exactly one does.
  */

@@ -10,6 +10,8 @@ static void print_schedule(Text *text, const Schedule *schedule) {
                                         [SCHEDULE_COLUMNS] = "columns",
                                         [SCHEDULE_SCATTER] = "scatter",
                                         [SCHEDULE_GROUPS] = "groups",
+                                        [SCHEDULE_PANELS] = "panels",
+                                        [SCHEDULE_SQUARES] = "squares",
                                         [SCHEDULE_CONTRACTION] = "contraction"};
     text_add(text, "  schedule %s, %d lanes along i%d", NAMES[schedule->kind], schedule->lanes,
              schedule->vector_axis);

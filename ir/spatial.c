@@ -2,8 +2,14 @@
 
 #include <inttypes.h>
 
+#include "ir/winograd.h"
+
 bool op_is_spatial(Op op) {
-    return op == OP_WINDOWS || op == OP_PAD || op_is_convolution(op);
+    return op == OP_WINDOWS || op == OP_PAD || op_is_convolution(op) || op_is_packed(op);
+}
+
+bool op_is_packed(Op op) {
+    return op == OP_PACKED_CONV || op == OP_WINOGRAD;
 }
 
 bool op_is_convolution(Op op) {
@@ -57,6 +63,8 @@ void spatial_print(Text *text, const Node *node) {
     } else if (node->op == OP_PAD) {
         text_add(text, " dim=%" PRId64 " start=", node->dim);
         size_print(text, node->size);
+    } else if (node->op == OP_WINOGRAD) {
+        text_add(text, " tile=%d", winograd_of_word(node->word).tile);
     } else {
         print_convolution(text, node);
     }
@@ -90,6 +98,9 @@ static const char *convolution_flaw(const Graph *graph, const Node *node) {
 const char *spatial_flaw(const Graph *graph, const Node *node) {
     if (op_is_convolution(node->op)) {
         return convolution_flaw(graph, node);
+    }
+    if (op_is_packed(node->op)) {
+        return NULL;
     }
     int rank = graph_arg(graph, node, 0)->shape->rank;
     if (node->dim < 0 || node->dim >= rank) {

@@ -33,6 +33,8 @@ typedef struct {
 
 bool op_is_spatial(Op op);
 bool op_is_convolution(Op op);
+/* The two forms that passes give a frozen convolution on the CPU. No file holds them. */
+bool op_is_packed(Op op);
 ConvolutionShapes convolution_shapes(const Graph *graph, const Node *node);
 const Convolution *convolution_intern(Graph *graph, const Convolution *convolution);
 

@@ -1,8 +1,8 @@
 /* Leaves only the convolutions that the device has a kernel for, with operands that can be laid out
- * anew. On the CPU that is a plain `conv` of a padded image. On CUDA it is all three primitives.
- * Depthwise ones have too little to sum for either, and become fused reductions over windows. */
-#include "passes/expansion.h"
-#include "passes/passes.h"
+ * anew. On the CPU that is a plain `conv` of a padded image, or by a frozen weight the forms of
+ * packed_convolution.h. On CUDA it is all three primitives. Depthwise ones have too little to sum
+ * for either, and become fused reductions over windows. */
+#include "passes/packed_convolution.h"
 
 /* [taps..., batch, channels, positions...] of an image that is padded already. */
 static NodeId windows(const Expansion *e, NodeId image, ConvolutionShapes shapes) {
@@ -47,6 +47,10 @@ static NodeId sum_of_products(const Expansion *e, NodeId all, NodeId repeated, i
 static NodeId depthwise(const Expansion *e, NodeId image, NodeId weight, ConvolutionShapes shapes) {
     int count = e->rank - FIRST_SPATIAL_DIM;
     weight = move_dim(e, move_dim(e, weight, 1, e->rank - 1), 0, e->rank - 1);
+    /* With the filters last in memory, it suits an image in either order. */
+    if (node_is_frozen(graph_node(e->graph, weight))) {
+        weight = apply(e, (Node){.op = OP_CLONE}, weight, NO_NODE);
+    }
     Shape spread = shape_of(e, weight);
     while (spread.rank < e->rank + count) {
         spread.dims[spread.rank++] = number(e, 1);
@@ -70,6 +74,10 @@ static NodeId depthwise_weight(const Expansion *e, NodeId image, NodeId response
 static NodeId convolve(const Expansion *e, NodeId image, NodeId weight, ConvolutionShapes shapes) {
     if (is_depthwise(e, shapes)) {
         return depthwise(e, image, weight, shapes);
+    }
+    NodeId packed = try_packed_convolution(e, image, weight, shapes.response);
+    if (packed != NO_NODE) {
+        return packed;
     }
     Convolution unpadded = e->is;
     memset(unpadded.padding, 0, sizeof unpadded.padding);
@@ -226,11 +234,24 @@ static NodeId visit(Rebuild *rebuild, Node node) {
     if (!op_is_convolution(node.op)) {
         return graph_add(rebuild->to, node);
     }
-    Expansion e = {rebuild->to, node.source, *node.convolution, node.shape->rank};
+    Expansion e = {rebuild->to, node.source, *node.convolution, node.shape->rank, target};
     ConvolutionShapes shapes = convolution_shapes(rebuild->to, &node);
     NodeId result = target->device.type == TJ_CUDA ? expand_for_cuda(&e, node, shapes)
                                                    : expand_for_cpu(&e, &node, shapes);
     return cast(&e, result, node.dtype);
+}
+
+static bool has_channels_last(const Node *node) {
+    return op_is_packed(node->op);
+}
+
+static bool has_node(const Graph *graph, bool (*is_wanted)(Op op)) {
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        if (is_wanted(graph_node(graph, id)->op)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Two convolutions that are written differently may come out as one node. */
@@ -241,15 +262,13 @@ static Graph *rebuild_with_outputs_apart(const Graph *graph, Target target) {
         owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
     }
     Graph *expanded = graph_rebuild((Rebuild){.from = graph, .visit = visit, .context = &target});
+    if (has_node(expanded, op_is_packed)) {
+        expanded = propagate_layouts(expanded, has_channels_last);
+    }
     graph_separate_outputs(expanded, owners);
     return expanded;
 }
 
 const Graph *expand_convolutions(const Graph *graph, Target target) {
-    for (NodeId id = 0; id < graph->nodes.count; id++) {
-        if (op_is_convolution(graph_node(graph, id)->op)) {
-            return rebuild_with_outputs_apart(graph, target);
-        }
-    }
-    return graph;
+    return has_node(graph, op_is_convolution) ? rebuild_with_outputs_apart(graph, target) : graph;
 }

@@ -1,7 +1,9 @@
-/* The vocabulary of expand_convolutions.c: each call adds primitives to the new graph. */
+/* The vocabulary of the passes that rewrite convolutions: each call adds primitives to the new
+ * graph. */
 #pragma once
 
 #include "ir/spatial.h"
+#include "passes/passes.h"
 
 /* The graph that is being built, and the convolution that is being replaced. */
 typedef struct {
@@ -9,6 +11,7 @@ typedef struct {
     const char *source;
     Convolution is;
     int rank;
+    const Target *target;
 } Expansion;
 
 static inline Shape shape_of(const Expansion *e, NodeId x) {

@@ -272,7 +272,7 @@ static Fusion *fuse(const Graph *graph, const Placement *inputs, Target target) 
 static NodeId view_direct_operands(Rebuild *rebuild, Node node) {
     NodeId args[MOST_DIRECT_OPERANDS];
     if (node.op == OP_MATMUL || node.op == OP_GATHER || node.op == OP_PAD ||
-        op_is_routine(node.op)) {
+        op_is_packed(node.op) || op_is_routine(node.op)) {
         for (int i = 0; i < node.arg_count; i++) {
             const Node *operand = graph_arg(rebuild->to, &node, i);
             Node view = {.op = OP_SLICE, .args = &node.args[i], .arg_count = 1, .step = 1};
@@ -302,7 +302,7 @@ Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target ta
     bool needs_views = false;
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         const Node *node = graph_node(graph, id);
-        needs_views |= op_is_routine(node->op);
+        needs_views |= op_is_routine(node->op) || op_is_packed(node->op);
         needs_views |= target.device.type == TJ_CUDA && node_is(node, CLASS_SOURCE) &&
                        may_need_copy(graph, node, inputs);
     }

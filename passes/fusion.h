@@ -124,6 +124,8 @@ Procedure *lower(const Fusion *fusion);
 Group *fusion_new_group(Fusion *fusion, const Shape *shape);
 Request *request_whole(Fusion *fusion, Group *group, NodeId id);
 void read_directly(Fusion *fusion, const Group *group, NodeId user, int position, Access access);
+/* The index with the group's range in place of the reduced dimensions. */
+Shape index_over_range(Group *group, const Shape *index, const Shape *operand, int64_t reduced);
 /* Computes the element in the group that asked, which passes the request on to the operands. */
 void compute_request(Fusion *fusion, Request *request);
 bool node_is_product(const Node *node);

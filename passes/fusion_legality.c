@@ -111,5 +111,9 @@ const char *why_not_multiply(const Fusion *fusion, const Request *request) {
     if (!is_plain(fusion, request, &axes, &keeps_order) || axes != request->group->axes) {
         return "its result is sliced, regrouped or broadcast";
     }
+    const Node *node = graph_node(fusion->graph, request->node);
+    if (op_is_packed(node->op) && !keeps_order) {
+        return "its result is transposed";
+    }
     return NULL;
 }

@@ -1,5 +1,5 @@
 /* Asking a group for an element, and what computing it there asks of the operands. */
-#include "passes/fusion.h"
+#include "passes/packed_convolution.h"
 
 Group *fusion_new_group(Fusion *fusion, const Shape *shape) {
     Group *group = NEW(fusion->graph->arena, Group, 1);
@@ -66,9 +66,7 @@ void read_directly(Fusion *fusion, const Group *group, NodeId user, int position
     fusion->nodes[user].operands[position] = access;
 }
 
-/* The index with the group's range in place of the reduced dimensions. */
-static Shape index_over_range(Group *group, const Shape *index, const Shape *operand,
-                              int64_t reduced) {
+Shape index_over_range(Group *group, const Shape *index, const Shape *operand, int64_t reduced) {
     bool grows_range = group->range == 0;
     uint32_t unused = group->range;
     Shape result = *index;
@@ -138,7 +136,7 @@ static void compute_from_pair(Fusion *fusion, Request *request, const Node *node
 }
 
 bool node_is_product(const Node *node) {
-    return node->op == OP_MATMUL || op_is_convolution(node->op);
+    return node->op == OP_MATMUL || op_is_convolution(node->op) || op_is_packed(node->op);
 }
 
 void compute_request(Fusion *fusion, Request *request) {
@@ -159,6 +157,8 @@ void compute_request(Fusion *fusion, Request *request) {
         request_operand(fusion, request, 1, &request->index);
     } else if (node->op == OP_CONV) {
         compute_conv(fusion, request, node);
+    } else if (op_is_packed(node->op)) {
+        compute_packed(fusion, request);
     } else if (node->op == OP_PAD) {
         compute_pad(fusion, request, node);
     } else if (node->op == OP_VIEW_AS_COMPLEX) {

@@ -1,5 +1,6 @@
 /* One group's requests as scalar SSA. Views have already turned into index arithmetic. */
 #include "passes/lowering.h"
+#include "passes/packed_convolution.h"
 #include "runtime/fault.h"
 
 typedef struct {
@@ -190,6 +191,25 @@ static ValueId lower_conv(Builder *builder, const Request *request, const Node *
     return kernel_add(builder->kernel, dot);
 }
 
+static ValueId lower_packed(Builder *builder, const Request *request, const Node *node) {
+    const Graph *graph = builder->fusion->graph;
+    const Access *operands = builder->fusion->nodes[request->node].operands;
+    Kernel *kernel = builder->kernel;
+    Shape index = packed_image_index(graph, request);
+    ValueId image =
+        packed_skips_padding(graph, node)
+            ? read_padded(builder, request, (PaddedRead){node->args[0], index, .fill = NO_NODE})
+            : kernel_add(kernel, load_at(builder, operands[0], &index));
+    if (node->op == OP_WINOGRAD) {
+        return kernel_add(
+            kernel,
+            (Value){OP_WINOGRAD, node->dtype, {image, NO_VALUE, NO_VALUE}, .word = node->word});
+    }
+    ValueId weight = kernel_add(kernel, load_at(builder, operands[1], &request->range_index));
+    return kernel_add(
+        kernel, (Value){OP_DOT, node->dtype, {weight, image, NO_VALUE}, .word = DOT_OF_PANELS});
+}
+
 /* The draws of one trace differ by a constant that is added to their stream. As an argument, it
  * lets like layers compile once. */
 static ValueId lower_stream(Builder *builder, Request *stream) {
@@ -246,6 +266,9 @@ static ValueId lower_request(Builder *builder, const Request *request) {
         return lower_pad(builder, request, node);
     case OP_CONV:
         return lower_conv(builder, request, node);
+    case OP_PACKED_CONV:
+    case OP_WINOGRAD:
+        return lower_packed(builder, request, node);
     case OP_MATMUL:
         return lower_matmul(builder, request, node);
     default:

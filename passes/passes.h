@@ -78,6 +78,12 @@ enum {
     MAX_UNROLLED_TAPS = 49
 };
 
+/* Whether the node's kernel has chosen the order of its result's dimensions. */
+typedef bool LayoutTest(const Node *node);
+/* Moves the permutes that follow such nodes past the ops after them. Outputs may come to share a
+ * node. */
+Graph *propagate_layouts(const Graph *graph, LayoutTest *chose_layout);
+
 const Graph *expand_convolutions(const Graph *graph, Target target);
 const Graph *group_scatters_by_sorting(const Graph *graph, Target target);
 

@@ -29,6 +29,8 @@ void mark_short_strides(Kernel *kernel);
 /* Each adds the step's variants to the procedure. */
 void schedule_for_cpu(Procedure *procedure, Step step);
 void schedule_for_cuda(Procedure *procedure, Step step);
+/* Gives false unless `kernel_is_packed`. */
+bool try_schedule_packed(Procedure *procedure, Step step);
 
 /* Where too few tasks would share a long range: one kernel that reduces parts of it, and one that
  * joins the parts. The parts depend on sizes alone, so sums do not depend on the thread count. */

@@ -327,6 +327,9 @@ static void avoid_tiny_vectors(Kernel *kernel) {
 }
 
 void schedule_for_cpu(Procedure *procedure, Step step) {
+    if (try_schedule_packed(procedure, step)) {
+        return;
+    }
     ValueId put = kernel_find(step.kernel, OP_PUT);
     if (put != NO_VALUE) {
         schedule_scatter(procedure, step, kernel_value(step.kernel, put));

@@ -120,7 +120,7 @@ static Kernel *join_parts(const Split *split) {
 
 bool try_split_reduction(Procedure *procedure, const Kernel *kernel, Kernel *halves[2]) {
     if (kernel_pass_count(kernel) != 1 || kernel_find(kernel, OP_DOT) != NO_VALUE ||
-        kernel_find(kernel, OP_PUT) != NO_VALUE) {
+        kernel_is_packed(kernel) || kernel_find(kernel, OP_PUT) != NO_VALUE) {
         return false;
     }
     bool is_needed;

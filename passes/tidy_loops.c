@@ -86,7 +86,21 @@ static Kernel *try_join(const Kernel *kernel, int axis) {
     return reindex(kernel, like, indices);
 }
 
+/* Such a kernel finds its other axes by their places. */
+static Kernel *join_packed_rows(Kernel *kernel) {
+    int others = kernel_find(kernel, OP_WINOGRAD) == NO_VALUE ? 1 : 3;
+    for (int axis = 0; axis + 1 < kernel->outer_count - others;) {
+        Kernel *joined = try_join(kernel, axis);
+        kernel = joined ? joined : kernel;
+        axis += !joined;
+    }
+    return kernel;
+}
+
 Kernel *tidy_loops(Kernel *kernel) {
+    if (kernel_is_packed(kernel)) {
+        return join_packed_rows(kernel);
+    }
     for (int axis = 0; axis < kernel->axis_count;) {
         Kernel *split = try_split(kernel, axis);
         kernel = split ? split : kernel;

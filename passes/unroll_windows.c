@@ -31,7 +31,7 @@ static int count_taps(const Kernel *kernel) {
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *value = kernel_value(kernel, id);
         bool is_in_range = value->axes & kernel_inner_axes(kernel);
-        if (value->op == OP_DOT || value->op == OP_PUT) {
+        if (value->op == OP_DOT || value->op == OP_WINOGRAD || value->op == OP_PUT) {
             return 0;
         }
         sizes += is_in_range && value->size;

@@ -106,6 +106,8 @@ typedef struct {
     Ir of_lanes;
 } Presence;
 
+/* Enough for the widest vector, or a block of channels. */
+Ir address_of_zeros(const Builder *b);
 Presence emit_presence(Scope *scope, const Value *load);
 /* The other lanes are 0. */
 Ir emit_present_lanes(Scope *scope, const Value *load, Presence presence);
@@ -114,6 +116,9 @@ Ir emit_vector_load(Scope *scope, const Value *load);
 Ir emit_position_test(Scope *scope, const Value *less);
 
 /* ---- loops.c */
+
+/* Starts a function whose first parameter is the launch's arguments. */
+Scope scope_of_function(Emitter *emitter);
 
 typedef void Body(Scope *scope, void *context);
 /* Runs the body for whole vectors along the vector axis, and then masked for the rest. */
@@ -126,4 +131,6 @@ void emit_passes(Scope *scope, void *unused);
 void emit_bands(Scope *scope, const Range *tile);
 void emit_tiles(Scope *scope, const Range *tile);
 void emit_scatter(Scope *scope, const Range *tile);
+void emit_panels(Scope *scope, const Range *tile);
+void emit_squares(Scope *scope, const Range *tile);
 void emit_contraction(Scope *scope, const Range *tile);

@@ -2,7 +2,7 @@
  * dear, so whatever can be is turned into a read of zeros from elsewhere. */
 #include "codegen/cpu/emitter.h"
 
-static Ir address_of_zeros(const Builder *b) {
+Ir address_of_zeros(const Builder *b) {
     Ir zeros = LLVMGetNamedGlobal(b->module, "zeros");
     if (!zeros) {
         IrType type = LLVMArrayType(ir_register_type(b, TJ_I64), MAX_LANES * MAX_LANE_STEP);

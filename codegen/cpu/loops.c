@@ -73,6 +73,12 @@ static void emit_innermost(Scope *scope, const Range *tile) {
     case SCHEDULE_GROUPS:
         emit_scatter(scope, tile);
         break;
+    case SCHEDULE_PANELS:
+        emit_panels(scope, tile);
+        break;
+    case SCHEDULE_SQUARES:
+        emit_squares(scope, tile);
+        break;
     case SCHEDULE_CONTRACTION:
         emit_contraction(scope, tile);
         break;
@@ -83,7 +89,8 @@ static void emit_outer_loops(Scope *scope, const Range *tile, int axis) {
     const Builder *b = scope->b;
     const Schedule *schedule = scope->emitter->schedule;
     while (axis == schedule->vector_axis || axis == schedule->row_axis ||
-           (schedule->column_axes & BIT(axis))) {
+           (schedule->column_axes & BIT(axis)) ||
+           (schedule->kind == SCHEDULE_SQUARES && axis == schedule->row_axis + 1)) {
         axis++;
     }
     emit_invariants(scope, AFTER_PASSES);
@@ -104,7 +111,7 @@ static void emit_task(Scope *scope, Ir task) {
     Range tile[MAX_AXES] = {0};
     for (int axis = kernel->outer_count - 1; axis >= 0; axis--) {
         bool is_column = kernel->schedule.column_axes & BIT(axis);
-        if (is_column && axis != kernel->schedule.vector_axis) {
+        if (is_column && kernel->schedule.column_axes >> axis > 1) {
             continue;
         }
         Ir extent = emit_volume(scope, is_column ? kernel->schedule.column_axes : BIT(axis));
@@ -154,6 +161,15 @@ static Ir *load_bindings(const Builder *b, const Kernel *kernel) {
     return bindings;
 }
 
+Scope scope_of_function(Emitter *emitter) {
+    const Builder *b = &emitter->builder;
+    emitter->bindings = load_bindings(b, emitter->kernel);
+    return (Scope){.emitter = emitter,
+                   .b = b,
+                   .scalars = NEW(b->arena, Ir, emitter->kernel->values.count),
+                   .vectors = NEW(b->arena, Ir, emitter->kernel->values.count)};
+}
+
 /* Streaming stores are weakly ordered, and another thread is about to read them. */
 static void emit_fence_after_streaming(Scope *scope) {
     const Builder *b = scope->b;
@@ -173,12 +189,8 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
     const Builder *b = &emitter.builder;
     emitter.builder.converts_half = cpu->converts_half;
     emitter.builder.masks_lanes = cpu->target.vector_bytes >= 64;
-    emitter.bindings = load_bindings(b, kernel);
     emitter.scratch = LLVMGetParam(b->function, 3);
-    Scope scope = {.emitter = &emitter,
-                   .b = b,
-                   .scalars = NEW(arena, Ir, kernel->values.count),
-                   .vectors = NEW(arena, Ir, kernel->values.count)};
+    Scope scope = scope_of_function(&emitter);
 
     Loop tasks =
         ir_loop(b, LLVMGetParam(b->function, 1), LLVMGetParam(b->function, 2), ir_index(b, 1));
