@@ -99,8 +99,7 @@ static NodeId is_identical(NodeId a, NodeId b) {
         return is_equal;
     }
     NodeId has_same_sign = binary(OP_EQ, from_number(OP_DIV, 1, a), from_number(OP_DIV, 1, b));
-    NodeId both_are_nan = binary(OP_AND, binary(OP_NE, a, a), binary(OP_NE, b, b));
-    return binary(OP_OR, binary(OP_AND, is_equal, has_same_sign), both_are_nan);
+    return binary(OP_OR, binary(OP_AND, is_equal, has_same_sign), both_are_nan(a, b));
 }
 
 static const char *describe_value(NodeId x) {

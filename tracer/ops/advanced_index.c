@@ -3,7 +3,7 @@
 
 #include "tracer/ops/build.h"
 
-static NodeId wrapped(NodeId index, const Size *size) {
+NodeId wrap_index(NodeId index, const Size *size) {
     index = as_index(index);
     NodeId from_end = binary(OP_ADD, index, size_as(TJ_I64, size));
     return where(with_number(OP_LT, index, 0), from_end, index);
@@ -44,7 +44,7 @@ Selection resolve_indices(NodeId x, const Operand *indices, int count) {
     NodeId merged = NO_NODE;
     for (int d = 0; d < count; d++) {
         if (indices[d].node != NO_NODE) {
-            NodeId index = wrapped(indices[d].node, size_at(x, d));
+            NodeId index = wrap_index(indices[d].node, size_at(x, d));
             merged =
                 dims ? merge_indices(merged, count_reduced(x, dims), index, size_at(x, d)) : index;
             dims |= BIT(d);

@@ -34,6 +34,14 @@ bool broadcast_shapes(const Shape *a, const Shape *b, Shape *result) {
     return true;
 }
 
+void broadcast_with(Shape *shape, NodeId x) {
+    Shape so_far = *shape;
+    Shape next = shape_of(x);
+    if (!broadcast_shapes(&so_far, &next, shape)) {
+        abandon(TJ_INVALID, "shapes %s and %s do not broadcast", shape_text(&so_far), describe(x));
+    }
+}
+
 bool assume_same_shape(const Shape *a, const Shape *b) {
     for (int d = 0; d < a->rank && a->rank == b->rank; d++) {
         if (!assume(a->dims[d], RELATION_EQ, b->dims[d])) {

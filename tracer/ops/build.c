@@ -88,6 +88,13 @@ void require_dtype_of(NodeId x, NodeId operand, const char *role) {
     }
 }
 
+NodeId number_for(NodeId x, NodeId value) {
+    if (rank_of(value) > 0) {
+        abandon(TJ_INVALID, "the value must be a number, but has shape %s", describe(value));
+    }
+    return cast(value, dtype_of(x));
+}
+
 NodeId constant(tj_dtype dtype, double value) {
     return graph_add_constant(graph(), dtype,
                               dtype_convert_word(bits_of_double(value), TJ_F64, dtype));
@@ -147,15 +154,10 @@ static NodeId elementwise(Op op, const NodeId *operands, int count) {
     }
     Shape shape = {0};
     for (int i = 0; i < count; i++) {
-        Shape so_far = shape;
-        Shape next = shape_of(operands[i]);
         if (!op_accepts(op, dtype_of(operands[i]))) {
             abandon(TJ_INVALID, "does not take %s", tj_dtype_name(dtype_of(operands[i])));
         }
-        if (!broadcast_shapes(&so_far, &next, &shape)) {
-            abandon(TJ_INVALID, "shapes %s and %s do not broadcast", shape_text(&so_far),
-                    shape_text(&next));
-        }
+        broadcast_with(&shape, operands[i]);
     }
     NodeId args[3];
     for (int i = 0; i < count; i++) {
@@ -190,4 +192,9 @@ NodeId where(NodeId condition, NodeId a, NodeId b) {
 
 NodeId replace_where(NodeId condition, double number, NodeId x) {
     return where(condition, constant(dtype_of(x), number), x);
+}
+
+NodeId both_are_nan(NodeId a, NodeId b) {
+    NodeId first_is_nan = binary(OP_NE, a, a);
+    return binary(OP_AND, first_is_nan, binary(OP_NE, b, b));
 }

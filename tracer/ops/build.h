@@ -28,6 +28,8 @@ void require_rank_fits(int rank);
 void require_float(NodeId x);
 void require_inexact(NodeId x);
 void require_dtype_of(NodeId x, NodeId operand, const char *role);
+/* Refuses a value with dimensions, and casts any other to the dtype of x. */
+NodeId number_for(NodeId x, NodeId value);
 void require_valid_shape(const Shape *shape);
 
 NodeId constant(tj_dtype dtype, double value);
@@ -53,11 +55,14 @@ NodeId from_number(Op op, double number, NodeId x);
 NodeId where(NodeId condition, NodeId a, NodeId b);
 /* `number` where the condition holds, else x. */
 NodeId replace_where(NodeId condition, double number, NodeId x);
+NodeId both_are_nan(NodeId a, NodeId b);
 
 /* ---- broadcast.c */
 
 /* Gives false if the examples do not broadcast. */
 bool broadcast_shapes(const Shape *a, const Shape *b, Shape *result);
+/* Widens the shape to one that x broadcasts to as well, or refuses x. */
+void broadcast_with(Shape *shape, NodeId x);
 /* Gives false unless the example's shapes are equal, and otherwise guards that they stay so. */
 bool assume_same_shape(const Shape *a, const Shape *b);
 /* Refuses a shape that x does not broadcast to. */
@@ -107,6 +112,8 @@ NodeId surrogate(NodeId value, NodeId carrier);
 NodeId at_least_vector(NodeId x);
 /* As int64; refuses what is not int32 or int64. */
 NodeId as_index(NodeId index);
+/* Whether the index has the rank of x, and is no larger beside `ignored_dim`. */
+bool index_fits_within(NodeId index, NodeId x, int ignored_dim);
 NodeId gather(NodeId x, int dim, NodeId index);
 NodeId index_select(NodeId x, int dim, NodeId index);
 /* As in PyTorch, an empty list means every dimension. */
@@ -130,6 +137,8 @@ typedef struct {
     NodeId index;
 } Selection;
 
+/* As int64, with a negative index counted from the end. */
+NodeId wrap_index(NodeId index, const Size *size);
 Selection resolve_indices(NodeId x, const Operand *indices, int count);
 /* For an x that is not negative. */
 NodeId power_of_magnitude(NodeId x, double exponent);

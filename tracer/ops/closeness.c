@@ -31,8 +31,7 @@ static NodeId isclose_body(const Arguments *in) {
     NodeId b = widen(in->operands[1].node);
     NodeId is_close = binary(OP_EQ, a, b);
     if (in->call->is.ints[0]) {
-        NodeId both_are_nan = binary(OP_AND, binary(OP_NE, a, a), binary(OP_NE, b, b));
-        is_close = binary(OP_OR, is_close, both_are_nan);
+        is_close = binary(OP_OR, is_close, both_are_nan(a, b));
     }
     /* Integers that differ may round to one float. */
     bool is_exact = rtol == 0 && atol == 0;

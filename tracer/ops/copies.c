@@ -19,11 +19,8 @@ tj_tensor *tj_copy_(tj_tensor *x, tj_tensor *source) {
 }
 
 static NodeId fill_body(const Arguments *in) {
-    if (rank_of(in->operands[1].node) > 0) {
-        abandon(TJ_INVALID, "the value must be a number, but has shape %s",
-                describe(in->operands[1].node));
-    }
-    return copy_body(in);
+    Shape shape = shape_of(in->x);
+    return repeat_scalar(number_for(in->x, in->operands[1].node), &shape, device_of(in->x));
 }
 
 tj_tensor *tj_fill_(tj_tensor *x, tj_tensor *value) {

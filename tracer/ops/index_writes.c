@@ -54,21 +54,11 @@ static NodeId put_slices_body(const Arguments *in) {
     return put_selection(in->x, &selection, source, (Combine)in->call->is.ints[1]);
 }
 
-static NodeId checked_value(const Arguments *in) {
-    NodeId value = in->operands[2].node;
-    if (rank_of(value) > 0) {
-        abandon(TJ_INVALID, "the value must be a number, but has shape %s", describe(value));
-    }
-    return cast(value, dtype_of(in->x));
-}
-
 static NodeId index_fill_body(const Arguments *in) {
     Selection selection = select_slices(in);
-    NodeId index = selection.index;
-    NodeId from_end =
-        binary(OP_ADD, index, size_as(TJ_I64, size_at(selection.view, selection.dim)));
-    selection.index = where(with_number(OP_LT, index, 0), from_end, index);
-    return put_selection(in->x, &selection, checked_value(in), COMBINE_REPLACE);
+    selection.index = wrap_index(selection.index, size_at(selection.view, selection.dim));
+    return put_selection(in->x, &selection, number_for(in->x, in->operands[2].node),
+                         COMBINE_REPLACE);
 }
 
 static NodeId masked_fill_body(const Arguments *in) {
@@ -76,7 +66,7 @@ static NodeId masked_fill_body(const Arguments *in) {
     if (dtype_of(mask) != TJ_BOOL) {
         abandon(TJ_INVALID, "the mask must be bool, but is %s", tj_dtype_name(dtype_of(mask)));
     }
-    return where(mask, checked_value(in), in->x);
+    return where(mask, number_for(in->x, in->operands[2].node), in->x);
 }
 
 /* The mask covers dimensions from `dim` on. The values are the same for all that it picks. */

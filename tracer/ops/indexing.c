@@ -75,6 +75,14 @@ NodeId as_index(NodeId index) {
     return cast(index, TJ_I64);
 }
 
+bool index_fits_within(NodeId index, NodeId x, int ignored_dim) {
+    bool fits = rank_of(index) == rank_of(x);
+    for (int d = 0; d < rank_of(x) && fits; d++) {
+        fits = d == ignored_dim || assume(size_at(index, d), RELATION_LE, size_at(x, d));
+    }
+    return fits;
+}
+
 NodeId gather(NodeId x, int dim, NodeId index) {
     NodeId args[] = {x, as_index(index)};
     return emit((Node){.op = OP_GATHER, .args = args, .arg_count = 2, .dim = dim});
@@ -88,11 +96,7 @@ static NodeId gather_body(const Arguments *in) {
     NodeId x = at_least_vector(in->x);
     NodeId index = at_least_vector(in->operands[1].node);
     int dim = wrap_dim(in->call->is.ints[0], rank_of(x));
-    bool fits = rank_of(index) == rank_of(x);
-    for (int d = 0; d < rank_of(x) && fits; d++) {
-        fits = d == dim || assume(size_at(index, d), RELATION_LE, size_at(x, d));
-    }
-    if (!fits) {
+    if (!index_fits_within(index, x, dim)) {
         abandon(TJ_INVALID, "an index of shape %s does not fit shape %s beside dimension %d",
                 describe(in->operands[1].node), describe(in->x), dim);
     }

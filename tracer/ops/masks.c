@@ -90,12 +90,8 @@ static NodeId broadcast_operand(const Arguments *in, int operand) {
     if (dtype_of(mask) != TJ_BOOL) {
         abandon(TJ_INVALID, "the mask must be bool, but is %s", tj_dtype_name(dtype_of(mask)));
     }
-    Shape of_x = shape_of(in->x);
-    Shape of_mask = shape_of(mask);
-    Shape shape;
-    if (!broadcast_shapes(&of_x, &of_mask, &shape)) {
-        abandon(TJ_INVALID, "shapes %s and %s do not broadcast", describe(in->x), describe(mask));
-    }
+    Shape shape = shape_of(in->x);
+    broadcast_with(&shape, mask);
     NodeId node = in->operands[operand].node;
     tj_device device =
         device_of(rank_of(mask) == 0 && device_of(mask).type == TJ_CPU ? in->x : mask);

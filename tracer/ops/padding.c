@@ -83,10 +83,7 @@ static NodeId fill_of(const Arguments *in, tj_pad_mode mode) {
     if (value != NO_NODE && mode != TJ_PAD_CONSTANT) {
         abandon(TJ_INVALID, "only constant padding takes a value");
     }
-    if (value != NO_NODE && rank_of(value) != 0) {
-        abandon(TJ_INVALID, "the value must be a number, but has shape %s", describe(value));
-    }
-    return value == NO_NODE ? constant(dtype_of(in->x), 0) : cast(value, dtype_of(in->x));
+    return value == NO_NODE ? constant(dtype_of(in->x), 0) : number_for(in->x, value);
 }
 
 /* The second and third integers have a bit for each amount that is negative, or 0. */

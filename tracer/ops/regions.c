@@ -5,11 +5,6 @@ static Graph *graph(void) {
     return current_trace()->graph;
 }
 
-static NodeId flatten(NodeId x) {
-    Shape shape = shape_of(x);
-    return reshape(x, &(Shape){1, {shape_numel(graph()->sizes, &shape)}});
-}
-
 NodeId positions_of(NodeId x) {
     Shape shape = shape_of(x);
     return reshape(iota(shape_numel(graph()->sizes, &shape), device_of(x)), &shape);
@@ -20,7 +15,7 @@ NodeId repeat_views(NodeId view, NodeId base, NodeId onto) {
 }
 
 NodeId read_region(NodeId x, NodeId region) {
-    return repeat_views(region, graph_view_base(graph(), region), flatten(x));
+    return repeat_views(region, graph_view_base(graph(), region), as_vector(x));
 }
 
 NodeId assign(NodeId base, NodeId region, NodeId value) {

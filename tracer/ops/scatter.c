@@ -20,18 +20,10 @@ static NodeId leading_part(NodeId x, const Shape *shape) {
     return x;
 }
 
-static bool fits_within(NodeId index, NodeId x, int ignored_dim) {
-    bool fits = rank_of(index) == rank_of(x);
-    for (int d = 0; d < rank_of(x) && fits; d++) {
-        fits = d == ignored_dim || assume(size_at(index, d), RELATION_LE, size_at(x, d));
-    }
-    return fits;
-}
-
 static Scatter checked_scatter(const Arguments *in) {
     Scatter it = {at_least_vector(in->x), wrap_dim(in->call->is.ints[0], rank_of(in->x)),
                   as_index(at_least_vector(in->operands[1].node)), in->operands[2].node};
-    if (!fits_within(it.index, it.base, it.dim)) {
+    if (!index_fits_within(it.index, it.base, it.dim)) {
         abandon(TJ_INVALID, "an index of shape %s does not fit shape %s beside dimension %d",
                 describe(in->operands[1].node), describe(in->x), it.dim);
     }
@@ -42,7 +34,7 @@ static Scatter checked_scatter(const Arguments *in) {
     }
     require_dtype_of(in->x, it.source, "source");
     it.source = at_least_vector(it.source);
-    if (!fits_within(it.index, it.source, -1)) {
+    if (!index_fits_within(it.index, it.source, -1)) {
         abandon(TJ_INVALID, "an index of shape %s does not fit a source of shape %s",
                 describe(in->operands[1].node), describe(in->operands[2].node));
     }

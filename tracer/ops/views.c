@@ -200,12 +200,7 @@ tj_tensor *tj_expand(tj_tensor *x, tj_shape shape) {
 static NodeId broadcast_body(const Arguments *in) {
     Shape shape = {0};
     for (size_t i = 1; i < in->call->tensor_count; i++) {
-        Shape so_far = shape;
-        Shape next = shape_of(in->operands[i].node);
-        if (!broadcast_shapes(&so_far, &next, &shape)) {
-            abandon(TJ_INVALID, "shapes %s and %s do not broadcast", shape_text(&so_far),
-                    shape_text(&next));
-        }
+        broadcast_with(&shape, in->operands[i].node);
     }
     return expand(in->x, &shape);
 }
