@@ -179,6 +179,8 @@ const char *why_not_multiply(const Fusion *fusion, const Request *request);
 void estimate_costs(Fusion *fusion);
 /* Whether a gather is left to the sort that gives its index, which has the elements at hand. */
 bool is_sorted_values(const Fusion *fusion, NodeId id);
+/* Whether the node gathers from an iota, which then needs no memory, however long it is. */
+bool only_checks_index(const Graph *graph, const Node *node);
 NodeId family_of(Fusion *fusion, NodeId id);
 const char *why_not_recompute(const Fusion *fusion, NodeId id);
 const char *why_not_add_pass(const Fusion *fusion, const Request *request, uint32_t range);

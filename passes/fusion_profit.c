@@ -182,3 +182,19 @@ bool is_sorted_values(const Fusion *fusion, NodeId id) {
     const Node *order = graph_arg(fusion->graph, node, 1);
     return order->op == OP_ARGSORT && order->args[0] == node->args[0] && order->dim == node->dim;
 }
+
+bool only_checks_index(const Graph *graph, const Node *node) {
+    if (node->op != OP_GATHER) {
+        return false;
+    }
+    const Node *source = graph_arg(graph, node, 0);
+    Shape index = shape_identity_index(source->shape);
+    const Size *picked = index.dims[node->dim];
+    for (; node_is(source, CLASS_VIEW); source = graph_arg(graph, source, 0)) {
+        index = graph_view_index(graph, source, &index);
+        if (index_is_unwieldy(&index)) {
+            return false;
+        }
+    }
+    return source->op == OP_IOTA && index.dims[0] == picked;
+}

@@ -166,6 +166,8 @@ void compute_request(Fusion *fusion, Request *request) {
     } else if (node->op == OP_VIEW_AS_REAL) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;
+    } else if (only_checks_index(fusion->graph, node)) {
+        request_operand(fusion, request, 1, &request->index);
     } else if (node->op == OP_GATHER) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;

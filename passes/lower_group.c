@@ -89,6 +89,9 @@ static ValueId lower_gather(Builder *builder, const Request *request, const Node
     const Size *limit = graph_arg(builder->fusion->graph, node, 0)->shape->dims[node->dim];
     ValueId picked = lower_once(builder, request->operands[1]);
     ValueId is_valid = check_index(builder, picked, limit, node);
+    if (only_checks_index(builder->fusion->graph, node)) {
+        return kernel_apply(kernel, OP_WHERE, is_valid, picked, kernel_constant(kernel, TJ_I64, 0));
+    }
 
     Shape index = request->index;
     index.dims[node->dim] = size_constant(kernel->sizes, 0);
