@@ -159,14 +159,38 @@ static void parse_output(Parser *parser) {
     PUSH(parser->arena, parser->output_owners, value.owner);
 }
 
+static void parse_sparse_port(Parser *parser) {
+    Lexer *lexer = &parser->lexer;
+    bool is_input = take_if(lexer, "input");
+    if (!is_input && !take_if(lexer, "output")) {
+        refuse_token(lexer, "input or output");
+    }
+    SparsePorts *ports = is_input ? &parser->graph->sparse_inputs : &parser->graph->sparse_outputs;
+    int least = ports->count > 0 ? ports->items[ports->count - 1].values + 1 : 0;
+    SparsePort port = {.values = (int)take_integer(lexer, least, MAX_GRAPH_PORTS)};
+    port.is_coalesced = take_if(lexer, "coalesced");
+    PUSH(parser->arena, *ports, port);
+}
+
+static void place_sparse_parts(SparsePorts *ports, const char *side, int port_count) {
+    int visible = port_count - 2 * ports->count;
+    for (int i = 0; i < ports->count; i++) {
+        if (ports->items[i].values >= visible) {
+            abandon(TJ_BAD_FILE, "sparse %s %d lacks its values, its indices or its extent", side,
+                    ports->items[i].values);
+        }
+        ports->items[i].indices = visible + 2 * i;
+    }
+}
+
 static void parse_statement(Parser *parser) {
     static const struct {
         const char *keyword;
         void (*parse)(Parser *parser);
     } STATEMENTS[] = {
-        {"weights", parse_weights},      {"input", parse_input}, {"example", parse_example},
-        {"size", parse_size_definition}, {"guard", parse_guard}, {"output", parse_output},
-        {"stride", parse_stride},
+        {"weights", parse_weights},      {"input", parse_input},        {"example", parse_example},
+        {"size", parse_size_definition}, {"guard", parse_guard},        {"output", parse_output},
+        {"stride", parse_stride},        {"sparse", parse_sparse_port},
     };
     Lexer *lexer = &parser->lexer;
     if (lexer->token.kind == TOKEN_VALUE) {
@@ -179,10 +203,11 @@ static void parse_statement(Parser *parser) {
             return;
         }
     }
-    refuse_token(lexer,
-                 lexer->token.kind == TOKEN_FILE_END
-                     ? "'end', the last line of a graph"
-                     : "weights, input, example, stride, size, guard, output, end or a %value");
+    refuse_token(
+        lexer,
+        lexer->token.kind == TOKEN_FILE_END
+            ? "'end', the last line of a graph"
+            : "weights, input, example, stride, size, guard, output, sparse, end or a %value");
 }
 
 void parse_graph(Parser *parser, const char *bytes, size_t size) {
@@ -201,6 +226,8 @@ void parse_graph(Parser *parser, const char *bytes, size_t size) {
     }
     skip_blank_lines(lexer);
     take_kind(lexer, TOKEN_FILE_END, "nothing after 'end'");
+    place_sparse_parts(&parser->graph->sparse_inputs, "input", parser->graph->inputs.count);
+    place_sparse_parts(&parser->graph->sparse_outputs, "output", parser->graph->outputs.count);
     /* Two lines that compute the same thing are one node, but two results. */
     graph_separate_outputs(parser->graph, parser->output_owners.items);
 }

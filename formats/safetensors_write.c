@@ -1,5 +1,6 @@
 /* Saves tensors to a new file, which replaces the old one only once it is whole and on disk. */
 #include <tracejit/safetensors.h>
+#include <tracejit/sparse.h>
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -181,8 +182,9 @@ static tj_status check_arguments(const char *path, const char *const *names,
         if (!names[i] || !tensors[i]) {
             return fail_on_null("tj_safetensors_save");
         }
-        if (tensors[i] == TJ_NONE) {
-            fail(TJ_INVALID, "TJ_NONE cannot be saved");
+        if (tensors[i] == TJ_NONE || tj_is_sparse(tensors[i])) {
+            fail(TJ_INVALID, "%s cannot be saved",
+                 tensors[i] == TJ_NONE ? "TJ_NONE" : "a sparse tensor");
             safetensors_blame_tensor(names[i]);
             return safetensors_blame_file(path);
         }

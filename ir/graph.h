@@ -83,6 +83,16 @@ typedef struct {
     bool is_implied; /* by the inputs' shapes or by a node, so text need not state it */
 } Guard;
 
+/* A sparse input or output is three ports. Its values take its place; its indices and then its
+ * extent come after the ports that the caller sees. */
+typedef struct {
+    int values;
+    int indices;
+    bool is_coalesced;
+} SparsePort;
+
+typedef LIST(SparsePort) SparsePorts;
+
 typedef struct {
     Arena *arena;
     SizePool *sizes;
@@ -90,6 +100,8 @@ typedef struct {
     LIST(NodeId) inputs;
     LIST(NodeId) outputs;
     LIST(const char *) output_names; /* as the user gave them: NULL, or missing, for none */
+    SparsePorts sparse_inputs;
+    SparsePorts sparse_outputs;
     LIST(tj_tensor *) captures;
     LIST(Guard) guards;
     LIST(NodeId) reads;  /* expect and measure nodes, in the order that the model read them */

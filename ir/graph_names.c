@@ -47,12 +47,22 @@ const char **names_make_unique(Arena *arena, const WantedName *wanted, int count
     return names;
 }
 
+static void name_sparse_parts(Arena *arena, WantedName *wanted, const SparsePorts *ports) {
+    for (int i = 0; i < ports->count; i++) {
+        WantedName whole = wanted[ports->items[i].values];
+        const char *stem = is_given(whole) ? whole.given : whole.fallback;
+        wanted[ports->items[i].indices].given = arena_format(arena, "%s_indices", stem);
+        wanted[ports->items[i].indices + 1].given = arena_format(arena, "%s_extent", stem);
+    }
+}
+
 const char **graph_input_names(Arena *arena, const Graph *graph) {
     WantedName *wanted = NEW(arena, WantedName, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {
         wanted[i].given = graph_node(graph, graph->inputs.items[i])->name;
         wanted[i].fallback = arena_format(arena, "input%d", i);
     }
+    name_sparse_parts(arena, wanted, &graph->sparse_inputs);
     return names_make_unique(arena, wanted, graph->inputs.count);
 }
 
@@ -62,5 +72,6 @@ const char **graph_output_names(Arena *arena, const Graph *graph) {
         wanted[i].given = i < graph->output_names.count ? graph->output_names.items[i] : NULL;
         wanted[i].fallback = arena_format(arena, "output%d", i);
     }
+    name_sparse_parts(arena, wanted, &graph->sparse_outputs);
     return names_make_unique(arena, wanted, graph->outputs.count);
 }

@@ -356,6 +356,13 @@ static void print_outputs(Printer *printer) {
     }
 }
 
+static void print_sparse_ports(Text *text, const char *side, const SparsePorts *ports) {
+    for (int i = 0; i < ports->count; i++) {
+        text_add(text, "sparse %s %d%s\n", side, ports->items[i].values,
+                 ports->items[i].is_coalesced ? " coalesced" : "");
+    }
+}
+
 void graph_print_canonical(Text *text, Graph *graph, const CapturedText *captured) {
     Printer printer = {text, graph->arena, graph, .captured = captured};
     printer.labels = NEW(graph->arena, const char *, graph->nodes.count);
@@ -384,6 +391,8 @@ void graph_print_canonical(Text *text, Graph *graph, const CapturedText *capture
     }
     text_add(text, "\n");
     print_outputs(&printer);
+    print_sparse_ports(text, "input", &graph->sparse_inputs);
+    print_sparse_ports(text, "output", &graph->sparse_outputs);
     text_add(text, "end\n");
 }
 

@@ -78,6 +78,12 @@ static NodeId copy_with_operands(Rebuild *rebuild, Walk *walk, NodeId root) {
     return walk->copies[root];
 }
 
+static void copy_sparse_ports(Arena *arena, SparsePorts *to, const SparsePorts *from) {
+    for (int i = 0; i < from->count; i++) {
+        PUSH(arena, *to, from->items[i]);
+    }
+}
+
 Graph *graph_rebuild(Rebuild rebuild) {
     const Graph *from = rebuild.from;
     Graph *to = rebuild.to = graph_new(rebuild.sizes ? rebuild.sizes->pool : from->sizes);
@@ -116,6 +122,8 @@ Graph *graph_rebuild(Rebuild rebuild) {
     for (int i = 0; i < from->output_names.count; i++) {
         PUSH(to->arena, to->output_names, arena_string(to->arena, from->output_names.items[i]));
     }
+    copy_sparse_ports(to->arena, &to->sparse_inputs, &from->sparse_inputs);
+    copy_sparse_ports(to->arena, &to->sparse_outputs, &from->sparse_outputs);
     return to;
 }
 

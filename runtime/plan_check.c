@@ -18,6 +18,9 @@ tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input) {
     if (input->trace) {
         return fail(TJ_INVALID, "run: input %s is a traced value, used outside its trace", name);
     }
+    if (input->sparse) {
+        return fail(TJ_GUARD_FAILED, "guard failed: input %s must be dense, but is sparse", name);
+    }
     if (input->dtype != expected->dtype) {
         return fail(TJ_GUARD_FAILED, "guard failed: input %s must be %s, but is %s", name,
                     tj_dtype_name(expected->dtype), tj_dtype_name(input->dtype));

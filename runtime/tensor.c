@@ -84,6 +84,39 @@ tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offs
     return view;
 }
 
+tj_tensor *tensor_new_sparse(const SparseParts *parts) {
+    const Layout *of_values = &parts->values->layout;
+    Layout layout = {.rank = parts->extent->layout.rank - 1};
+    memcpy(layout.sizes, parts->extent->layout.sizes, sizeof layout.sizes);
+    for (int d = 1; d < of_values->rank; d++) {
+        layout.sizes[layout.rank++] = of_values->sizes[d];
+    }
+    SparseParts *kept = host_acquire(sizeof *kept);
+    tj_tensor *t =
+        kept ? tensor_new(parts->values->dtype, parts->values->device, &layout, NULL, NULL) : NULL;
+    if (!t) {
+        host_release(kept);
+        return NULL;
+    }
+    *kept = (SparseParts){tj_retain(parts->values), tj_retain(parts->indices),
+                          tj_retain(parts->extent), parts->is_coalesced};
+    t->sparse = kept;
+    return t;
+}
+
+static void release_parts(SparseParts *parts) {
+    if (parts) {
+        tj_release(parts->values);
+        tj_release(parts->indices);
+        tj_release(parts->extent);
+        host_release(parts);
+    }
+}
+
+tj_status refuse_sparse(const char *function, const tj_tensor *t) {
+    return tensor_is_sparse(t) ? fail(TJ_UNSUPPORTED, "%s: " SPARSE_IS_REFUSED, function) : TJ_OK;
+}
+
 size_t tensor_bytes(const tj_tensor *t) {
     return (size_t)layout_numel(&t->layout) * tj_dtype_size(t->dtype);
 }
@@ -105,6 +138,7 @@ tj_tensor *tj_retain(tj_tensor *t) {
 
 void tj_release(tj_tensor *t) {
     if (t && t != TJ_NONE && atomic_fetch_sub(&t->references, 1) == 1) {
+        release_parts(t->sparse);
         storage_release(t->storage);
         host_release(t);
     }

@@ -23,6 +23,14 @@ typedef struct {
     int64_t strides[TJ_MAX_RANK];
 } Layout;
 
+/* All that a sparse tensor holds. The parts are dense. */
+typedef struct {
+    tj_tensor *values;
+    tj_tensor *indices;
+    tj_tensor *extent; /* has the sparse sizes and then a 0 as its shape, and so no elements */
+    bool is_coalesced;
+} SparseParts;
+
 struct tj_tensor {
     atomic_long references;
     tj_dtype dtype;
@@ -30,6 +38,7 @@ struct tj_tensor {
     Layout layout;    /* of a traced value: the example's sizes, and no strides */
     Storage *storage; /* NULL for traced values, meta tensors and numbers */
     char *data;
+    SparseParts *sparse; /* NULL, unless it is sparse, with sizes but no strides or storage */
 
     bool is_loaded;    /* a capture that no caller holds, as one from a graph's file */
     bool is_frozen;    /* a capture that its program takes as a constant */
@@ -61,10 +70,19 @@ tj_tensor *tensor_new(tj_dtype dtype, tj_device device, const Layout *layout, St
 tj_tensor *tensor_allocate(tj_dtype dtype, tj_device device, int rank, const int64_t *sizes);
 tj_tensor *tensor_allocate_pinned(tj_dtype dtype, int rank, const int64_t *sizes);
 tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offset);
+tj_tensor *tensor_new_sparse(const SparseParts *parts);
 
 size_t tensor_bytes(const tj_tensor *t);
 bool tensor_is_pinned(const tj_tensor *t);
 bool tensor_is_read_only(const tj_tensor *t);
+
+static inline bool tensor_is_sparse(const tj_tensor *t) {
+    return t && t != TJ_NONE && t->sparse;
+}
+
+#define SPARSE_IS_REFUSED "does not take a sparse tensor: call to_dense first"
+/* Raises that error if the tensor is sparse. */
+tj_status refuse_sparse(const char *function, const tj_tensor *t);
 
 /* ---- overlap.c. Both may say yes for strides that no chain of views gives. */
 

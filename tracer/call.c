@@ -5,6 +5,7 @@
 
 #include "runtime/device.h"
 #include "tracer/ops/build.h"
+#include "tracer/sparse/ports.h"
 
 typedef struct {
     const tj_graph *callee;
@@ -320,12 +321,21 @@ static tj_status check_call(const Splice *splice, size_t n_inputs, size_t n_outp
     return TJ_OK;
 }
 
+static tj_status splice_dense(void *context, const Ports *ports) {
+    Splice *splice = context;
+    splice->inputs = ports->inputs;
+    splice->outputs = ports->outputs;
+    return trace_attempt("graph_call", splice_graph, splice);
+}
+
 tj_status tj_graph_call(const tj_graph *graph, tj_tensor *const *inputs, size_t n_inputs,
                         tj_tensor **outputs, size_t n_outputs) {
     Splice splice = {graph, inputs, .outputs = outputs};
     tj_status status = check_call(&splice, n_inputs, n_outputs);
     if (status == TJ_OK) {
-        status = trace_attempt("graph_call", splice_graph, &splice);
+        status =
+            call_on_parts("graph_call", graph->graph, (size_t)graph->graph->inputs.count,
+                          &(Ports){inputs, n_inputs, outputs, n_outputs}, splice_dense, &splice);
     }
     for (size_t i = 0; status != TJ_OK && outputs && i < n_outputs; i++) {
         outputs[i] = NULL;

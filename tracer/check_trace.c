@@ -12,6 +12,7 @@
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
 #include "tracer/journal.h"
+#include "tracer/sparse/sparse.h"
 
 typedef struct {
     tj_model *model;
@@ -19,7 +20,8 @@ typedef struct {
     tj_program *program;
     double rtol;
     double atol;
-    tj_tensor **sources; /* the inputs, then the program's captures */
+    tj_tensor *const *inputs;
+    tj_tensor **sources; /* the inputs or their values, then the program's captures */
     int source_count;
     size_t n_inputs;
     size_t n_outputs;
@@ -45,8 +47,8 @@ static Label tensor_label(const tj_tensor *t) {
 static tj_status run_and_copy(const Check *check, bool is_eager, const Journal *journal,
                               tj_tensor **results, const Outcome *outcome) {
     tj_status status = is_eager ? call_model("check_trace", check->model, check->user,
-                                             check->sources, results, check->n_outputs)
-                                : tj_run(check->program, check->sources, check->n_inputs, results,
+                                             check->inputs, results, check->n_outputs)
+                                : tj_run(check->program, check->inputs, check->n_inputs, results,
                                          check->n_outputs);
     if (status == TJ_OK && check->program->staging) {
         status = tj_synchronize(check->program->device); /* a download may still be queued */
@@ -154,6 +156,26 @@ static tj_status compare(const Check *check, const char *what, const tj_tensor *
     return status;
 }
 
+/* Sparse tensors agree if they do once they are coalesced. */
+static tj_status compare_outputs(const Check *check, const char *what, tj_tensor *eager,
+                                 tj_tensor *traced) {
+    if (!eager->sparse && !traced->sparse) {
+        return compare(check, what, eager, traced);
+    }
+    if (!eager->sparse || !traced->sparse) {
+        return fail(TJ_INVALID, "check_trace: %s differs: only one is sparse", what);
+    }
+    tj_scope scope = tj_scope_open();
+    eager = tj_coalesce(eager);
+    traced = tj_coalesce(traced);
+    bool agree = eager && traced &&
+                 compare(check, what, eager->sparse->extent, traced->sparse->extent) == TJ_OK &&
+                 compare(check, what, eager->sparse->indices, traced->sparse->indices) == TJ_OK &&
+                 compare(check, what, eager->sparse->values, traced->sparse->values) == TJ_OK;
+    tj_scope_close(scope);
+    return agree ? TJ_OK : tj_error_status();
+}
+
 static Label source_label(const Check *check, int index) {
     const Graph *graph = check->program->graph;
     Label label;
@@ -179,7 +201,7 @@ static tj_status compare_outcomes(const Check *check, const Outcome *eager, cons
     for (size_t i = 0; i < check->n_outputs && status == TJ_OK; i++) {
         Label what;
         snprintf(what.text, sizeof what.text, "output %zu", i);
-        status = compare(check, what.text, eager->outputs[i], traced->outputs[i]);
+        status = compare_outputs(check, what.text, eager->outputs[i], traced->outputs[i]);
     }
     for (int i = 0; i < check->source_count && status == TJ_OK; i++) {
         if (eager->sources[i] || traced->sources[i]) {
@@ -235,9 +257,10 @@ tj_status tj_check_trace(tj_model *model, void *user, tj_program *program, tj_te
     }
     for (int i = 0; i < count; i++) {
         sources[i] = i < (int)n_inputs ? inputs[i] : captures[i - (int)n_inputs];
+        sources[i] = sources[i]->sparse ? sources[i]->sparse->values : sources[i];
     }
-    tj_status status =
-        run_both(&(Check){model, user, program, rtol, atol, sources, count, n_inputs, n_outputs});
+    tj_status status = run_both(
+        &(Check){model, user, program, rtol, atol, inputs, sources, count, n_inputs, n_outputs});
     free(sources);
     return status;
 }

@@ -165,7 +165,7 @@ tj_status check_real(const char *function, const tj_tensor *t) {
         return fail(TJ_INVALID, "%s: the tensor is %s", function,
                     t == TJ_NONE ? "TJ_NONE" : "a traced value, used outside its trace");
     }
-    return TJ_OK;
+    return refuse_sparse(function, t);
 }
 
 void *tj_data_ptr(const tj_tensor *t) {

@@ -2,6 +2,7 @@
 
 #include "runtime/device.h"
 #include "tracer/ops/complex.h"
+#include "tracer/sparse/sparse.h"
 
 /* A 0-d tensor on the CPU mixes with any device. */
 static bool has_device(const tj_tensor *t) {
@@ -138,9 +139,20 @@ static tj_tensor *record(const Call *call) {
     return call->writes ? call->destination : trace_value_of(recording.result);
 }
 
+static bool has_sparse_tensor(const Call *call) {
+    bool is_found = tensor_is_sparse(call->destination);
+    for (size_t i = 0; i < call->tensor_count; i++) {
+        is_found |= tensor_is_sparse(call->tensors[i]);
+    }
+    return is_found;
+}
+
 tj_tensor *dispatch(const Call *call) {
     if (check_call(call) != TJ_OK) {
         return NULL;
+    }
+    if (has_sparse_tensor(call)) {
+        return dispatch_sparse(call);
     }
     return current_trace() ? record(call) : run_eagerly(call);
 }

@@ -6,6 +6,7 @@
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
 #include "tracer/kept_programs.h"
+#include "tracer/sparse/ports.h"
 
 enum {
     WARNING_TRACE = 8
@@ -36,8 +37,7 @@ static tj_status out_of_memory(void) {
 /* ---- Running one. */
 
 static size_t output_count(const Traced *traced, const Request *request) {
-    return request->result ? (size_t)traced->program->variants->plan.output_count
-                           : request->n_outputs;
+    return request->result ? visible_output_count(traced->program->graph) : request->n_outputs;
 }
 
 static tj_status run(const Traced *traced, const Request *request, bool explains) {
@@ -57,9 +57,10 @@ static tj_status run(const Traced *traced, const Request *request, bool explains
 }
 
 static bool has_counts(const Traced *traced, const Request *request) {
-    const Plan *plan = &traced->program->variants->plan;
-    return request->n_inputs == (size_t)program_input_count(traced->program) &&
-           output_count(traced, request) == (size_t)plan->output_count;
+    const Graph *graph = traced->program->graph;
+    size_t n_inputs = request->n_inputs + hidden_port_count(&graph->sparse_inputs);
+    return n_inputs == (size_t)program_input_count(traced->program) &&
+           output_count(traced, request) == visible_output_count(graph);
 }
 
 /* An input that is no tensor passes, for the run to refuse. */
@@ -71,9 +72,13 @@ static bool has_signature(const Traced *traced, const Request *request) {
     for (size_t i = 0; i < request->n_inputs; i++) {
         const tj_tensor *t = request->inputs[i];
         const PlanInput *expected = &plan->inputs[i];
-        if (t && t != TJ_NONE &&
-            (t->dtype != expected->dtype || t->layout.rank != expected->rank ||
-             !device_equal(t->device, expected->device))) {
+        if (tj_rank(t) < 0) {
+            continue;
+        }
+        int rank = (t->sparse ? t->sparse->values : t)->layout.rank;
+        if (t->dtype != expected->dtype || rank != expected->rank ||
+            !device_equal(t->device, expected->device) ||
+            !input_has_layout(traced->program->graph, i, t)) {
             return false;
         }
     }
@@ -120,7 +125,10 @@ static Traced *trace_and_keep(tj_jitted *jitted, const Request *request) {
     tj_graph *graph = tj_trace(jitted->model, jitted->user, request->inputs, request->n_inputs,
                                request->n_outputs);
     *traced = (Traced){.references = 1, .trace_number = jitted->trace_count};
-    traced->program = graph ? program_new(graph->graph, jitted->options, request->inputs) : NULL;
+    if (graph) {
+        tj_tensor *const *examples = graph->graph->sparse_inputs.count ? NULL : request->inputs;
+        traced->program = program_new(graph->graph, jitted->options, examples);
+    }
     tj_graph_free(graph);
     if (!traced->program || check_run(traced->program, request->inputs, request->n_inputs,
                                       output_count(traced, request)) != TJ_OK) {

@@ -52,7 +52,7 @@ static tj_memory_need need_with(Estimate *estimate, int64_t measured) {
 
     uint64_t workers = plan->device.type == TJ_CPU ? (uint64_t)tj_get_num_threads() : 0;
     uint64_t beside_buffers = (uint64_t)values[plan->scratch_bytes_slot] * workers;
-    for (int i = (int)estimate->input_count; i < plan->input_count; i++) {
+    for (int i = program_input_count(estimate->program); i < plan->input_count; i++) {
         beside_buffers += span_bytes(rehearsal->inputs[i]); /* a copy from another device */
     }
     tj_memory_need need = {.workspace =

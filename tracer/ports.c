@@ -2,6 +2,7 @@
 #include <tracejit/graph.h>
 
 #include "ir/graph_names.h"
+#include "tracer/sparse/ports.h"
 #include "tracer/trace.h"
 
 void graph_publish(tj_graph *handle, const Graph *graph) {
@@ -15,7 +16,7 @@ size_t tj_graph_input_count(const tj_graph *graph) {
         fail_on_null("graph_input_count");
         return 0;
     }
-    return (size_t)graph->graph->inputs.count;
+    return (size_t)graph->graph->inputs.count - hidden_port_count(&graph->graph->sparse_inputs);
 }
 
 size_t tj_graph_output_count(const tj_graph *graph) {
@@ -23,7 +24,7 @@ size_t tj_graph_output_count(const tj_graph *graph) {
         fail_on_null("graph_output_count");
         return 0;
     }
-    return (size_t)graph->graph->outputs.count;
+    return visible_output_count(graph->graph);
 }
 
 static bool has_port(const tj_graph *graph, const char *kind, size_t index, size_t count) {

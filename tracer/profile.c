@@ -5,6 +5,7 @@
 
 #include "codegen/program.h"
 #include "codegen/traffic.h"
+#include "tracer/sparse/ports.h"
 
 typedef struct {
     tj_program *program;
@@ -22,8 +23,9 @@ typedef struct {
 
 /* An ordinary run checks the inputs, and compiles the plan for their strides. */
 static void warm_up(Profiler *profiler) {
-    size_t count = (size_t)profiler->program->variants->plan.output_count;
-    profiler->outputs = NEW(&profiler->arena, tj_tensor *, count);
+    const Graph *graph = profiler->program->graph;
+    size_t count = visible_output_count(graph);
+    profiler->outputs = NEW(&profiler->arena, tj_tensor *, graph->outputs.count);
     tj_scope scope = tj_scope_open();
     tj_status status = tj_run(profiler->program, profiler->inputs, profiler->input_count,
                               profiler->outputs, count);
@@ -93,6 +95,8 @@ static void measure(void *context) {
     Profiler *profiler = context;
     Arena *arena = &profiler->arena;
     warm_up(profiler);
+    profiler->inputs = spread_inputs("program_profile", arena, profiler->program->graph,
+                                     profiler->inputs, profiler->input_count);
     const Variant *variant = program_variant(profiler->program, profiler->inputs);
     const Plan *plan = &variant->plan;
     profiler->plan = *plan;

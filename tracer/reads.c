@@ -166,7 +166,8 @@ static tj_status check_tensor(const char *function, const tj_tensor *t) {
     if (!t) {
         return fail_on_null(function);
     }
-    return t == TJ_NONE ? fail(TJ_INVALID, "%s: the tensor is TJ_NONE", function) : TJ_OK;
+    return t == TJ_NONE ? fail(TJ_INVALID, "%s: the tensor is TJ_NONE", function)
+                        : refuse_sparse(function, t);
 }
 
 tj_status tj_read(const tj_tensor *t, void *host, size_t bytes) {

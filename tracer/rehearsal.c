@@ -1,6 +1,7 @@
 #include "tracer/rehearsal.h"
 
 #include "runtime/device.h"
+#include "tracer/sparse/ports.h"
 
 /* The integer program reads host scalars, so a stand-in has one element to read. */
 static tj_tensor *stand_in_for(Arena *arena, tj_tensor *t, tj_device device) {
@@ -39,11 +40,14 @@ void rehearse(Rehearsal *rehearsal, tj_program *program, tj_tensor *const *input
     if (!program || (!inputs && n_inputs > 0)) {
         abandon_on_error(fail_on_null(rehearsal->function));
     }
-    if (n_inputs != (size_t)program_input_count(program)) {
-        abandon(TJ_INVALID, "%s: the program has %d inputs, but was given %zu", rehearsal->function,
-                program_input_count(program), n_inputs);
+    const Graph *graph = program->graph;
+    size_t count = (size_t)program_input_count(program) - hidden_port_count(&graph->sparse_inputs);
+    if (n_inputs != count) {
+        abandon(TJ_INVALID, "%s: the program has %zu inputs, but was given %zu",
+                rehearsal->function, count, n_inputs);
     }
-    take_inputs(rehearsal, program, inputs);
+    take_inputs(rehearsal, program,
+                spread_inputs(rehearsal->function, &rehearsal->arena, graph, inputs, count));
     const Variant *variant = program_variant(program, rehearsal->inputs);
     abandon_on_error(variant ? TJ_OK : tj_error_status());
 

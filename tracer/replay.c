@@ -6,6 +6,7 @@
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
 #include "tracer/journal.h"
+#include "tracer/sparse/ports.h"
 #include "tracer/staged_run.h"
 
 tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options) {
@@ -159,19 +160,45 @@ static tj_status run_into_new(const Replay *replay, tj_tensor **outputs) {
     return status;
 }
 
-tj_status run_program(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
-                      tj_tensor **outputs, size_t n_outputs, bool explains) {
-    tj_status status = check_call(program, inputs, n_inputs, outputs, n_outputs);
+typedef struct {
+    tj_program *program;
+    bool explains;
+    bool only_checks;
+} Run;
+
+static tj_status run_dense(void *context, const Ports *ports) {
+    const Run *run = context;
+    tj_status status =
+        check_call(run->program, ports->inputs, ports->n_inputs,
+                   run->only_checks ? &(tj_tensor *){NULL} : ports->outputs, ports->n_outputs);
     if (status != TJ_OK) {
         return status;
     }
     Replay replay;
-    status = start_replay(&replay, program, inputs, explains);
-    if (status == TJ_OK) {
-        status = run_into_new(&replay, outputs);
+    status = start_replay(&replay, run->program, ports->inputs, run->explains);
+    if (status == TJ_OK && !run->only_checks) {
+        status = run_into_new(&replay, ports->outputs);
     }
     finish_replay(&replay);
     return status;
+}
+
+tj_status call_program(const char *function, tj_program *program, const Ports *ports,
+                       DenseCall *call, void *context) {
+    if (!program || !graph_has_sparse_ports(program->graph)) {
+        return call(context, ports);
+    }
+    size_t input_count = (size_t)program_input_count(program);
+    return call_on_parts(function, program->graph, input_count, ports, call, context);
+}
+
+tj_status run_program(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                      tj_tensor **outputs, size_t n_outputs, bool explains) {
+    if (!outputs && n_outputs > 0) {
+        return fail_on_null("run");
+    }
+    return call_program("run", program, &(Ports){inputs, n_inputs, outputs, n_outputs}, run_dense,
+                        &(Run){program, .explains = explains});
 }
 
 tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
@@ -181,14 +208,8 @@ tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
 
 tj_status check_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                     size_t n_outputs) {
-    tj_status status = check_call(program, inputs, n_inputs, &(tj_tensor *){NULL}, n_outputs);
-    if (status != TJ_OK) {
-        return status;
-    }
-    Replay replay;
-    status = start_replay(&replay, program, inputs, true);
-    finish_replay(&replay);
-    return status;
+    return call_program("run", program, &(Ports){inputs, n_inputs, NULL, n_outputs}, run_dense,
+                        &(Run){program, .explains = true, .only_checks = true});
 }
 
 static bool is_downloaded(const Replay *replay, int output) {
@@ -204,6 +225,9 @@ static tj_status check_destination(const Replay *replay, int index, const tj_ten
     }
     if (to == TJ_NONE || to->trace) {
         return fail(TJ_INVALID, "run_into: output %d is not a real tensor", index);
+    }
+    if (refuse_sparse("run_into", to) != TJ_OK) {
+        return TJ_UNSUPPORTED;
     }
     Layout layout = plan_output_layout(output, replay->values);
     if (!has_run && replay->plan->measure_count > 0) {
@@ -280,24 +304,33 @@ static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_te
     return status;
 }
 
-tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
-                      tj_tensor *const *outputs, size_t n_outputs) {
-    tj_status status = check_call(program, inputs, n_inputs, outputs, n_outputs);
+static tj_status run_dense_into(void *program, const Ports *ports) {
+    tj_status status =
+        check_call(program, ports->inputs, ports->n_inputs, ports->outputs, ports->n_outputs);
     if (status != TJ_OK) {
         return status;
     }
-    tj_tensor **results = host_acquire(n_outputs * sizeof *results);
+    tj_tensor **results = host_acquire(ports->n_outputs * sizeof *results);
     if (!results) {
         return TJ_NO_MEMORY;
     }
     Replay replay;
     tj_scope scope = tj_scope_open();
-    status = start_replay(&replay, program, inputs, true);
+    status = start_replay(&replay, program, ports->inputs, true);
     if (status == TJ_OK) {
-        status = run_into(&replay, outputs, results);
+        status = run_into(&replay, ports->outputs, results);
     }
     finish_replay(&replay);
     tj_scope_close(scope);
     host_release(results);
     return status;
+}
+
+tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+                      tj_tensor *const *outputs, size_t n_outputs) {
+    if (program && program->graph->sparse_outputs.count > 0) {
+        return fail(TJ_UNSUPPORTED, "run_into: cannot write a sparse output in place");
+    }
+    Ports ports = {inputs, n_inputs, (tj_tensor **)outputs, n_outputs};
+    return call_program("run_into", program, &ports, run_dense_into, program);
 }

@@ -101,6 +101,11 @@ tj_size tj_dim(const tj_tensor *t, int dim) {
                               layout_label(&t->layout).text));
     }
     dim += dim < 0 ? rank : 0;
+    if (t->sparse) {
+        int sparse_dim = t->sparse->extent->layout.rank - 1;
+        return dim < sparse_dim ? tj_dim(t->sparse->extent, dim)
+                                : tj_dim(t->sparse->values, dim - sparse_dim + 1);
+    }
     return t->trace ? run_traced("dim", read_dim, (Work){.tensor = t, .choice = dim})
                     : tj_size_of(t->layout.sizes[dim]);
 }
@@ -157,6 +162,9 @@ tj_size tj_size_from(const tj_tensor *integer) {
     const tj_tensor *t = integer;
     if (tj_rank(t) < 0) {
         return fail_size(fail_on_null("size_from"));
+    }
+    if (refuse_sparse("size_from", t) != TJ_OK) {
+        return failed_size();
     }
     if (t->dtype == TJ_U64) {
         return fail_size(fail(TJ_INVALID, "size_from: a uint64 may not fit a size: pass an int64"));

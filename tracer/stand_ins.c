@@ -28,6 +28,9 @@ static NodeId add_number(Graph *graph, const tj_tensor *t) {
 
 Alias *trace_alias_of(tj_tensor *t) {
     Graph *graph = current_trace()->graph;
+    if (t->sparse) {
+        abandon(TJ_UNSUPPORTED, "does not take a sparse tensor: pass its values");
+    }
     if (t->trace && t->trace != current_trace()->serial) {
         abandon(TJ_INVALID, "a traced value is used outside its trace");
     }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tracer/sparse/ports.h"
+
 static _Thread_local Trace *innermost;
 
 Trace *current_trace(void) {
@@ -102,6 +104,7 @@ typedef struct {
     tj_tensor **outputs;
     size_t count;
     tj_graph *result;
+    SparsePorts sparse_inputs;
 } Ending;
 
 /* Afterwards each source that was written has its `write` node as its node. */
@@ -144,22 +147,34 @@ static NodeId output_node(tj_tensor *output, int *owner) {
     return alias_as_view_of(alias, base);
 }
 
+static tj_tensor **all_outputs(const Ending *ending, size_t count) {
+    tj_tensor **outputs = NEW(&innermost->arena, tj_tensor *, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        outputs[i] = i < ending->count ? ending->outputs[i]
+                                       : innermost->added_outputs.items[i - ending->count];
+        if (!outputs[i] || outputs[i] == TJ_NONE) {
+            abandon(TJ_INVALID, "the model did not set output %zu", i);
+        }
+    }
+    return outputs;
+}
+
 static void record_outputs(void *context) {
     const Ending *ending = context;
     Graph *graph = innermost->graph;
     record_writes();
-    size_t count = ending->count + (size_t)innermost->added_outputs.count;
+    size_t visible = ending->count + (size_t)innermost->added_outputs.count;
+    size_t count = visible;
+    tj_tensor **outputs = all_outputs(ending, visible);
+    tj_tensor **parts = spread_parts(graph->arena, outputs, &count, &graph->sparse_outputs);
+    graph->sparse_inputs = ending->sparse_inputs;
     if (count > MAX_GRAPH_PORTS) {
         abandon(TJ_UNSUPPORTED, "a graph has at most %d outputs", MAX_GRAPH_PORTS);
     }
     int *owners = NEW(graph->arena, int, count);
     for (size_t i = 0; i < count; i++) {
-        tj_tensor *output = i < ending->count ? ending->outputs[i]
-                                              : innermost->added_outputs.items[i - ending->count];
-        if (!output || output == TJ_NONE) {
-            abandon(TJ_INVALID, "the model did not set output %zu", i);
-        }
-        NodeId id = output_node(output, &owners[i]);
+        tj_tensor *output = i < visible ? outputs[i] : parts[i];
+        NodeId id = output_node(parts[i], &owners[i]);
         PUSH(graph->arena, graph->outputs, id);
         const char *name = table_at_pointer(graph->arena, &innermost->names, output)->pointer;
         PUSH(graph->arena, graph->output_names, name ? name : graph_node(graph, id)->name);
@@ -173,6 +188,7 @@ static tj_status record_model(tj_model *model, void *user, tj_tensor **values, E
     for (int i = 0; i < graph->inputs.count; i++) {
         values[i] = trace_value_of(innermost->sources.items[i]);
     }
+    join_parts("trace", &ending.sparse_inputs, values);
     if (innermost->first_error.status == TJ_OK) {
         model(values, ending.outputs, user);
     }
@@ -205,21 +221,35 @@ static tj_status check_arguments(tj_model *model, tj_tensor *const *examples, si
     return TJ_OK;
 }
 
-tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
-                   size_t n_outputs) {
-    if (check_arguments(model, examples, n_inputs, n_outputs) != TJ_OK) {
-        return NULL;
+/* The examples, with sparse ones taken apart. */
+typedef struct {
+    tj_tensor *const *tensors;
+    size_t count;
+    SparsePorts sparse;
+    Arena arena;
+} Examples;
+
+static void spread_examples(void *context) {
+    Examples *it = context;
+    it->tensors = spread_parts(&it->arena, it->tensors, &it->count, &it->sparse);
+    if (it->count > MAX_GRAPH_PORTS) {
+        abandon(TJ_UNSUPPORTED, "trace: a graph has at most %d inputs", MAX_GRAPH_PORTS);
     }
+}
+
+static tj_graph *trace_model(tj_model *model, void *user, const Examples *examples,
+                             size_t n_outputs) {
+    size_t n_inputs = examples->count;
     tj_graph *result = calloc(1, sizeof *result);
     tj_tensor **values = calloc(n_inputs + n_outputs + 1, sizeof *values);
     tj_status status = TJ_NO_MEMORY;
     if (result && values) {
         Trace trace;
         tj_scope scope = tj_scope_open();
-        status = trace_begin(&trace, examples, n_inputs);
+        status = trace_begin(&trace, examples->tensors, n_inputs);
         if (status == TJ_OK) {
-            status =
-                record_model(model, user, values, (Ending){values + n_inputs, n_outputs, result});
+            Ending ending = {values + n_inputs, n_outputs, result, examples->sparse};
+            status = record_model(model, user, values, ending);
         }
         trace_end(&trace);
         tj_scope_close(scope);
@@ -232,6 +262,18 @@ tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size
         return NULL;
     }
     return result;
+}
+
+tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
+                   size_t n_outputs) {
+    if (check_arguments(model, examples, n_inputs, n_outputs) != TJ_OK) {
+        return NULL;
+    }
+    Examples spread = {examples, n_inputs, .arena = {0}};
+    bool is_spread = attempt(spread_examples, &spread) == TJ_OK;
+    tj_graph *graph = is_spread ? trace_model(model, user, &spread, n_outputs) : NULL;
+    arena_free(&spread.arena);
+    return graph;
 }
 
 static void keep_output(void *output) {
@@ -273,7 +315,8 @@ typedef struct {
 
 static void name_node(void *context) {
     const Naming *naming = context;
-    NodeId id = trace_node_of(naming->tensor);
+    const SparseParts *parts = naming->tensor->sparse;
+    NodeId id = trace_node_of(parts ? parts->values : naming->tensor);
     Arena *arena = &innermost->arena;
     const char *name = arena_string(arena, naming->name);
     /* Retained, so that no later tensor has its address. */

@@ -27,6 +27,7 @@
 #include <tracejit/signal.h>
 #include <tracejit/size.h>
 #include <tracejit/sort.h>
+#include <tracejit/sparse.h>
 #include <tracejit/spatial.h>
 #include <tracejit/statistics.h>
 #include <tracejit/tensor.h>

@@ -4,6 +4,7 @@ from . import cuda as cuda
 from . import fft as fft
 from . import linalg as linalg
 from . import safetensors as safetensors
+from . import sparse as sparse
 from ._activations import *
 from ._complex import *
 from ._convolution import *
@@ -28,6 +29,7 @@ from ._reductions import *
 from ._scatter import *
 from ._sizes import *
 from ._sorting import *
+from ._sparse import *
 from ._system import *
 from ._system import VERSION as _VERSION
 from ._tensor import *

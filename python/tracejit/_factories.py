@@ -100,12 +100,16 @@ def options_like(input: Tensor, dtype: DType | None, device: Device | None) -> A
 def empty_like(
     input: Tensor, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
+    if input.is_sparse:
+        return op("empty_like", input).to(dtype, device)
     return op("empty", input.shape, options_like(input, dtype, device))
 
 
 def zeros_like(
     input: Tensor, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
+    if input.is_sparse:
+        return op("zeros_like", input).to(dtype, device)
     return op("zeros", input.shape, options_like(input, dtype, device))
 
 

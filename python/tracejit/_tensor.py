@@ -25,6 +25,7 @@ from ._factories import options_like
 from ._library import ffi, lib, this_thread
 from ._methods import Methods
 from ._sizes import Size
+from ._sparse import SparseMethods
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -36,7 +37,7 @@ def _caster(dtype: DType) -> Callable[[Any], Tensor]:
     return lambda self: op("cast", self, dtype)
 
 
-class Tensor(Methods):
+class Tensor(Methods, SparseMethods):
     """A strided view of counted storage, or a traced value."""
 
     _handle: Any

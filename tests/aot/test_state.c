@@ -145,6 +145,25 @@ TEST(a_library_carries_its_fourier_transform) {
     assert_close(y, ARRAY("f32[4]", -1, 1, 1, -1));
 }
 
+MODEL(sparse_times_vector) {
+    out[0] = tj_matmul(in[0], in[1]);
+}
+
+TEST(a_sparse_input_is_passed_as_its_parts) {
+    tj_tensor *example = tj_sparse_coo_tensor(TENSOR("i64[2,2]", 0, 1, 1, 0),
+                                              TENSOR("f32[2]", 1, 2), TJ_SHAPE(2, 2));
+    library model = open_library(
+        trace_model(sparse_times_vector, NULL, INPUTS(example, TENSOR("f32[2]", 1, 1)), 1),
+        back_end_options());
+    tj_tensor *values = TENSOR("f32[4]", 1, 2, 3, 4);
+    tj_tensor *indices = TENSOR("i64[2,4]", 2, 0, 2, 2, 1, 0, 0, 1);
+    tj_tensor *x = TENSOR("f32[2]", 10, 100);
+    tj_tensor *y = dirty_like(TENSOR("f32[3]", 0, 0, 0));
+    assert_runs(model,
+                ARGUMENTS(4, 2, 3, ADDRESS(values), ADDRESS(x), ADDRESS(indices), 0, ADDRESS(y)));
+    assert_equals(y, ARRAY("f32[3]", 20, 0, 530));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_state_belongs_to_the_caller),
@@ -154,6 +173,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_value_guard_gets_a_code_before_anything_is_written),
         cmocka_unit_test(an_output_that_data_sizes_has_a_capacity_and_a_count),
         cmocka_unit_test(a_library_carries_its_fourier_transform),
+        cmocka_unit_test(a_sparse_input_is_passed_as_its_parts),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

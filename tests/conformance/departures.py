@@ -38,6 +38,8 @@ DEPARTURES = {
         r"^x\.view.* accepts .*not compatible",
     "A traced contiguous gives a copy, since one trace serves any strides.":
         r"contiguous\(\).* aliases \[replayed",
+    "coalesce copies even a single entry, so that a trace needs no guard on their number.":
+        r"coalesce.* aliases .*ones",
     "softsign converts integers first. In PyTorch, 1 + |x| wraps.":
         r"softsign.* values \[\w+ u?int.*(extreme|special)",
     "x[True] is a view, and einsum never is.":

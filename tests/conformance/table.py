@@ -211,6 +211,12 @@ ROWS = rows(
     ("t.interpolate(x, scale_factor={2;1.5, mode='bicubic'})", "a2bc"),
     ("t.interpolate(x, 7, mode='linear', align_corners=True)", "a2b"),
 
+    # test_sparse.py has the rules for shapes, and sparse inputs and outputs.
+    ("t.sparse_coo_tensor(y, x{;, (y.size(0) + 4, 3, x.size(1))}).to_dense()", "cb 2c<3"),
+    ("t.sparse_coo_tensor(y, x, (3, 3)).coalesce().{indices;values}()", "c 2c<3"),
+    ("x.to_sparse(1).{_indices;_values}()", "ab"),
+    ("t.sparse_coo_tensor(z, x, (3, 3)) @ y", "c 3b 2c<3"),
+
     # test_complex.py has complex operands.
     ("t.view_as_real(t.sgn(t.{complex;polar}(x.double(), x.double() + 1)).conj() * 2)", "ab+"),
     ("t.view_as_complex(x.double().clone().contiguous() * 2).{real;imag;angle()} * 1", "a2+"),

@@ -161,6 +161,8 @@ NodeId as_vector(NodeId x);
 tj_size count_tallied(const char *op, tj_tensor *tallies);
 /* Where those `count` elements are. */
 NodeId tallied_positions(NodeId tallies, const Size *count);
+/* Splits row-major positions among the first `count` dimensions of x into a coordinate for each. */
+void unravel(NodeId positions, NodeId x, int count, NodeId *coordinates);
 /* Copies up to TJ_MAX_RANK indices of x, with the coordinates of what each mask picks in the mask's
  * place. Gives their number, or fails with 0. */
 size_t replace_masks(const char *op, tj_tensor *x, tj_tensor *const *indices, size_t count,

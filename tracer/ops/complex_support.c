@@ -15,7 +15,8 @@ static const char TAKERS[] =
     " slice narrow select chunk split split_with_sizes unbind cat stack"
     " flip roll repeat tile repeat_interleave tril triu pad"
     " gather index index_select embedding masked_fill masked_select nonzero scatter scatter_add"
-    " index_put index_copy index_add index_fill ";
+    " index_put index_copy index_add index_fill"
+    " sparse_coo_tensor to_sparse to_dense coalesce ";
 
 /* These would cast a complex number to the dtype of a real first operand. */
 static const char CONVERTERS[] = " copy scatter index_fill index_put lerp ";

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "runtime/device.h"
-#include "tracer/ops/build.h"
+#include "tracer/sparse/sparse.h"
 
 void require_valid_shape(const Shape *shape) {
     for (int d = 0; d < shape->rank; d++) {
@@ -99,6 +99,9 @@ tj_tensor *tj_full_like(tj_tensor *x, tj_tensor *value) {
 }
 
 tj_tensor *tj_zeros_like(tj_tensor *x) {
+    if (tj_is_sparse(x)) {
+        return sparse_zeros_like("zeros_like", x);
+    }
     return full("zeros_like", tj_shape_of(x), tj_number_int(0), tj_options_of(x));
 }
 
@@ -107,6 +110,9 @@ tj_tensor *tj_ones_like(tj_tensor *x) {
 }
 
 tj_tensor *tj_empty_like(tj_tensor *x) {
+    if (tj_is_sparse(x)) {
+        return sparse_zeros_like("empty_like", x);
+    }
     return empty("empty_like", tj_shape_of(x), tj_options_of(x));
 }
 

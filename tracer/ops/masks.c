@@ -64,6 +64,16 @@ static NodeId tally_nonzero_body(const Arguments *in) {
     return tally(cast(in->x, TJ_BOOL));
 }
 
+void unravel(NodeId positions, NodeId x, int count, NodeId *coordinates) {
+    for (int d = count - 1; d > 0; d--) {
+        NodeId size = size_as(TJ_I64, size_at_least(size_at(x, d), 1));
+        NodeId outer = binary(OP_DIV, positions, size);
+        coordinates[d] = binary(OP_SUB, positions, binary(OP_MUL, outer, size));
+        positions = outer;
+    }
+    coordinates[0] = positions;
+}
+
 static NodeId coordinates_body(const Arguments *in) {
     NodeId rest = unsqueeze(picked_positions(in), 1);
     int rank = rank_of(in->x);
@@ -71,13 +81,7 @@ static NodeId coordinates_body(const Arguments *in) {
         return unary(OP_CLONE, slice(rest, 1, number_as_size(0), number_as_size(0), 1));
     }
     NodeId columns[TJ_MAX_RANK];
-    for (int d = rank - 1; d > 0; d--) {
-        NodeId size = size_as(TJ_I64, size_at_least(size_at(in->x, d), 1));
-        NodeId outer = binary(OP_DIV, rest, size);
-        columns[d] = binary(OP_SUB, rest, binary(OP_MUL, outer, size));
-        rest = outer;
-    }
-    columns[0] = rest;
+    unravel(rest, in->x, rank, columns);
     return emit((Node){.op = OP_CAT, .args = columns, .arg_count = rank, .dim = 1});
 }
 

@@ -3,7 +3,7 @@
 #include "runtime/copy.h"
 #include "runtime/device.h"
 #include "tracer/journal.h"
-#include "tracer/ops/build.h"
+#include "tracer/sparse/sparse.h"
 
 static NodeId to_body(const Arguments *in) {
     const Attributes *is = &in->call->is;
@@ -43,6 +43,9 @@ static tj_tensor *transfer(tj_tensor *x, tj_options options, bool non_blocking) 
 tj_tensor *tj_to(tj_tensor *x, tj_options options, bool non_blocking) {
     if (check_options("to", &options) != TJ_OK) {
         return NULL;
+    }
+    if (tj_is_sparse(x)) {
+        return sparse_to(x, options, non_blocking);
     }
     if (tj_rank(x) < 0 || device_equal(x->device, options.device)) {
         tj_tensor *converted = convert_dtype("to", x, options.dtype);
