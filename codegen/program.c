@@ -6,6 +6,7 @@
 #include "codegen/cpu/cpu.h"
 #include "codegen/cuda/cuda.h"
 #include "runtime/cuda.h"
+#include "runtime/cuda_graphs.h"
 #include "runtime/debug.h"
 
 typedef struct {
@@ -15,13 +16,17 @@ typedef struct {
     Arena scratch;
 } Compilation;
 
+static int architecture_named(const char *target) {
+    return strncmp(target, "sm_", 3) == 0 ? (int)strtol(target + 3, NULL, 10) : 0;
+}
+
 /* A cubin runs on its own architecture and on later minor ones. */
 static bool gpu_suits(int index, const char *target) {
-    if (index >= tj_cuda_device_count() || strncmp(target, "sm_", 3) != 0) {
+    int wanted = architecture_named(target);
+    if (index >= tj_cuda_device_count() || wanted == 0) {
         return false;
     }
     abandon_on_error(cuda_start(index));
-    long wanted = strtol(target + 3, NULL, 10);
     return wanted / 10 == cuda_architecture(index) / 10 && wanted <= cuda_architecture(index);
 }
 
@@ -33,9 +38,21 @@ bool program_can_run(const tj_program *program) {
            gpu_suits(program->device.index, program->target);
 }
 
+static int architecture_of(const tj_program *program) {
+    if (program->target) {
+        return architecture_named(program->target);
+    }
+    if (program->is_dry_run && program->device.index >= tj_cuda_device_count()) {
+        return 0;
+    }
+    abandon_on_error(cuda_start(program->device.index));
+    return cuda_architecture(program->device.index);
+}
+
 Target program_target(const tj_program *program) {
-    Target target =
-        program->device.type == TJ_CPU ? cpu_describe(program->target).target : (Target){0};
+    Target target = program->device.type == TJ_CPU
+                        ? cpu_describe(program->target).target
+                        : (Target){.architecture = architecture_of(program)};
     target.device = program->device;
     return target;
 }
@@ -95,6 +112,17 @@ static void *const *make_code(const tj_program *program, const Blueprint *bluepr
     return program->is_loaded ? cuda_load(index, kernels, cubins, count, lasting) : NULL;
 }
 
+static void free_graphs(void *graphs) {
+    cuda_graphs_free(graphs);
+}
+
+static CudaGraphs *new_graphs(Arena *arena) {
+    CudaGraphs *graphs = NEW(arena, CudaGraphs, 1);
+    pthread_mutex_init(&graphs->lock, NULL);
+    arena_own(arena, free_graphs, graphs);
+    return graphs;
+}
+
 static void compile(void *context) {
     Compilation *work = context;
     const tj_program *program = work->program;
@@ -113,6 +141,7 @@ static void compile(void *context) {
     variant->fused_count = procedure->fused_count;
     variant->plan = blueprint.plan;
     variant->plan.kernels = make_code(program, &blueprint, &work->scratch, &variant->arena);
+    variant->plan.graphs = program->device.type == TJ_CUDA ? new_graphs(&variant->arena) : NULL;
     debug_print(DEBUG_TIME, "%10.1f us  planning, then %.1f us compiling %d kernels",
                 planned - start, debug_clock_us() - planned, blueprint.kernels.count);
 }

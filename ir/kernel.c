@@ -242,6 +242,20 @@ ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis) {
     return value->op == OP_CAST ? value->args[0] : factor;
 }
 
+ProductSides kernel_product_sides(const Kernel *kernel) {
+    const ValueId *factors = kernel_value(kernel, kernel_find(kernel, OP_DOT))->args;
+    uint32_t outer = kernel_outer_axes(kernel);
+    uint32_t left = kernel_value(kernel, factors[0])->axes & outer;
+    uint32_t right = kernel_value(kernel, factors[1])->axes & outer;
+    ProductSides sides = {.batch_axes = outer & ~(left ^ right)};
+    bool swaps = (left & ~right) > (right & ~left);
+    sides.factors[swaps] = factors[0];
+    sides.axes[swaps] = left & ~right;
+    sides.factors[!swaps] = factors[1];
+    sides.axes[!swaps] = right & ~left;
+    return sides;
+}
+
 bool *kernel_needed_in_pass(Arena *arena, const Kernel *kernel, int pass) {
     bool *needed = NEW(arena, bool, kernel->values.count);
     for (ValueId id = kernel->values.count - 1; id >= 0; id--) {
@@ -287,7 +301,10 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->threads,
                         s->range_threads,
                         s->single_trip,
-                        s->trips};
+                        s->trips,
+                        s->tile_lines[0],
+                        s->tile_lines[1],
+                        s->tile_depth};
     append(kernel->arena, &words, header, LENGTH(header));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
     for (int i = 0; i < kernel->bindings.count; i++) {

@@ -95,6 +95,8 @@ typedef struct {
     int range_threads; /* CUDA: those that share one range, or that stack up in a tile */
     int trips;         /* CUDA: how many times a thread of a tile moves on by `items` rows */
     bool single_trip;  /* CUDA: the range needs no loop, so values stay in registers */
+    int tile_lines[2]; /* CUDA: the rows and columns of a contraction's tile */
+    int tile_depth;    /* CUDA: how much of the range it takes at once */
 } Schedule;
 
 typedef struct {
@@ -177,6 +179,15 @@ ValueId kernel_find(const Kernel *kernel, Op op);
 /* The load behind a dot's factor that varies along the axis, or NO_VALUE unless exactly one does.
  */
 ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis);
+
+/* A dot as a batch of matrix products. The columns come second, and have the latest axis. */
+typedef struct {
+    ValueId factors[2];
+    uint32_t axes[2]; /* the outer ones along which only that factor varies */
+    uint32_t batch_axes;
+} ProductSides;
+
+ProductSides kernel_product_sides(const Kernel *kernel);
 
 /* Words that are equal for two bound kernels exactly if they compile to the same code. */
 const int64_t *kernel_signature(const Kernel *kernel, int *length);

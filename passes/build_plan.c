@@ -257,6 +257,7 @@ static Launch launch_of(Builder *builder, const Step *step) {
         const Kernel *bound = is_routine ? step->kernel : bind_kernel(step->kernel);
         launch.kernel = kernel_index(builder, bound);
         launch.block_threads = bound->schedule.threads;
+        launch.starts_early = builder->procedure->target.architecture >= HOPPER;
         launch.argument_count = bound->bindings.count;
         bindings = bound->bindings.items;
     }
@@ -270,6 +271,8 @@ static Launch launch_of(Builder *builder, const Step *step) {
     }
     launch.arguments = arguments;
     launch.tasks_slot = slot_of(builder, step->tasks);
+    launch.cluster_slot =
+        step->cluster_blocks ? slot_of(builder, step->cluster_blocks) : constant_slot(builder, 1);
     launch.label = arena_string(builder->lasting, step->label);
     launch.overwrites = step->overwrites;
     if (step->read && step->read->op == OP_MEASURE) {

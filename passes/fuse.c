@@ -28,6 +28,9 @@ static const char *why_not_inline(const Fusion *fusion, NodeId id) {
     if (op_is_routine(node->op) || is_sorted_values(fusion, id)) {
         return "a routine computes it";
     }
+    if (is_left_to_library(fusion, id)) {
+        return "a library computes it";
+    }
     if (state->is_isolated) {
         return "what it reads is about to be overwritten";
     }
@@ -117,17 +120,13 @@ static Request *compute_once(Fusion *fusion, NodeId id) {
 }
 
 static void call_library(Fusion *fusion, NodeId id) {
-    const Node *matmul = graph_node(fusion->graph, id);
-    Group *group = fusion_new_group(fusion, matmul->shape);
+    Group *group = fusion_new_group(fusion, graph_node(fusion->graph, id)->shape);
     group->library_matmul = id;
-    if (op_is_convolution(matmul->op)) {
-        read_directly(fusion, group, id, 0, access_rows(fusion, matmul->args[0], 0));
-        read_directly(fusion, group, id, 1, access_rows(fusion, matmul->args[1], 0));
-        return;
+    BiasedMatmul biased = as_biased_matmul(fusion, id);
+    read_for_library(fusion, group, biased.matmul == NO_NODE ? id : biased.matmul);
+    if (biased.matmul != NO_NODE) {
+        read_directly(fusion, group, id, 0, access_row_major(fusion, biased.bias));
     }
-    bool folds_rows = graph_arg(fusion->graph, matmul, 1)->shape->rank == 2;
-    read_directly(fusion, group, id, 0, access_matrices(fusion, matmul->args[0], folds_rows));
-    read_directly(fusion, group, id, 1, access_matrices(fusion, matmul->args[1], false));
 }
 
 static void call_routine(Fusion *fusion, NodeId id) {
@@ -162,7 +161,7 @@ static Request *fill_memory(Fusion *fusion, NodeId id) {
         follow_sort(fusion, id);
     } else if (node_is_patch(node)) {
         write_patch(fusion, id);
-    } else if (node_is_product(node) && fusion->target.device.type == TJ_CUDA) {
+    } else if (is_left_to_library(fusion, id)) {
         call_library(fusion, id);
     } else {
         return compute_once(fusion, id);

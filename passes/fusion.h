@@ -129,6 +129,8 @@ Shape index_over_range(Group *group, const Shape *index, const Shape *operand, i
 /* Computes the element in the group that asked, which passes the request on to the operands. */
 void compute_request(Fusion *fusion, Request *request);
 bool node_is_product(const Node *node);
+/* Where the operands of a product on a GPU lie, in a form that a library takes. */
+void read_for_library(Fusion *fusion, const Group *group, NodeId product);
 
 /* ---- fuse_patches.c */
 
@@ -175,6 +177,17 @@ const char *why_not_grow(const Request *request);
 /* `range` is the axes that the reduction would run over, or 0 if the group must grow new ones. */
 const char *why_not_reduce(const Fusion *fusion, const Request *request, uint32_t *range);
 const char *why_not_multiply(const Fusion *fusion, const Request *request);
+/* Whether the node is a product for which no kernel is generated, or one with a bias as below. */
+bool is_left_to_library(const Fusion *fusion, NodeId id);
+
+/* A float16 or bfloat16 matmul on a GPU and the bias that is added to its rows before rounding.
+ * cuBLASLt does both, which spares storing the sums in float32. */
+typedef struct {
+    NodeId matmul; /* NO_NODE if the node is no such thing */
+    NodeId bias;
+} BiasedMatmul;
+
+BiasedMatmul as_biased_matmul(const Fusion *fusion, NodeId id);
 
 void estimate_costs(Fusion *fusion);
 /* Whether a gather is left to the sort that gives its index, which has the elements at hand. */

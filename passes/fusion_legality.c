@@ -102,9 +102,6 @@ const char *why_not_reduce(const Fusion *fusion, const Request *request, uint32_
 const char *why_not_multiply(const Fusion *fusion, const Request *request) {
     uint32_t axes;
     bool keeps_order;
-    if (fusion->target.device.type == TJ_CUDA) {
-        return "a library computes it";
-    }
     if (request->group->range || group_scatters(request->group)) {
         return "the kernel already reduces or scatters";
     }
@@ -116,4 +113,59 @@ const char *why_not_multiply(const Fusion *fusion, const Request *request) {
         return "its result is transposed";
     }
     return NULL;
+}
+
+/* A source cannot be put in memory another way. */
+static bool can_be_row_major(const Fusion *fusion, NodeId vector) {
+    const Node *node = graph_node(fusion->graph, vector);
+    return !node_is(node, CLASS_SOURCE) ||
+           size_is(memory_placement(fusion, vector).strides.dims[0], 1);
+}
+
+/* The vector that the node repeats for every row, widened, or NO_NODE. */
+static NodeId bias_under(const Graph *graph, NodeId id, tj_dtype dtype) {
+    const Shape *shape = graph_node(graph, id)->shape;
+    Shape index = shape_identity_index(shape);
+    const Size *column = index.dims[shape->rank - 1];
+    const Node *node = graph_node(graph, id);
+    while (node_is(node, CLASS_VIEW) || (node->op == OP_CAST && node->dtype == TJ_F32)) {
+        index = node->op == OP_CAST ? index : graph_view_index(graph, node, &index);
+        id = node->args[0];
+        node = graph_node(graph, id);
+        if (node->dtype == dtype && index.rank == 1 && index.dims[0] == column) {
+            return id;
+        }
+    }
+    return NO_NODE;
+}
+
+BiasedMatmul as_biased_matmul(const Fusion *fusion, NodeId id) {
+    static const BiasedMatmul NONE = {NO_NODE, NO_NODE};
+    const Graph *graph = fusion->graph;
+    const Node *node = graph_node(graph, id);
+    if (fusion->target.device.type != TJ_CUDA || node->op != OP_CAST ||
+        !dtype_is_narrow_float(node->dtype) || graph_arg(graph, node, 0)->op != OP_ADD) {
+        return NONE;
+    }
+    const Node *sum = graph_arg(graph, node, 0);
+    for (int i = 0; i < 2; i++) {
+        const Node *product = graph_arg(graph, sum, i);
+        const Node *weight = product->op == OP_MATMUL ? graph_arg(graph, product, 1) : NULL;
+        bool suits = weight && weight->dtype == node->dtype && weight->shape->rank == 2 &&
+                     weight->shape->dims[0]->low > 0 && graph_arg(graph, sum, !i)->shape->rank > 0;
+        NodeId bias = suits ? bias_under(graph, sum->args[!i], node->dtype) : NO_NODE;
+        if (bias != NO_NODE && can_be_row_major(fusion, bias)) {
+            return (BiasedMatmul){sum->args[i], bias};
+        }
+    }
+    return NONE;
+}
+
+bool is_left_to_library(const Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    if (fusion->target.device.type != TJ_CUDA || !node_is_product(node)) {
+        return as_biased_matmul(fusion, id).matmul != NO_NODE;
+    }
+    bool has_kernel = node->op == OP_MATMUL || node->op == OP_CONV;
+    return !has_kernel || graph_arg(fusion->graph, node, 0)->dtype != TJ_F32;
 }

@@ -92,11 +92,26 @@ static void compute_reduction(Fusion *fusion, Request *request, const Node *node
     request_operand(fusion, request, 0, &request->range_index);
 }
 
+void read_for_library(Fusion *fusion, const Group *group, NodeId product) {
+    const Node *node = graph_node(fusion->graph, product);
+    bool folds_rows = graph_arg(fusion->graph, node, 1)->shape->rank == 2;
+    for (int i = 0; i < 2; i++) {
+        Access access = node->op == OP_MATMUL
+                            ? access_matrices(fusion, node->args[i], folds_rows && i == 0)
+                            : access_row_major(fusion, node->args[i]);
+        read_directly(fusion, group, product, i, access);
+    }
+}
+
 static void compute_matmul(Fusion *fusion, Request *request, const Node *node) {
     const Shape *left = graph_arg(fusion->graph, node, 0)->shape;
     Group *group = request->group;
     group->has_matmul = true;
     request->range_index = index_over_range(group, &request->index, left, BIT(left->rank - 1));
+    if (fusion->target.device.type == TJ_CUDA) {
+        read_for_library(fusion, group, request->node);
+        return;
+    }
     for (int i = 0; i < 2; i++) {
         read_directly(fusion, group, request->node, i, access_strided(fusion, node->args[i]));
     }
@@ -113,6 +128,10 @@ static void compute_conv(Fusion *fusion, Request *request, const Node *node) {
     }
     group->has_matmul = true;
     request->range_index = index_over_range(group, &index, weight, summed ? summed : BIT(1));
+    if (fusion->target.device.type == TJ_CUDA) {
+        read_for_library(fusion, group, request->node);
+        return;
+    }
     NodeId image = under_padding(fusion->graph, node->args[0], NO_NODE);
     read_directly(fusion, group, request->node, 0, access_rows(fusion, image, weight->rank - 1));
     read_directly(fusion, group, request->node, 1, access_rows(fusion, node->args[1], 1));

@@ -100,9 +100,7 @@ static void add_steps(Lowering *lowering, const Group *group) {
         return;
     }
     if (group->library_matmul != NO_NODE) {
-        bool is_matmul = graph_node(graph, group->library_matmul)->op == OP_MATMUL;
-        (is_matmul ? lower_library_matmul : lower_library_convolution)(lowering,
-                                                                       group->library_matmul);
+        lower_library_product(lowering, group->library_matmul, size_constant(graph->sizes, 1));
         return;
     }
     Step step = {.kernel = lower_group(lowering, group),
@@ -113,7 +111,11 @@ static void add_steps(Lowering *lowering, const Group *group) {
         step.read = graph_node(graph, group->read);
         step.read_buffer = lowering_buffer(lowering, group->read);
     }
-    PUSH(graph->arena, lowering->procedure->steps, step);
+    if (group->has_matmul && lowering->fusion->target.device.type == TJ_CUDA) {
+        lower_cuda_product(lowering, group, step);
+    } else {
+        PUSH(graph->arena, lowering->procedure->steps, step);
+    }
 }
 
 static void add_results(Lowering *lowering) {
@@ -137,8 +139,7 @@ Procedure *lower(const Fusion *fusion) {
     Lowering lowering = {.fusion = fusion,
                          .procedure = procedure,
                          .buffers = NEW(graph->arena, int, graph->nodes.count),
-                         .status_buffer = add_buffer(procedure, (Buffer){.kind = BUFFER_STATUS}),
-                         .library_buffer = NO_BUFFER};
+                         .status_buffer = add_buffer(procedure, (Buffer){.kind = BUFFER_STATUS})};
     add_results(&lowering);
     GroupContents *contents = NEW(graph->arena, GroupContents, fusion->groups.count);
     for (int i = 0; i < fusion->groups.count; i++) {

@@ -60,7 +60,7 @@ static void describe_tensors(Call *call, Lowering *lowering, NodeId id) {
     }
 }
 
-void lower_library_convolution(Lowering *lowering, NodeId id) {
+void lower_library_convolution(Lowering *lowering, NodeId id, const Size *when) {
     const Graph *graph = lowering->fusion->graph;
     const Node *node = graph_node(graph, id);
     ConvolutionShapes of = convolution_shapes(graph, node);
@@ -78,10 +78,11 @@ void lower_library_convolution(Lowering *lowering, NodeId id) {
         int64_t width = WORKSPACE_COPIES * (int64_t)tj_dtype_size(node->dtype);
         bytes = size_add(bytes, size_times(shape_numel(graph->sizes, shapes[which]), width));
     }
-    call.words[WORD(workspace)].buffer = procedure_add_workspace(lowering->procedure, bytes);
+    call.words[WORD(workspace)].buffer =
+        procedure_add_workspace(lowering->procedure, size_mul(bytes, when));
     call.words[WORD(problem.workspace_bytes)].size = bytes;
 
-    Step step = {.library = LAUNCH_CONVOLUTION};
+    Step step = {.library = LAUNCH_CONVOLUTION, .tasks = when};
     for (int i = 0; i < LENGTH(call.words); i++) {
         PUSH(graph->arena, step.arguments, call.words[i]);
     }

@@ -174,6 +174,10 @@ static ValueId read_padded(Builder *builder, const Request *request, PaddedRead 
         read.index.dims[d] = size_substitute_axes(read.index.dims[d], builder->axes);
     }
     read.access = builder->fusion->nodes[request->node].operands[0];
+    const Node *node = graph_node(builder->fusion->graph, request->node);
+    if (node->op == OP_CONV && builder->fusion->target.device.type == TJ_CUDA) {
+        return lower_image_load(builder->lowering, builder->kernel, node, &read);
+    }
     return lower_padded_load(builder->lowering, builder->kernel, &read);
 }
 

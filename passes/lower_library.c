@@ -14,14 +14,17 @@ static Binding number(const Size *size) {
     return (Binding){NO_BUFFER, size};
 }
 
+static Binding start_of(Call *call, Access access, tj_dtype dtype) {
+    const Size *offset = size_times(access.placement.offset, (int64_t)tj_dtype_size(dtype));
+    return (Binding){lowering_buffer(call->lowering, access.memory), offset};
+}
+
 static void set_operand(Call *call, size_t first, const Node *node, Access access,
                         bool folds_rows) {
     const Placement *placement = &access.placement;
     int last = node->shape->rank - 1;
-    const Size *offset = size_times(placement->offset, (int64_t)tj_dtype_size(node->dtype));
     Binding *words = &call->words[first];
-    words[WORD(a.data) - WORD(a)] =
-        (Binding){lowering_buffer(call->lowering, access.memory), offset};
+    words[WORD(a.data) - WORD(a)] = start_of(call, access, node->dtype);
     words[WORD(a.batch) - WORD(a)] = number(joint_stride(node->shape, placement, last - 1));
     words[WORD(a.row) - WORD(a)] = number(folds_rows ? joint_stride(node->shape, placement, last)
                                                      : placement->strides.dims[last - 1]);
@@ -39,10 +42,7 @@ static void describe_call(Call *call, NodeId id) {
     Shape batch = shape_without(node->shape, BIT(last) | BIT(last - 1));
     const Size *matrices = shape_numel(call->sizes, &batch);
     const Size *rows = node->shape->dims[last - 1];
-    const Size *zero = size_constant(call->sizes, 0);
 
-    call->words[WORD(c)] = (Binding){lowering_buffer(lowering, id), zero};
-    call->words[WORD(workspace)] = (Binding){lowering->library_buffer, zero};
     set_operand(call, WORD(a), left, operands[0], folds_rows);
     set_operand(call, WORD(b), graph_arg(graph, node, 1), operands[1], false);
     call->words[WORD(batch)] = number(folds_rows ? size_constant(call->sizes, 1) : matrices);
@@ -50,7 +50,6 @@ static void describe_call(Call *call, NodeId id) {
     call->words[WORD(n)] = number(node->shape->dims[last]);
     call->words[WORD(k)] = number(left->shape->dims[last]);
     call->words[WORD(operand_dtype)] = number(size_constant(call->sizes, left->dtype));
-    call->words[WORD(result_dtype)] = number(size_constant(call->sizes, node->dtype));
 }
 
 static Kernel *zero_fill(Lowering *lowering, NodeId id, const Size *count) {
@@ -70,31 +69,45 @@ void add_library_step(Lowering *lowering, NodeId id, Step step, const Size *dept
     const Graph *graph = procedure->graph;
     const Node *node = graph_node(graph, id);
     const Size *count = shape_numel(graph->sizes, node->shape);
-    step.tasks = size_min(size_at_most(count, 1), depth);
+    const Size *when = step.tasks;
+    step.tasks = size_mul(when, size_min(size_at_most(count, 1), depth));
     step.label = node->source ? node->source : op_info(node->op)->name;
     PUSH(graph->arena, procedure->steps, step);
 
     /* The library writes nothing when there is nothing to sum. */
     if (depth->low <= 0) {
         Step fill = {.kernel = zero_fill(lowering, id, count),
-                     .tasks = size_less(depth, size_constant(graph->sizes, 1)),
+                     .tasks = size_mul(when, size_less(depth, size_constant(graph->sizes, 1))),
                      .label = step.label};
         PUSH(graph->arena, procedure->steps, fill);
     }
 }
 
-void lower_library_matmul(Lowering *lowering, NodeId matmul) {
-    Procedure *procedure = lowering->procedure;
-    const Graph *graph = procedure->graph;
-    if (lowering->library_buffer == NO_BUFFER) {
-        const Size *bytes = size_constant(graph->sizes, GEMM_WORKSPACE_BYTES);
-        lowering->library_buffer = procedure_add_workspace(procedure, bytes);
-    }
+static void lower_library_matmul(Lowering *lowering, NodeId id, const Size *when) {
+    const Graph *graph = lowering->fusion->graph;
+    tj_dtype dtype = graph_node(graph, id)->dtype;
+    const Size *zero = size_constant(graph->sizes, 0);
+    BiasedMatmul biased = as_biased_matmul(lowering->fusion, id);
+    bool has_bias = biased.matmul != NO_NODE;
+    int workspace =
+        procedure_add_workspace(lowering->procedure, size_times(when, GEMM_WORKSPACE_BYTES));
+
     Call call = {.lowering = lowering, .sizes = graph->sizes};
-    describe_call(&call, matmul);
-    Step step = {.library = LAUNCH_GEMM};
+    describe_call(&call, has_bias ? biased.matmul : id);
+    call.words[WORD(c)] = (Binding){lowering_buffer(lowering, id), zero};
+    call.words[WORD(result_dtype)] = number(size_constant(graph->sizes, dtype));
+    call.words[WORD(workspace)] = (Binding){workspace, zero};
+    call.words[WORD(bias)] =
+        has_bias ? start_of(&call, lowering->fusion->nodes[id].operands[0], dtype) : number(zero);
+
+    Step step = {.library = LAUNCH_GEMM, .tasks = when};
     for (int i = 0; i < LENGTH(call.words); i++) {
         PUSH(graph->arena, step.arguments, call.words[i]);
     }
-    add_library_step(lowering, matmul, step, call.words[WORD(k)].size);
+    add_library_step(lowering, id, step, call.words[WORD(k)].size);
+}
+
+void lower_library_product(Lowering *lowering, NodeId id, const Size *when) {
+    bool convolves = op_is_convolution(graph_node(lowering->fusion->graph, id)->op);
+    (convolves ? lower_library_convolution : lower_library_matmul)(lowering, id, when);
 }

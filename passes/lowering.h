@@ -8,18 +8,20 @@ typedef struct {
     Procedure *procedure;
     int *buffers; /* of each node in memory, plus one; 0 until it has one */
     int status_buffer;
-    int library_buffer;
 } Lowering;
 
 int lowering_buffer(Lowering *lowering, NodeId memory);
 /* Scalar SSA for a group, with its loops already tidied. */
 Kernel *lower_group(Lowering *lowering, const Group *group);
 void lower_distance(Lowering *lowering, NodeId id);
-void lower_library_matmul(Lowering *lowering, NodeId matmul);
+/* Adds `step`, the group's as if it were all one kernel, and a library's way to do the same. */
+void lower_cuda_product(Lowering *lowering, const Group *group, Step step);
+/* Adds the call that stores the node, to be made where `when` is 1. */
+void lower_library_product(Lowering *lowering, NodeId id, const Size *when);
 void lower_routine(Lowering *lowering, NodeId id);
 void lower_fft(Lowering *lowering, NodeId id);
-void lower_library_convolution(Lowering *lowering, NodeId id);
-/* Adds the call that computes the node as sums of `depth` terms. */
+void lower_library_convolution(Lowering *lowering, NodeId id, const Size *when);
+/* Adds the call that computes the node as sums of `depth` terms, where `step.tasks` is 1. */
 void add_library_step(Lowering *lowering, NodeId id, Step step, const Size *depth);
 
 /* ---- padding.c */
@@ -34,6 +36,9 @@ typedef struct {
 } PaddedRead;
 
 ValueId lower_padded_load(Lowering *lowering, Kernel *kernel, const PaddedRead *read);
+/* The same for the image of a convolution that does its own padding. */
+ValueId lower_image_load(Lowering *lowering, Kernel *kernel, const Node *conv,
+                         const PaddedRead *read);
 /* The element of an unpadded convolution's image that meets these of its response and its weight.
  */
 Shape image_index(const Graph *graph, const Node *conv, const Shape *response, const Shape *weight);

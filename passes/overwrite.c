@@ -53,6 +53,7 @@ static bool compute_in_target(Fusion *fusion, NodeId write) {
     const Node *node = graph_node(graph, first);
     bool patches_target = node_is_patch(node) && node->args[0] == target;
     if (!is_free_to_give(fusion, value) || !is_stored_by_kernels(node) ||
+        is_left_to_library(fusion, first) ||
         (patches_target && fusion->cautions[first] == CAUTION_COPY)) {
         return false;
     }

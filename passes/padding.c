@@ -44,6 +44,34 @@ static ValueId test_inside(Kernel *kernel, const Size *position, const Size *len
     return kernel_fold_test(kernel, OP_AND, has_started, has_not_ended);
 }
 
+static ValueId load_if(Lowering *lowering, Kernel *kernel, Access from, const Shape *index,
+                       ValueId is_inside) {
+    tj_dtype dtype = graph_node(lowering->fusion->graph, from.memory)->dtype;
+    Value load = kernel_access(kernel, OP_LOAD, dtype, lowering_buffer(lowering, from.memory),
+                               placement_address(&from.placement, index));
+    if (!kernel_is_true(kernel, is_inside)) {
+        load.args[1] = kernel_constant(kernel, TJ_I64, 0);
+        load.args[2] = is_inside;
+    }
+    return kernel_add(kernel, load);
+}
+
+ValueId lower_image_load(Lowering *lowering, Kernel *kernel, const Node *conv,
+                         const PaddedRead *read) {
+    const Shape *image = graph_arg(lowering->fusion->graph, conv, 0)->shape;
+    Shape index = read->index;
+    ValueId is_inside = kernel_constant(kernel, TJ_BOOL, 1);
+    for (int d = FIRST_SPATIAL_DIM; d < index.rank; d++) {
+        int64_t padding = conv->convolution->padding[d - FIRST_SPATIAL_DIM];
+        if (padding > 0) {
+            index.dims[d] = size_plus(index.dims[d], -padding);
+            ValueId fits = test_inside(kernel, index.dims[d], image->dims[d]);
+            is_inside = kernel_fold_test(kernel, OP_AND, is_inside, fits);
+        }
+    }
+    return load_if(lowering, kernel, read->access, &index, is_inside);
+}
+
 ValueId lower_padded_load(Lowering *lowering, Kernel *kernel, const PaddedRead *read) {
     const Graph *graph = lowering->fusion->graph;
     Shape index = read->index;
@@ -55,16 +83,8 @@ ValueId lower_padded_load(Lowering *lowering, Kernel *kernel, const PaddedRead *
         is_inside =
             kernel_fold_test(kernel, OP_AND, is_inside, test_inside(kernel, position, length));
     }
-    Value load =
-        kernel_access(kernel, OP_LOAD, node->dtype, lowering_buffer(lowering, read->access.memory),
-                      placement_address(&read->access.placement, &index));
-    if (kernel_is_true(kernel, is_inside)) {
-        return kernel_add(kernel, load);
-    }
-    load.args[1] = kernel_constant(kernel, TJ_I64, 0);
-    load.args[2] = is_inside;
-    ValueId loaded = kernel_add(kernel, load);
-    return read->fill == NO_NODE || is_zero(graph, read->fill)
+    ValueId loaded = load_if(lowering, kernel, read->access, &index, is_inside);
+    return kernel_is_true(kernel, is_inside) || read->fill == NO_NODE || is_zero(graph, read->fill)
                ? loaded
                : kernel_apply(kernel, OP_WHERE, is_inside, loaded, read->fill_value);
 }

@@ -18,7 +18,13 @@ typedef struct {
     tj_device device;
     int vector_bytes;     /* CPU */
     int vector_registers; /* CPU */
+    int architecture;     /* CUDA: 90 for sm_90, or 0 if it is not known */
 } Target;
+
+/* Clusters of blocks and early starts came with this architecture. */
+enum {
+    HOPPER = 90
+};
 
 typedef struct {
     BufferKind kind;
@@ -32,6 +38,7 @@ typedef struct {
     LIST(Binding) arguments; /* of that call: the words of a Gemm, for instance */
     const Size *tasks;       /* until it is scheduled: 1 if the step is to run, else 0 */
     const Size *scratch_bytes;
+    const Size *cluster_blocks; /* CUDA; NULL is 1 */
     const char *label;
     bool overwrites;  /* what it reads, so that it must not run twice */
     const Node *read; /* that the run looks at after the step, or NULL */

@@ -31,6 +31,10 @@ void schedule_for_cpu(Procedure *procedure, Step step);
 void schedule_for_cuda(Procedure *procedure, Step step);
 /* Gives false unless `kernel_is_packed`. */
 bool try_schedule_packed(Procedure *procedure, Step step);
+void schedule_cuda_contraction(Procedure *procedure, Step step);
+
+/* 1 for the sizes at which a generated kernel for this dot beats a library, else 0. */
+const Size *cuda_contraction_pays(const Kernel *kernel, Target target);
 
 /* Where too few tasks would share a long range: one kernel that reduces parts of it, and one that
  * joins the parts. The parts depend on sizes alone, so sums do not depend on the thread count. */

@@ -293,6 +293,10 @@ static void schedule_groups(Procedure *procedure, Step step, const Value *put) {
 }
 
 void schedule_for_cuda(Procedure *procedure, Step step) {
+    if (kernel_find(step.kernel, OP_DOT) != NO_VALUE) {
+        schedule_cuda_contraction(procedure, step);
+        return;
+    }
     ValueId put = kernel_find(step.kernel, OP_PUT);
     if (put != NO_VALUE && kernel_value(step.kernel, put)->is_grouped &&
         kernel_inner_axes(step.kernel)) {

@@ -1,6 +1,5 @@
 #include "runtime/cuda.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -236,14 +235,4 @@ void cuda_unload_module(int index, void *module) {
         cuda_driver.unload_module(module);
         cuda_leave();
     }
-}
-
-tj_status cuda_launch(int index, void *function, int64_t blocks, int threads, void *arguments) {
-    if (blocks > INT32_MAX) {
-        return fail(TJ_UNSUPPORTED, "a kernel needs %" PRId64 " blocks, more than CUDA launches",
-                    blocks);
-    }
-    int result = cuda_driver.launch(function, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
-                                    current_streams[index], &arguments, NULL);
-    return cuda_check(result, "launching a kernel");
 }

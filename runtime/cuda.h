@@ -41,5 +41,3 @@ bool cuda_enter_quietly(int index);
 void cuda_leave(void);
 /* The status word of this thread on the current stream, as kernels address it. */
 int32_t *cuda_status_word(int index);
-/* `arguments` is passed as the kernel's one parameter. */
-tj_status cuda_launch(int index, void *function, int64_t blocks, int threads, void *arguments);

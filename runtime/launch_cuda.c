@@ -1,4 +1,4 @@
-#include "runtime/cuda.h"
+#include "runtime/cuda_launch.h"
 #include "runtime/launch.h"
 #include "runtime/library/convolution.h"
 #include "runtime/library/decomposition.h"
@@ -27,6 +27,5 @@ tj_status launch_on_cuda(const Plan *plan, const Launch *launch, const int64_t *
         memcpy(&fft, words, sizeof fft);
         return fft_launch(plan->device.index, &fft);
     }
-    return cuda_launch(plan->device.index, plan->kernels[launch->kernel],
-                       values[launch->tasks_slot], launch->block_threads, words);
+    return cuda_launch(plan->device.index, kernel_start_of(plan, launch, values, words));
 }

@@ -138,6 +138,8 @@ typedef struct {
     int32_t
         tasks_slot; /* CPU tasks or CUDA blocks; 0 skips the launch, which is how variants work */
     int block_threads;
+    int32_t cluster_slot; /* how many blocks see each other's shared memory */
+    bool starts_early;    /* and then waits for the kernel before it, which hides the launch */
     const Argument *arguments;
     int argument_count;
     const char *label;
@@ -148,6 +150,8 @@ typedef struct {
 
 /* Runs tasks [begin, end). `scratch` is the calling worker's own. */
 typedef void CpuKernel(const int64_t *arguments, int64_t begin, int64_t end, void *scratch);
+
+typedef struct CudaGraphs CudaGraphs;
 
 typedef struct {
     tj_device device;
@@ -171,7 +175,8 @@ typedef struct {
     int32_t scratch_bytes_slot; /* for each CPU worker */
     tj_tensor *const *captures;
     void *const *kernels; /* CpuKernel addresses, or CUDA functions */
-    double *launch_us;    /* if set, a run times each launch and stores the time here */
+    CudaGraphs *graphs;
+    double *launch_us; /* if set, a run times each launch and stores the time here */
 } Plan;
 
 /* Checks that an input is a real tensor of the expected dtype, rank and device. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "runtime/cuda.h"
+#include "runtime/cuda_graphs.h"
 #include "runtime/debug.h"
 #include "runtime/fault.h"
 #include "runtime/launch.h"
@@ -103,14 +104,19 @@ static tj_status place_buffers(Run *run, int stage) {
     return status;
 }
 
-static tj_status start_launch(Run *run, const Launch *launch) {
-    const Plan *plan = run->plan;
-    int64_t words[MAX_LAUNCH_ARGUMENTS];
+static void gather_words(const void *context, const Launch *launch, int64_t *words) {
+    const Run *run = context;
     for (int i = 0; i < launch->argument_count; i++) {
         Argument argument = launch->arguments[i];
         uintptr_t base = argument.buffer < 0 ? 0 : (uintptr_t)run->buffers[argument.buffer].data;
         words[i] = (int64_t)(base + (uintptr_t)run->values[argument.slot]);
     }
+}
+
+static tj_status start_launch(Run *run, const Launch *launch) {
+    const Plan *plan = run->plan;
+    int64_t words[MAX_LAUNCH_ARGUMENTS];
+    gather_words(run, launch, words);
     if (plan->device.type == TJ_CUDA) {
         return launch_on_cuda(plan, launch, run->values, words);
     }
@@ -185,15 +191,26 @@ static tj_status begin_stage(Run *run, const Measure *measure) {
     return place_buffers(run, measure->stage);
 }
 
+/* Starts launch `*index`, and moves that on to the last one that went with it. */
+static tj_status launch_some(Run *run, int *index) {
+    const Plan *plan = run->plan;
+    if (plan->launch_us || debug_enabled(DEBUG_TIME)) {
+        return time_launch(run, &plan->launches[*index]);
+    }
+    if (plan->device.type == TJ_CUDA) {
+        return launch_some_on_cuda(&(LaunchSource){plan, run->values, gather_words, run}, index);
+    }
+    return start_launch(run, &plan->launches[*index]);
+}
+
 static tj_status launch_all(Run *run) {
-    bool timed = run->plan->launch_us || debug_enabled(DEBUG_TIME);
     tj_status status = TJ_OK;
     for (int i = 0; i < run->plan->launch_count && status == TJ_OK; i++) {
-        const Launch *launch = &run->plan->launches[i];
-        if (run->values[launch->tasks_slot] <= 0) {
+        if (run->values[run->plan->launches[i].tasks_slot] <= 0) {
             continue;
         }
-        status = timed ? time_launch(run, launch) : start_launch(run, launch);
+        status = launch_some(run, &i);
+        const Launch *launch = &run->plan->launches[i];
         if (status == TJ_OK && launch->expectation.condition) {
             status = test_expectation(run, &launch->expectation);
         }

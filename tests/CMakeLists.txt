@@ -48,6 +48,8 @@ set(test_dlpack_back_ends cuda)
 set(test_streams_back_ends cuda)
 set(test_devices_back_ends text cuda cuda-text)
 set(test_inspect_back_ends cuda)
+set(test_gpu_products_back_ends cuda cuda-compile)
+set(test_repeated_runs_back_ends cuda)
 set(test_meta_back_ends cuda)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)

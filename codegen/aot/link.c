@@ -10,8 +10,8 @@ static const char *const SHARED_SOURCES = "aot/call aot/workspace dtype error";
 static const char *const SERIAL_SOURCES = "aot/cpu launch_cpu aot/one_thread";
 static const char *const THREADED_SOURCES = "aot/cpu launch_cpu thread_pool debug";
 static const char *const CUDA_SOURCES =
-    "aot/cuda launch_cuda cuda cuda_faults fault library/loader library/driver library/gemm "
-    "library/convolution library/cudnn library/cufft library/cusolver";
+    "aot/cuda launch_cuda cuda cuda_faults cuda_graphs cuda_launch fault library/loader "
+    "library/driver library/gemm library/convolution library/cudnn library/cufft library/cusolver";
 
 static const char *device_sources(const Package *package) {
     if (package->device.type == TJ_CUDA) {

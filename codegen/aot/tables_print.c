@@ -39,6 +39,8 @@ static void print_launch(Text *text, const Model *model, int index) {
     const Launch *launch = &model->plan.launches[index];
     text_add(text, "{.kernel = %d, .tasks_slot = %d, .block_threads = %d, .argument_count = %d,\n",
              launch->kernel, launch->tasks_slot, launch->block_threads, launch->argument_count);
+    text_add(text, " .cluster_slot = %d, .starts_early = %d,\n", launch->cluster_slot,
+             launch->starts_early);
     if (launch->kernel == LAUNCH_DECOMPOSITION) { /* whose errors name the op */
         text_add(text, " .label = %s,\n", c_string_literal(text->arena, launch->label));
     }

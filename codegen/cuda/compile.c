@@ -115,6 +115,12 @@ static void write_function(Text *text, const Kernel *kernel, const char *name) {
 static void write_helpers(Text *text, const Kernel *const *kernels, int count) {
     text_add(text, "%s", CUDA_PRELUDE);
     write_routine_sources(text, kernels, count);
+    for (int i = 0; i < count; i++) {
+        if (kernels[i]->schedule.kind == SCHEDULE_CONTRACTION) {
+            text_add(text, "%s", CUDA_CONTRACTION_SOURCE);
+            break;
+        }
+    }
 }
 
 void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {

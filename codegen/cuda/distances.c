@@ -206,7 +206,7 @@ void write_distance_sources(Text *text) {
     text_add(text, "\n%s\n%s\n%s\n%s", NORMS_SOURCE, DOTS_SOURCE, TILES_SOURCE, SLOPES_SOURCE);
 }
 
-void write_distance_body(Text *text, Routine routine) {
+RoutineCall distance_call(Arena *arena, Routine routine) {
     static const char *const FUNCTIONS[] = {[ROUTINE_DISTANCE_TILES] = "distance_tiles",
                                             [ROUTINE_DISTANCE_DOTS] = "distance_dots",
                                             [ROUTINE_SLOPES] = "slopes",
@@ -216,6 +216,6 @@ void write_distance_body(Text *text, Routine routine) {
                                         [OP_MUL] = "SQUARES",
                                         [OP_MAX] = "LARGEST",
                                         [OP_POW] = "POWERS"};
-    text_add(text, "(const Distances in) { %s<%s, %s>(in); }\n", FUNCTIONS[routine.kind],
-             type_name(routine.dtype), NORMS[routine.op]);
+    return (RoutineCall){"Distances", arena_format(arena, "%s<%s, %s>", FUNCTIONS[routine.kind],
+                                                   type_name(routine.dtype), NORMS[routine.op])};
 }

@@ -138,6 +138,26 @@ static void write_arguments(Writer *writer, const char *name) {
     write_line(writer, "};");
 }
 
+static void write_body(Writer *writer) {
+    ScheduleKind kind = writer->schedule->kind;
+    if (kind == SCHEDULE_CONTRACTION) {
+        write_contraction_body(writer); /* which finds its tile before it waits */
+        return;
+    }
+    write_line(writer, "await_previous_kernel();");
+    if (kind == SCHEDULE_FLAT) {
+        write_flat_body(writer);
+    } else if (kind == SCHEDULE_TILES) {
+        write_tiles_body(writer);
+    } else if (kind == SCHEDULE_SCATTER) {
+        write_scatter_body(writer);
+    } else if (kind == SCHEDULE_GROUPS) {
+        write_groups_body(writer);
+    } else {
+        write_reducing_body(writer);
+    }
+}
+
 void write_kernel(Text *text, const Kernel *kernel, const char *name) {
     Writer *writer = NEW(text->arena, Writer, 1);
     *writer = (Writer){.text = text, .kernel = kernel, .schedule = &kernel->schedule};
@@ -146,16 +166,6 @@ void write_kernel(Text *text, const Kernel *kernel, const char *name) {
     write_line(writer,
                "extern \"C\" __global__ void __launch_bounds__(%d) %s(const %s_arguments in) {",
                kernel->schedule.threads, name, name);
-    if (kernel->schedule.kind == SCHEDULE_FLAT) {
-        write_flat_body(writer);
-    } else if (kernel->schedule.kind == SCHEDULE_TILES) {
-        write_tiles_body(writer);
-    } else if (kernel->schedule.kind == SCHEDULE_SCATTER) {
-        write_scatter_body(writer);
-    } else if (kernel->schedule.kind == SCHEDULE_GROUPS) {
-        write_groups_body(writer);
-    } else {
-        write_reducing_body(writer);
-    }
+    write_body(writer);
     write_line(writer, "}");
 }

@@ -101,33 +101,39 @@ void write_routine_sources(Text *text, const Kernel *const *kernels, int count) 
     write_sort_sources(text, kinds);
 }
 
+static RoutineCall call_of(Arena *arena, Routine routine) {
+    const char *type = type_name(routine.dtype);
+    if (routine_is_distance(routine.kind)) {
+        return distance_call(arena, routine);
+    }
+    switch (routine.kind) {
+    case ROUTINE_SCAN:
+        type = routine.dtype == TJ_I64 ? type_name(TJ_U64) : type;
+        return (RoutineCall){"Scan",
+                             arena_format(arena, "scan<%s, %d>", type, routine.op == OP_CUMPROD)};
+    case ROUTINE_ARGSORT:
+        return (RoutineCall){"Argsort", arena_format(arena, "sort_runs<%s>", type)};
+    case ROUTINE_RADIX_SORT:
+        return (RoutineCall){"RadixSort", arena_format(arena, "move_by_digit<%s>", type)};
+    case ROUTINE_RADIX_COUNT:
+        return (RoutineCall){"RadixSort", arena_format(arena, "count_digits<%s>", type)};
+    case ROUTINE_RADIX_PLACE:
+        return (RoutineCall){"RadixSort", "place_digits"};
+    case ROUTINE_RADIX_CLEAR:
+        return (RoutineCall){"RadixSort", "clear_totals"};
+    case ROUTINE_LEXSORT:
+        return (RoutineCall){"Lexsort", arena_format(arena, "merge_rows<%s>", type)};
+    default:
+        return (RoutineCall){"Argsort", arena_format(arena, "merge_runs<%s>", type)};
+    }
+}
+
 void write_routine(Text *text, const Kernel *kernel, const char *name) {
     Routine routine = kernel->routine;
+    RoutineCall call = call_of(text->arena, routine);
     /* Four blocks on a processor leave 64 registers: enough to have many loads in flight. */
     bool is_limited = routine.kind == ROUTINE_RADIX_SORT || routine.kind == ROUTINE_RADIX_PLACE;
-    text_add(text, "\nextern \"C\" __global__ void __launch_bounds__(%d%s) %s",
-             kernel->schedule.threads, is_limited ? ", 4" : "", name);
-    if (routine_is_distance(routine.kind)) {
-        write_distance_body(text, routine);
-    } else if (routine.kind == ROUTINE_SCAN) {
-        text_add(text, "(const Scan in) { scan<%s, %d>(in); }\n",
-                 type_name(routine.dtype == TJ_I64 ? TJ_U64 : routine.dtype),
-                 routine.op == OP_CUMPROD);
-    } else if (routine.kind == ROUTINE_ARGSORT) {
-        text_add(text, "(const Argsort in) { sort_runs<%s>(in); }\n", type_name(routine.dtype));
-    } else if (routine.kind == ROUTINE_RADIX_SORT) {
-        text_add(text, "(const RadixSort in) { move_by_digit<%s>(in); }\n",
-                 type_name(routine.dtype));
-    } else if (routine.kind == ROUTINE_RADIX_COUNT) {
-        text_add(text, "(const RadixSort in) { count_digits<%s>(in); }\n",
-                 type_name(routine.dtype));
-    } else if (routine.kind == ROUTINE_RADIX_PLACE) {
-        text_add(text, "(const RadixSort in) { place_digits(in); }\n");
-    } else if (routine.kind == ROUTINE_RADIX_CLEAR) {
-        text_add(text, "(const RadixSort in) { clear_totals(in); }\n");
-    } else if (routine.kind == ROUTINE_LEXSORT) {
-        text_add(text, "(const Lexsort in) { merge_rows<%s>(in); }\n", type_name(routine.dtype));
-    } else {
-        text_add(text, "(const Argsort in) { merge_runs<%s>(in); }\n", type_name(routine.dtype));
-    }
+    text_add(text, "\nextern \"C\" __global__ void __launch_bounds__(%d%s) %s(const %s in) {\n",
+             kernel->schedule.threads, is_limited ? ", 4" : "", name, call.argument_type);
+    text_add(text, "  await_previous_kernel();\n  %s(in);\n}\n", call.function);
 }

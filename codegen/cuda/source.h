@@ -33,6 +33,12 @@ typedef struct {
     const char **names; /* by value, item and lane */
 } Writer;
 
+/* The device function that is all of a routine's kernel. */
+typedef struct {
+    const char *argument_type;
+    const char *function;
+} RoutineCall;
+
 /* ---- expressions.c */
 
 const char *type_name(tj_dtype dtype);
@@ -67,8 +73,7 @@ const char *write_volume(Writer *writer, uint32_t axes);
 /* ---- distances.c */
 
 void write_distance_sources(Text *text);
-/* All of the kernel that follows its name. */
-void write_distance_body(Text *text, Routine routine);
+RoutineCall distance_call(Arena *arena, Routine routine);
 
 /* ---- routines.c, sorts.c and radix_sort.c */
 
@@ -91,3 +96,9 @@ void write_groups_body(Writer *writer);
 /* ---- reductions.c */
 
 void write_reducing_body(Writer *writer);
+
+/* ---- contraction.c */
+
+extern const char CUDA_CONTRACTION_SOURCE[];
+
+void write_contraction_body(Writer *writer);

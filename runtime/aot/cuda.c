@@ -4,9 +4,9 @@
 #include "runtime/aot/model.h"
 #include "runtime/cuda.h"
 #include "runtime/cuda_faults.h"
+#include "runtime/cuda_graphs.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
-#include "runtime/launch.h"
 
 /* Each library has a copy of this file to itself, and so one model. */
 static struct {
@@ -15,6 +15,7 @@ static struct {
     void *module;
     void *weights;
 } loaded;
+static CudaGraphs graphs = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int code_of_status(tj_status status) {
     return status == TJ_OK ? CODE_SUCCESS : CODE_DEVICE_FAILED;
@@ -68,6 +69,7 @@ int load_model(const Model *model, int device) {
     loaded.plan = model->plan;
     loaded.plan.device = (tj_device){TJ_CUDA, device};
     loaded.plan.kernels = model->functions;
+    loaded.plan.graphs = &graphs;
     loaded.is_ready = cuda_start(device) == TJ_OK && load_kernels(model, device) == TJ_OK &&
                       upload_weights(model, device) == TJ_OK;
     if (!loaded.is_ready) {
@@ -78,6 +80,7 @@ int load_model(const Model *model, int device) {
 }
 
 void unload_model(void) {
+    cuda_graphs_free(&graphs);
     if (loaded.weights) {
         cuda_free(loaded.plan.device.index, loaded.weights);
     }
@@ -109,17 +112,19 @@ static int read_element(const Frame *frame, const Launch *launch) {
     return fault ? code_of_fault(frame->model, fault) : use_element(frame, launch, &copy);
 }
 
+static void gather_words(const void *frame, const Launch *launch, int64_t *words) {
+    gather_arguments(frame, launch, words);
+}
+
 static int launch_all(const Frame *frame) {
+    LaunchSource source = {&loaded.plan, frame->values, gather_words, frame};
+    const Launch *launches = loaded.plan.launches;
     int code = CODE_SUCCESS;
     for (int i = 0; i < loaded.plan.launch_count && code == CODE_SUCCESS; i++) {
-        const Launch *launch = &loaded.plan.launches[i];
-        if (frame->values[launch->tasks_slot] <= 0) {
-            continue;
+        if (frame->values[launches[i].tasks_slot] > 0) {
+            code = code_of_status(launch_some_on_cuda(&source, &i));
+            code = code == CODE_SUCCESS ? read_element(frame, &launches[i]) : code;
         }
-        int64_t words[MAX_LAUNCH_ARGUMENTS];
-        gather_arguments(frame, launch, words);
-        code = code_of_status(launch_on_cuda(&loaded.plan, launch, frame->values, words));
-        code = code == CODE_SUCCESS ? read_element(frame, launch) : code;
     }
     return code;
 }

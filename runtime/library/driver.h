@@ -10,10 +10,48 @@ enum {
     CUDA_HOST_MEMORY_PORTABLE = 1,
     CUDA_HOST_MEMORY_MAPPED = 2,
     CUDA_EVENT_WITHOUT_TIMING = 2,
+    /* Attributes of a launch. */
+    CUDA_CLUSTER_SIZE = 4,
+    CUDA_MAY_START_EARLY = 6,
+    /* Of an edge along which a kernel may start early. */
+    CUDA_EARLY_PORT = 1,
+    CUDA_EARLY_EDGE = 1,
     /* Handles that stand for a stream. */
     CUDA_LEGACY_STREAM = 1,
     CUDA_PER_THREAD_STREAM = 2
 };
+
+typedef struct {
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared_bytes;
+} CudaGeometry;
+
+typedef struct {
+    int id;
+    _Alignas(8) unsigned value[16];
+} CudaAttribute;
+
+typedef struct {
+    CudaGeometry geometry;
+    void *stream;
+    const CudaAttribute *attributes;
+    unsigned attribute_count;
+} CudaLaunch;
+
+typedef struct {
+    void *function;
+    CudaGeometry geometry;
+    void **parameters;
+    void *unused[3];
+} CudaKernelNode;
+
+typedef struct {
+    unsigned char from_port;
+    unsigned char to_port;
+    unsigned char type;
+    unsigned char reserved[5];
+} CudaEdge;
 
 typedef struct {
     int (*init)(unsigned flags);
@@ -43,9 +81,19 @@ typedef struct {
     int (*load_module)(void **module, const void *image);
     int (*unload_module)(void *module);
     int (*find_function)(void **function, void *module, const char *name);
-    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                  void *stream, void **parameters, void **extra);
+    int (*launch)(const CudaLaunch *launch, void *function, void **parameters, void **extra);
+    int (*capture_state)(void *stream, int *state);
+    int (*create_graph)(void **graph, unsigned flags);
+    int (*destroy_graph)(void *graph);
+    int (*add_kernel_node)(void **node, void *graph, void *const *before, size_t count,
+                           const CudaKernelNode *parameters);
+    int (*set_node_attribute)(void *node, int attribute, const void *value);
+    int (*add_edges)(void *graph, void *const *from, void *const *to, const CudaEdge *edges,
+                     size_t count);
+    int (*instantiate)(void **executable, void *graph, unsigned long long flags);
+    int (*destroy_executable)(void *executable);
+    int (*patch_kernel_node)(void *executable, void *node, const CudaKernelNode *parameters);
+    int (*launch_graph)(void *executable, void *stream);
 } CudaDriver;
 
 /* Filled in by cuda_driver_open. */

@@ -19,7 +19,10 @@ enum {
 };
 enum {
     PRODUCT_TRANSPOSE_A = 3,
-    PRODUCT_TRANSPOSE_B = 4
+    PRODUCT_TRANSPOSE_B = 4,
+    PRODUCT_EPILOGUE = 7,
+    PRODUCT_BIAS = 8,
+    EPILOGUE_OF_BIAS = 4
 };
 enum {
     MATRIX_BATCH_COUNT = 5,
@@ -171,6 +174,11 @@ static tj_status describe(Problem *problem, const Gemm *gemm) {
         check(describe_matrix(&problem->left, gemm, &gemm->b, dtype, gemm->k, gemm->n)) ||
         check(describe_matrix(&problem->right, gemm, &gemm->a, dtype, gemm->m, gemm->k)) ||
         check(describe_matrix(&problem->result, gemm, &c, gemm->result_dtype, gemm->m, gemm->n));
+    if (!failed && gemm->bias) {
+        uint32_t epilogue = EPILOGUE_OF_BIAS;
+        failed = check(lt.set_product(product, PRODUCT_EPILOGUE, &epilogue, sizeof epilogue)) ||
+                 check(lt.set_product(product, PRODUCT_BIAS, &gemm->bias, sizeof gemm->bias));
+    }
     return failed ? TJ_DEVICE_ERROR : TJ_OK;
 }
 
@@ -185,6 +193,7 @@ static tj_status describe_preference(Descriptor *preference, const Gemm *gemm) {
     uint64_t workspace = GEMM_WORKSPACE_BYTES;
     uint32_t reductions = REDUCE_IN_COMPUTE_TYPE; /* the others round early or vary between runs */
     uint32_t result = alignment_of(gemm, gemm->c, gemm->m * gemm->n, gemm->result_dtype);
+    result = (uint32_t)min_i64(result, alignment_of(gemm, gemm->bias, 0, gemm->result_dtype));
     uint32_t alignments[] = {alignment_of(gemm, gemm->b.data, gemm->b.batch, gemm->operand_dtype),
                              alignment_of(gemm, gemm->a.data, gemm->a.batch, gemm->operand_dtype),
                              result, result};

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     void *c;
     void *workspace;
+    const void *bias; /* n elements like c's, added to each row; or NULL */
     GemmOperand a;
     GemmOperand b;
     int64_t batch;
