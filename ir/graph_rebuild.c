@@ -87,6 +87,8 @@ static void copy_sparse_ports(Arena *arena, SparsePorts *to, const SparsePorts *
 Graph *graph_rebuild(Rebuild rebuild) {
     const Graph *from = rebuild.from;
     Graph *to = rebuild.to = graph_new(rebuild.sizes ? rebuild.sizes->pool : from->sizes);
+    to->nodes.items = NEW(to->arena, Node, from->nodes.count);
+    to->nodes.capacity = from->nodes.count;
     Walk walk = {.copies = NEW(to->arena, NodeId, from->nodes.count)};
     for (NodeId id = 0; id < from->nodes.count; id++) {
         walk.copies[id] = NO_NODE;

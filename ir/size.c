@@ -48,19 +48,29 @@ static int64_t add_bounds(int64_t a, int64_t b, int64_t no_bound) {
     return a == no_bound || b == no_bound || __builtin_add_overflow(a, b, &sum) ? no_bound : sum;
 }
 
-typedef struct {
-    int64_t low;
-    int64_t high;
-} Bounds;
-
-static Bounds multiply_bounds(Bounds a, const Size *b) {
+static SizeBounds multiply_bounds(SizeBounds a, const Size *b) {
     int64_t corners[] = {saturating_mul(a.low, b->low), saturating_mul(a.low, b->high),
                          saturating_mul(a.high, b->low), saturating_mul(a.high, b->high)};
-    Bounds result = {INT64_MAX, INT64_MIN};
+    SizeBounds result = {INT64_MAX, INT64_MIN};
     for (int i = 0; i < LENGTH(corners); i++) {
-        result = (Bounds){min_i64(result.low, corners[i]), max_i64(result.high, corners[i])};
+        result = (SizeBounds){min_i64(result.low, corners[i]), max_i64(result.high, corners[i])};
     }
     return result;
+}
+
+SizeBounds size_bounds_of_sum(int64_t constant, const Term *terms, int count) {
+    SizeBounds sum = {constant, constant};
+    for (int i = 0; i < count; i++) {
+        int64_t coefficient = terms[i].coefficient;
+        const Size *monomial = terms[i].monomial;
+        int64_t least =
+            saturating_mul(coefficient, coefficient < 0 ? monomial->high : monomial->low);
+        int64_t most =
+            saturating_mul(coefficient, coefficient < 0 ? monomial->low : monomial->high);
+        sum = (SizeBounds){add_bounds(sum.low, least, INT64_MIN),
+                           add_bounds(sum.high, most, INT64_MAX)};
+    }
+    return sum;
 }
 
 SizePool *size_pool_new(Arena *arena) {
@@ -104,7 +114,7 @@ static TableValue *entry_for(SizePool *pool, const int64_t *key, int length) {
     return table_at(pool->arena, &pool->interned, key, length);
 }
 
-const Size *size_constant(SizePool *pool, int64_t value) {
+static const Size *intern_constant(SizePool *pool, int64_t value) {
     TableValue *entry = entry_for(pool, (int64_t[]){SIZE_CONSTANT, value}, 2);
     if (entry->is_set) {
         return entry->pointer;
@@ -113,6 +123,14 @@ const Size *size_constant(SizePool *pool, int64_t value) {
     size->constant = size->example = size->low = size->high = value;
     size->order = (uint64_t)value;
     return publish(entry, size);
+}
+
+const Size *size_constant(SizePool *pool, int64_t value) {
+    const Size **recent = &pool->recent_constants[(uint64_t)value % RECENT_CONSTANTS];
+    if (!*recent || (*recent)->constant != value) {
+        *recent = intern_constant(pool, value);
+    }
+    return *recent;
 }
 
 static const Size *intern_symbol(SizePool *pool, Symbol symbol, const Size *extent,
@@ -146,19 +164,19 @@ const Size *size_axis(int axis, const Size *extent) {
     return intern_symbol(extent->pool, (Symbol){SYMBOL_AXIS, axis, 0}, extent, 0);
 }
 
-static Bounds quotient_bounds(const Size *a, const Size *b) {
+static SizeBounds quotient_bounds(const Size *a, const Size *b) {
     if (b->low < 0) {
-        return (Bounds){INT64_MIN, INT64_MAX};
+        return (SizeBounds){INT64_MIN, INT64_MAX};
     }
     int64_t least_divisor = max_i64(b->low, 1);
     int64_t low = a->low == INT64_MIN ? INT64_MIN : floor_div_i64(a->low, least_divisor);
     int64_t high = a->high == INT64_MAX ? INT64_MAX : floor_div_i64(a->high, least_divisor);
-    return b->kind == SIZE_CONSTANT ? (Bounds){low, high}
-                                    : (Bounds){min_i64(low, 0), max_i64(high, 0)};
+    return b->kind == SIZE_CONSTANT ? (SizeBounds){low, high}
+                                    : (SizeBounds){min_i64(low, 0), max_i64(high, 0)};
 }
 
 static void evaluate_atom(Size *size, const Size *a, const Size *b) {
-    Bounds bounds = {0, 1};
+    SizeBounds bounds = {0, 1};
     switch (size->kind) {
     case SIZE_DIV:
         size->example = floor_div_i64(a->example, b->example);
@@ -166,16 +184,16 @@ static void evaluate_atom(Size *size, const Size *a, const Size *b) {
         break;
     case SIZE_MOD:
         size->example = floor_mod_i64(a->example, b->example);
-        bounds = (Bounds){b->low >= 0 ? 0 : INT64_MIN,
-                          b->low > 0 && b->high != INT64_MAX ? b->high - 1 : INT64_MAX};
+        bounds = (SizeBounds){b->low >= 0 ? 0 : INT64_MIN,
+                              b->low > 0 && b->high != INT64_MAX ? b->high - 1 : INT64_MAX};
         break;
     case SIZE_MINIMUM:
         size->example = min_i64(a->example, b->example);
-        bounds = (Bounds){min_i64(a->low, b->low), min_i64(a->high, b->high)};
+        bounds = (SizeBounds){min_i64(a->low, b->low), min_i64(a->high, b->high)};
         break;
     case SIZE_MAXIMUM:
         size->example = max_i64(a->example, b->example);
-        bounds = (Bounds){max_i64(a->low, b->low), max_i64(a->high, b->high)};
+        bounds = (SizeBounds){max_i64(a->low, b->low), max_i64(a->high, b->high)};
         break;
     default:
         size->example = a->example < b->example;
@@ -184,12 +202,12 @@ static void evaluate_atom(Size *size, const Size *a, const Size *b) {
     size->high = bounds.high;
 }
 
-static bool comes_before(const Size *a, const Size *b) {
+bool size_comes_before(const Size *a, const Size *b) {
     return a->order != b->order ? a->order < b->order : a->id < b->id;
 }
 
 const Size *size_atom(SizeKind kind, const Size *left, const Size *right) {
-    if ((kind == SIZE_MINIMUM || kind == SIZE_MAXIMUM) && comes_before(right, left)) {
+    if ((kind == SIZE_MINIMUM || kind == SIZE_MAXIMUM) && size_comes_before(right, left)) {
         return size_atom(kind, right, left);
     }
     TableValue *entry = entry_for(left->pool, (int64_t[]){kind, left->id, right->id}, 3);
@@ -222,7 +240,7 @@ static const Size *product_of(SizePool *pool, const Size *const *factors, int co
     size->factors = COPY(pool->arena, factors, count);
     size->factor_count = count;
     size->example = 1;
-    Bounds bounds = {1, 1};
+    SizeBounds bounds = {1, 1};
     for (int i = 0; i < count; i++) {
         depend_on(size, factors[i], 0);
         size->example = checked_mul(size->example, factors[i]->example);
@@ -234,6 +252,9 @@ static const Size *product_of(SizePool *pool, const Size *const *factors, int co
 }
 
 const Size *size_product_without(const Size *monomial, int factor) {
+    if (monomial->factor_count == 1 && factor == 0) {
+        return size_constant(monomial->pool, 1);
+    }
     const Size *rest[MAX_FACTORS] = {NULL};
     int count = 0;
     for (int i = 0; i < monomial->factor_count; i++) {
@@ -252,7 +273,7 @@ static const Size *multiply_monomials(const Size *a, const Size *b) {
     int count = 0;
     for (int i = 0, j = 0; i < a->factor_count || j < b->factor_count;) {
         bool from_a = j == b->factor_count ||
-                      (i < a->factor_count && comes_before(a->factors[i], b->factors[j]));
+                      (i < a->factor_count && size_comes_before(a->factors[i], b->factors[j]));
         merged[count++] = from_a ? a->factors[i++] : b->factors[j++];
     }
     return product_of(a->pool, merged, count);
@@ -261,12 +282,23 @@ static const Size *multiply_monomials(const Size *a, const Size *b) {
 static int compare_terms(const void *a, const void *b) {
     const Size *left = ((const Term *)a)->monomial;
     const Size *right = ((const Term *)b)->monomial;
-    return comes_before(right, left) - comes_before(left, right);
+    return size_comes_before(right, left) - size_comes_before(left, right);
+}
+
+static bool are_in_order(const Term *terms, int count) {
+    for (int i = 1; i < count; i++) {
+        if (size_comes_before(terms[i].monomial, terms[i - 1].monomial)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Sorts the terms, joins like ones and drops zeros. Returns how many are left. */
 static int collect_terms(Term *terms, int count) {
-    qsort(terms, (size_t)count, sizeof *terms, compare_terms);
+    if (!are_in_order(terms, count)) {
+        qsort(terms, (size_t)count, sizeof *terms, compare_terms);
+    }
     int kept = 0;
     for (int i = 0; i < count; i++) {
         Term term = terms[i];
@@ -284,16 +316,16 @@ static Size *new_sum(SizePool *pool, int64_t constant, const Term *terms, int co
     Size *size = new_size(pool, SIZE_SUM);
     size->terms = COPY(pool->arena, terms, count);
     size->term_count = count;
-    size->constant = size->example = size->low = size->high = constant;
+    size->constant = size->example = constant;
+    SizeBounds bounds = size_bounds_of_sum(constant, terms, count);
+    size->low = bounds.low;
+    size->high = bounds.high;
     size->order = (uint64_t)constant;
     for (int i = 0; i < count; i++) {
         int64_t coefficient = terms[i].coefficient;
         const Size *monomial = terms[i].monomial;
-        Bounds bounds = multiply_bounds((Bounds){coefficient, coefficient}, monomial);
         depend_on(size, monomial, coefficient);
         size->example = checked_add(size->example, checked_mul(coefficient, monomial->example));
-        size->low = add_bounds(size->low, bounds.low, INT64_MIN);
-        size->high = add_bounds(size->high, bounds.high, INT64_MAX);
     }
     return size;
 }
@@ -327,6 +359,9 @@ static int append_scaled(Term *terms, int count, const Size *size, int64_t scale
 }
 
 static const Size *add_scaled(const Size *a, const Size *b, int64_t scale) {
+    if (size_is(b, 0) || (size_is(a, 0) && scale == 1)) {
+        return size_is(b, 0) ? a : b;
+    }
     Term few[STACK_TERMS];
     int most = a->term_count + b->term_count;
     Term *terms = most <= STACK_TERMS ? few : NEW(a->pool->arena, Term, most);
@@ -346,6 +381,9 @@ const Size *size_mul(const Size *a, const Size *b) {
     enum {
         MAX_TERMS = 1 << 16
     };
+    if (size_is(a, 1) || size_is(b, 1)) {
+        return size_is(a, 1) ? b : a;
+    }
     int64_t most = (int64_t)(a->term_count + 1) * (b->term_count + 1);
     if (most > MAX_TERMS) {
         abandon(TJ_UNSUPPORTED, "a size expression has more than %d terms", MAX_TERMS);

@@ -10,7 +10,8 @@
 
 enum {
     MAX_SIZE_DEPTH = 256,
-    MAX_AXES = 24
+    MAX_AXES = 24,
+    RECENT_CONSTANTS = 61
 };
 
 typedef struct Size Size;
@@ -19,6 +20,7 @@ typedef struct {
     Arena *arena;
     Table interned;
     LIST(Size *) all;
+    const Size *recent_constants[RECENT_CONSTANTS]; /* by a hash of the value */
     int epoch; /* counts the equalities that have been assumed */
 } SizePool;
 
@@ -147,3 +149,12 @@ const char *size_string(Arena *arena, const Size *size);
 /* For the files that implement the algebra: an atom, with no attempt to simplify it. */
 const Size *size_atom(SizeKind kind, const Size *left, const Size *right);
 const Size *size_product_without(const Size *monomial, int factor);
+/* The order of terms in a sum, and of factors in a product. */
+bool size_comes_before(const Size *a, const Size *b);
+
+typedef struct {
+    int64_t low;
+    int64_t high;
+} SizeBounds;
+
+SizeBounds size_bounds_of_sum(int64_t constant, const Term *terms, int count);

@@ -1,21 +1,67 @@
 /* Proving inequalities, and the atoms that such proofs simplify: min, max and less. */
 #include "ir/size.h"
 
-/* A proof replaces one factor at a time with a bound on it. This caps the search. */
+/* A proof replaces one factor at a time with a bound on it. These cap the search. */
 enum {
-    PROOF_STEPS = 48
+    PROOF_STEPS = 48,
+    PROOF_TERMS = 32
 };
 
-static bool prove(const Size *size, int *steps);
+/* What is to be shown nonnegative. Proofs try far too many of these to intern them. */
+typedef struct {
+    int64_t constant;
+    const Term *terms;
+    int count;
+} Claim;
+
+static bool prove(const Claim *claim, int *steps);
 
 typedef struct {
-    const Size *rest;   /* the size without the factor's term */
+    const Claim *claim;
+    int replaced;       /* the term that has the factor */
     const Size *weight; /* what the factor is multiplied by */
     bool wants_upper;   /* the weight is negative */
 } Context;
 
+/* Keeps the terms in order. Gives false if there is no room, or the coefficient overflows. */
+static bool add_term(Term *terms, int *count, Term term) {
+    int at = 0;
+    while (at < *count && size_comes_before(terms[at].monomial, term.monomial)) {
+        at++;
+    }
+    if (at == *count || terms[at].monomial != term.monomial) {
+        if (*count == PROOF_TERMS) {
+            return false;
+        }
+        memmove(terms + at + 1, terms + at, (size_t)((*count)++ - at) * sizeof *terms);
+        terms[at] = term;
+        return true;
+    }
+    if (__builtin_add_overflow(terms[at].coefficient, term.coefficient, &terms[at].coefficient)) {
+        return false;
+    }
+    if (terms[at].coefficient == 0) {
+        memmove(terms + at, terms + at + 1, (size_t)(--*count - at) * sizeof *terms);
+    }
+    return true;
+}
+
 static bool prove_with(Context context, const Size *bound, int *steps) {
-    return prove(size_add(context.rest, size_mul(context.weight, bound)), steps);
+    Term terms[PROOF_TERMS];
+    Claim next = {.terms = terms};
+    for (int i = 0; i < context.claim->count; i++) {
+        if (i != context.replaced) {
+            terms[next.count++] = context.claim->terms[i];
+        }
+    }
+    const Size *added = size_mul(context.weight, bound);
+    for (int i = 0; i < added->term_count; i++) {
+        if (!add_term(terms, &next.count, added->terms[i])) {
+            return false;
+        }
+    }
+    return !__builtin_add_overflow(context.claim->constant, added->constant, &next.constant) &&
+           prove(&next, steps);
 }
 
 /* b * (a / b) lies in (a - b, a]. */
@@ -54,34 +100,54 @@ static bool prove_by_bounding(Context context, const Size *factor, int *steps) {
     }
 }
 
-static bool prove_through_term(const Size *size, Term term, int *steps) {
+static bool prove_through_term(const Claim *claim, int index, int *steps) {
+    Term term = claim->terms[index];
     for (int i = 0; i < term.monomial->factor_count; i++) {
         const Size *factor = term.monomial->factors[i];
+        if (factor->kind == SIZE_SYMBOL && !factor->extent) {
+            continue;
+        }
         const Size *others = size_product_without(term.monomial, i);
-        if ((factor->kind != SIZE_SYMBOL || factor->extent) && others->low >= 0) {
-            Context context = {size_sub(size, size_of_term(term)),
-                               size_times(others, term.coefficient), term.coefficient < 0};
-            if (prove_by_bounding(context, factor, steps)) {
-                return true;
-            }
+        if (others->low < 0) {
+            continue;
+        }
+        Context context = {claim, index, size_times(others, term.coefficient),
+                           term.coefficient < 0};
+        if (prove_by_bounding(context, factor, steps)) {
+            return true;
         }
     }
     return false;
 }
 
-static bool prove(const Size *size, int *steps) {
-    if (size->low >= 0) {
+static bool fails_for_the_example(const Claim *claim) {
+    int64_t example = claim->constant;
+    for (int i = 0; i < claim->count; i++) {
+        Term term = claim->terms[i];
+        int64_t product;
+        if (term.monomial->axes ||
+            __builtin_mul_overflow(term.coefficient, term.monomial->example, &product) ||
+            __builtin_add_overflow(example, product, &example)) {
+            return false;
+        }
+    }
+    return example < 0;
+}
+
+static bool prove(const Claim *claim, int *steps) {
+    SizeBounds bounds = size_bounds_of_sum(claim->constant, claim->terms, claim->count);
+    if (bounds.low >= 0) {
         return true;
     }
-    bool has_counterexample = size->axes == 0 && size->example < 0;
-    if (size->high < 0 || has_counterexample || --*steps < 0) {
+    if (bounds.high < 0 || claim->count > PROOF_TERMS || fails_for_the_example(claim) ||
+        --*steps < 0) {
         return false;
     }
     /* Negative terms first: they are what stands in the way. */
     for (int negative = 1; negative >= 0; negative--) {
-        for (int i = 0; i < size->term_count; i++) {
-            Term term = size->terms[i];
-            if ((term.coefficient < 0) == negative && prove_through_term(size, term, steps)) {
+        for (int i = 0; i < claim->count; i++) {
+            if ((claim->terms[i].coefficient < 0) == negative &&
+                prove_through_term(claim, i, steps)) {
                 return true;
             }
         }
@@ -91,7 +157,7 @@ static bool prove(const Size *size, int *steps) {
 
 bool size_proves_nonnegative(const Size *size) {
     int steps = PROOF_STEPS;
-    return prove(size, &steps);
+    return size->low >= 0 || prove(&(Claim){size->constant, size->terms, size->term_count}, &steps);
 }
 
 /* Keeps the subtraction in a proof from overflowing. */
@@ -105,6 +171,9 @@ bool size_proves_le(const Size *a, const Size *b) {
     if (a == b || (a->high != INT64_MAX && b->low != INT64_MIN && a->high <= b->low) ||
         size_is(a, INT64_MIN) || size_is(b, INT64_MAX)) {
         return true;
+    }
+    if (a->axes == 0 && b->axes == 0 && a->example > b->example) {
+        return false;
     }
     return is_moderate(a) && is_moderate(b) && size_proves_nonnegative(size_sub(b, a));
 }

@@ -1,5 +1,7 @@
 #include "ir/table.h"
 
+/* Keys are a few words, for which a call costs as much as the hash. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 struct TableEntry {

@@ -63,6 +63,8 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${program}.${back_end} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${back_end})
   endforeach()
 endforeach()
+# Importing builds each slice's bounds again, from arithmetic that must not grow without end.
+add_test(NAME test_view_chains.onnx COMMAND test_view_chains onnx a_long_chain_*)
 # One test has every kind of kernel, and each takes NVRTC a while.
 add_test(NAME test_distances.cuda-compile COMMAND test_distances cuda-compile the_gradient_*)
 set_tests_properties(test_distances.cuda-compile PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda-compile)
