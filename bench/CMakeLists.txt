@@ -12,3 +12,9 @@ target_link_libraries(tracejit_aot_bench PRIVATE TraceJIT::tracejit ${CMAKE_DL_L
 
 # The benchmark checks its own results, so its quickest group doubles as a test.
 add_test(NAME bench_small COMMAND tracejit_bench --device cpu --group small)
+
+add_executable(tracejit_graph_bench graphs.c)
+target_link_libraries(tracejit_graph_bench PRIVATE TraceJIT::tracejit)
+
+add_executable(tracejit_eager_bench eager.c)
+target_link_libraries(tracejit_eager_bench PRIVATE TraceJIT::tracejit)
