@@ -183,7 +183,7 @@ static Graph *fold_frozen(tj_program *program, Graph *graph) {
     Target target = program_target(program);
     const Graph *adapted = adapt_to_target(merge_projections(fold_scales(graph), target), target);
     program->is_frozen = true;
-    Graph *folded = evaluate_frozen(adapted, program);
+    Graph *folded = evaluate_frozen(pack_matmuls(adapted, target), program);
     show(DEBUG_PASSES, "after freezing", folded);
     return folded;
 }

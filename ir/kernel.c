@@ -256,6 +256,17 @@ ProductSides kernel_product_sides(const Kernel *kernel) {
     return sides;
 }
 
+const Value *kernel_matmul_factor(const Kernel *kernel, ValueId dot, bool of_columns) {
+    const ValueId *factors = kernel_value(kernel, dot)->args;
+    bool right_varies = kernel_value(kernel, factors[1])->axes & BIT(kernel->schedule.vector_axis);
+    const Value *factor = kernel_value(kernel, factors[right_varies == of_columns]);
+    return factor->op == OP_CAST ? kernel_value(kernel, factor->args[0]) : factor;
+}
+
+int dot_panel_vectors(const Value *dot) {
+    return (int)max_i64(dot->word - DOT_OF_PREPACKED, 0);
+}
+
 bool *kernel_needed_in_pass(Arena *arena, const Kernel *kernel, int pass) {
     bool *needed = NEW(arena, bool, kernel->values.count);
     for (ValueId id = kernel->values.count - 1; id >= 0; id--) {
@@ -298,6 +309,9 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->items,
                         s->panel_vectors,
                         s->column_axes,
+                        s->panels,
+                        s->rows,
+                        s->takes_one_row,
                         s->threads,
                         s->range_threads,
                         s->single_trip,

@@ -26,7 +26,8 @@ typedef int32_t ValueId;
  * the inner axes, and its second the image. */
 enum {
     DOT_OF_PATCHES = 1,
-    DOT_OF_PANELS /* the same of a packed_conv */
+    DOT_OF_PANELS,   /* the same of a packed_conv */
+    DOT_OF_PREPACKED /* a matmul's, plus the panel_vectors of its node, if that has any */
 };
 
 /* load:  address, then optionally an offset that data decides and a condition for reading at all
@@ -70,13 +71,33 @@ typedef enum {
     SCHEDULE_GROUPS,     /* CUDA: a grouped put; each group is walked in order */
     SCHEDULE_PANELS,     /* CPU: a packed_conv */
     SCHEDULE_SQUARES,    /* CPU: a winograd; squares of the row axis and the next */
-    SCHEDULE_CONTRACTION /* a dot in register tiles, over packed panels */
+    SCHEDULE_MATMUL,     /* CPU: a dot in register tiles, over packed panels */
+    SCHEDULE_CONTRACTION /* CPU: the same for a convolution */
 } ScheduleKind;
 
 /* The depth of a contraction's packed panel, which then fits the second-level cache. */
 enum {
-    PANEL_DEPTH = 1024
+    PANEL_DEPTH = 1024,
+    MAX_TILE_VECTORS = 4,
+    MAX_TILE_ROWS = 8,   /* each takes a pointer register */
+    SHORT_TILE_ROWS = 4, /* the fewest that hide the latency of a multiply-add */
+    FEW_MATMUL_ROWS = 16,
+    PACKED_ROW_GAP = 16, /* elements, so that packed rows fall in different sets of a cache */
+    MATMUL_BLOCK_ELEMENTS = 1 << 16 /* the most sums of tasks that a thread joins */
 };
+
+/* Where a matmul's tiles read the factor that varies along the columns, and the other one. */
+typedef enum {
+    PANELS_COPIED,
+    PANELS_MAYBE_IN_PLACE,
+    PANELS_PREPACKED
+} PanelSource;
+
+typedef enum {
+    ROWS_IN_PLACE,
+    ROWS_COPIED,
+    ROWS_TILED /* a copy in which a tile's rows lie side by side */
+} RowSource;
 
 typedef struct {
     ScheduleKind kind;
@@ -90,6 +111,9 @@ typedef struct {
     /* CPU: the axes that a convolution counts through as one. The tile of the last is a part of
      * that count, and the others have none. */
     uint32_t column_axes;
+    PanelSource panels; /* CPU: these three are a matmul's */
+    RowSource rows;
+    bool takes_one_row; /* with a tile of its own */
 
     int threads;       /* CUDA: in a block */
     int range_threads; /* CUDA: those that share one range, or that stack up in a tile */
@@ -112,7 +136,8 @@ typedef struct {
     const Size *extents[MAX_AXES]; /* only that of an inner axis may depend on another axis */
 
     Schedule schedule;
-    const Size *tiles[MAX_AXES]; /* CPU: how much of each outer axis one task takes */
+    const Size *tiles[MAX_AXES]; /* CPU: how much of each outer axis one task takes; of a matmul's
+                                    depth, a slab */
     const Size *streams;         /* CPU: nonzero if stores should bypass the cache */
 
     /* The three above, once bound. */
@@ -188,6 +213,11 @@ typedef struct {
 } ProductSides;
 
 ProductSides kernel_product_sides(const Kernel *kernel);
+
+/* The load behind the factor that varies along the schedule's vectors, or behind the other. */
+const Value *kernel_matmul_factor(const Kernel *kernel, ValueId dot, bool of_columns);
+/* The width of the panels of a dot's second factor, or 0 unless that is packed ahead of time. */
+int dot_panel_vectors(const Value *dot);
 
 /* Words that are equal for two bound kernels exactly if they compile to the same code. */
 const int64_t *kernel_signature(const Kernel *kernel, int *length);

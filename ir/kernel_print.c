@@ -4,15 +4,12 @@
 #include "ir/kernel.h"
 
 static void print_schedule(Text *text, const Schedule *schedule) {
-    static const char *const NAMES[] = {[SCHEDULE_FLAT] = "flat",
-                                        [SCHEDULE_TILES] = "tiles",
-                                        [SCHEDULE_ROWS] = "rows",
-                                        [SCHEDULE_COLUMNS] = "columns",
-                                        [SCHEDULE_SCATTER] = "scatter",
-                                        [SCHEDULE_GROUPS] = "groups",
-                                        [SCHEDULE_PANELS] = "panels",
-                                        [SCHEDULE_SQUARES] = "squares",
-                                        [SCHEDULE_CONTRACTION] = "contraction"};
+    static const char *const NAMES[] = {
+        [SCHEDULE_FLAT] = "flat",       [SCHEDULE_TILES] = "tiles",
+        [SCHEDULE_ROWS] = "rows",       [SCHEDULE_COLUMNS] = "columns",
+        [SCHEDULE_SCATTER] = "scatter", [SCHEDULE_GROUPS] = "groups",
+        [SCHEDULE_PANELS] = "panels",   [SCHEDULE_SQUARES] = "squares",
+        [SCHEDULE_MATMUL] = "matmul",   [SCHEDULE_CONTRACTION] = "contraction"};
     text_add(text, "  schedule %s, %d lanes along i%d", NAMES[schedule->kind], schedule->lanes,
              schedule->vector_axis);
     if (schedule->row_axis != NO_AXIS) {

@@ -147,9 +147,11 @@ static ValueId lower_matmul(Builder *builder, const Request *request, const Node
     tj_dtype wide = dtype_for_arithmetic(node->dtype);
     ValueId a = kernel_add(kernel, load_at(builder, operands[0], &request->range_index));
     ValueId b = kernel_add(kernel, load_at(builder, operands[1], &right));
-    a = kernel_cast(kernel, a, wide);
-    b = kernel_cast(kernel, b, wide);
-    return kernel_cast(kernel, kernel_binary(kernel, OP_DOT, a, b), node->dtype);
+    Value dot = value_of(OP_DOT, wide);
+    dot.word = node->panel_vectors ? DOT_OF_PREPACKED + node->panel_vectors : 0;
+    dot.args[0] = kernel_cast(kernel, a, wide);
+    dot.args[1] = kernel_cast(kernel, b, wide);
+    return kernel_cast(kernel, kernel_add(kernel, dot), node->dtype);
 }
 
 static ValueId lower_function(Kernel *kernel, Op op, ValueId x) {

@@ -3,6 +3,7 @@
  *   erase_detach, simplify    graph -> graph
  *   fold_scales, merge_projections    the same, under the freeze option
  *   expand_convolutions       graph -> graph, for one kind of device
+ *   pack_matmuls              graph -> graph, for the CPU, after all other such passes
  *   group_scatters_by_sorting graph -> graph, for CUDA
  *   fuse, lower               graph -> procedure, with one step for each fused group
  *   schedule                  gives each step its variants, schedules and task counts
@@ -92,6 +93,7 @@ typedef bool LayoutTest(const Node *node);
 Graph *propagate_layouts(const Graph *graph, LayoutTest *chose_layout);
 
 const Graph *expand_convolutions(const Graph *graph, Target target);
+const Graph *pack_matmuls(const Graph *graph, Target target);
 const Graph *group_scatters_by_sorting(const Graph *graph, Target target);
 
 /* `inputs` says how each input lies in memory. */

@@ -26,6 +26,12 @@ void add_variant(Procedure *procedure, const Step *step, const Size *when, const
 /* Sets each value's `lane_step`, once the vector axis is chosen. */
 void mark_short_strides(Kernel *kernel);
 
+/* The shape of a register tile on the CPU. */
+int choose_panel_vectors(const Target *target, int lanes, const Size *columns);
+int rows_of_register_tile(const Target *target, int vectors);
+/* Sets the kernel's schedule, the tiles of these two axes and the scratch. Gives a tile's cost. */
+const Size *choose_matmul_blocks(Step *step, const Target *target, int row_axis, int column_axis);
+
 /* Each adds the step's variants to the procedure. */
 void schedule_for_cpu(Procedure *procedure, Step step);
 void schedule_for_cuda(Procedure *procedure, Step step);

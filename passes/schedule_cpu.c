@@ -214,9 +214,7 @@ static void choose_register_tile(Schedule *schedule, const Target *target, const
            columns->example <= (int64_t)schedule->panel_vectors / 2 * schedule->lanes) {
         schedule->panel_vectors /= 2;
     }
-    int fitting =
-        (target->vector_registers - 2 - schedule->panel_vectors) / schedule->panel_vectors;
-    schedule->items = (int)min_i64(fitting, 8); /* each row takes a pointer register too */
+    schedule->items = rows_of_register_tile(target, schedule->panel_vectors);
 }
 
 /* As many rows as possible share a packed panel, so long as that leaves tasks for every thread. */
@@ -255,11 +253,23 @@ static void schedule_contraction(Procedure *procedure, Step step, const Size *wh
     add_variant(procedure, &step, when, count_tasks(kernel, cost));
 }
 
+static void schedule_tiled_matmul(Procedure *procedure, Step step, const Size *when, int row_axis,
+                                  int column_axis) {
+    step.kernel = kernel_copy(step.kernel);
+    const Size *cost = choose_matmul_blocks(&step, &procedure->target, row_axis, column_axis);
+    add_variant(procedure, &step, when, count_tasks(step.kernel, cost));
+}
+
 /* Packing a panel does not pay for a row or two, so those run as a plain reduction that follows the
  * other factor through memory. */
 static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
     Kernel *kernel = step.kernel;
     const Size *is_thin = size_constant(kernel->sizes, 1);
+    if (dot_panel_vectors(kernel_value(kernel, dot))) {
+        int last = kernel->outer_count - 1;
+        schedule_tiled_matmul(procedure, step, size_constant(kernel->sizes, 1), last - 1, last);
+        return;
+    }
     int column_axis = find_matrix_axis(kernel, dot, NO_VALUE);
     ValueId matrix =
         column_axis == NO_AXIS ? NO_VALUE : kernel_factor_along(kernel, dot, column_axis);
@@ -267,8 +277,7 @@ static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
     if (row_axis != NO_AXIS) {
         const Size *limit = size_constant(kernel->sizes, THIN_MATRIX_ROWS);
         const Size *is_thick = size_less(limit, kernel->extents[row_axis]);
-        schedule_contraction(procedure, step, is_thick,
-                             (Schedule){.vector_axis = column_axis, .row_axis = row_axis});
+        schedule_tiled_matmul(procedure, step, is_thick, row_axis, column_axis);
         is_thin = size_sub(is_thin, is_thick);
     }
     kernel->schedule = choose_layout(kernel);

@@ -97,7 +97,25 @@ static Kernel *join_packed_rows(Kernel *kernel) {
     return kernel;
 }
 
+/* The columns stay whole, as the last outer axis, and the axis before them becomes the rows. */
+static Kernel *tidy_prepacked_matmul(Kernel *kernel) {
+    kernel = join_packed_rows(kernel);
+    int rows = kernel->outer_count - 2;
+    ValueId weight = kernel_value(kernel, kernel_find(kernel, OP_DOT))->args[1];
+    if (rows >= 0 && !(kernel_value(kernel, weight)->axes & BIT(rows))) {
+        return kernel;
+    }
+    const Size *indices[MAX_AXES] = {NULL};
+    Kernel *like = shift_axes(kernel, rows, 1, indices);
+    like->extents[rows + 1] = size_constant(kernel->sizes, 1);
+    return reindex(kernel, like, indices);
+}
+
 Kernel *tidy_loops(Kernel *kernel) {
+    ValueId dot = kernel_find(kernel, OP_DOT);
+    if (dot != NO_VALUE && dot_panel_vectors(kernel_value(kernel, dot))) {
+        return tidy_prepacked_matmul(kernel);
+    }
     if (kernel_is_packed(kernel)) {
         return join_packed_rows(kernel);
     }

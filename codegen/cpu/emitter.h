@@ -134,3 +134,6 @@ void emit_scatter(Scope *scope, const Range *tile);
 void emit_panels(Scope *scope, const Range *tile);
 void emit_squares(Scope *scope, const Range *tile);
 void emit_contraction(Scope *scope, const Range *tile);
+void emit_matmul(Scope *scope, const Range *tile);
+/* Widens the tile over the following tasks of its rows, and gives how many it then covers. */
+Ir join_matmul_tasks(Scope *scope, Range *tile, Ir available);

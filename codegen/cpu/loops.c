@@ -79,6 +79,9 @@ static void emit_innermost(Scope *scope, const Range *tile) {
     case SCHEDULE_SQUARES:
         emit_squares(scope, tile);
         break;
+    case SCHEDULE_MATMUL:
+        emit_matmul(scope, tile);
+        break;
     case SCHEDULE_CONTRACTION:
         emit_contraction(scope, tile);
         break;
@@ -104,11 +107,12 @@ static void emit_outer_loops(Scope *scope, const Range *tile, int axis) {
     ir_end_loop(b, loop);
 }
 
-/* Tasks count through the tiles in row-major order. */
-static void emit_task(Scope *scope, Ir task) {
+/* Tasks count through the tiles in row-major order. Gives how many it did of those before `end`. */
+static Ir emit_task(Scope *scope, Ir task, Ir end) {
     const Builder *b = scope->b;
     const Kernel *kernel = scope->emitter->kernel;
     Range tile[MAX_AXES] = {0};
+    Ir available = ir_sub(b, end, task);
     for (int axis = kernel->outer_count - 1; axis >= 0; axis--) {
         bool is_column = kernel->schedule.column_axes & BIT(axis);
         if (is_column && kernel->schedule.column_axes >> axis > 1) {
@@ -126,7 +130,10 @@ static void emit_task(Scope *scope, Ir task) {
         tile[axis].begin = ir_mul(b, position, step);
         tile[axis].end = ir_min(b, ir_add(b, tile[axis].begin, step), extent);
     }
+    Ir count = kernel->schedule.kind == SCHEDULE_MATMUL ? join_matmul_tasks(scope, tile, available)
+                                                        : ir_index(b, 1);
     emit_outer_loops(scope, tile, 0);
+    return count;
 }
 
 static void dispose_builder(void *builder) {
@@ -199,7 +206,7 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
         emit_distance_task(&task, tasks.index);
         ir_end_loop(b, tasks);
     } else {
-        emit_task(&task, tasks.index);
+        tasks.step = emit_task(&task, tasks.index, tasks.end);
         ir_end_loop(b, tasks);
         emit_fence_after_streaming(&scope);
     }

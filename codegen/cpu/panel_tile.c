@@ -3,7 +3,6 @@
 #include "codegen/cpu/panels.h"
 
 enum {
-    MAX_TILE_ROWS = 8,
     CACHE_LINE_BYTES = 64
 };
 

@@ -1,11 +1,7 @@
-/* What the files of the contraction share. */
+/* What the files of the matmul and of the convolution's contraction share. */
 #pragma once
 
-#include "codegen/cpu/emitter.h"
-
-enum {
-    MAX_TILE_VECTORS = 4
-};
+#include "codegen/cpu/register_tile.h"
 
 typedef struct {
     const Builder *b;
@@ -29,20 +25,47 @@ typedef struct {
     Ir run_count;
 } Product;
 
+typedef struct {
+    const Product *product;
+    Ir row_of_sums;
+    Ir origin; /* where along the vector axis that row starts */
+} Epilogue;
+
+/* ---- product.c */
+
+/* All but the slab's depth and the scratch memory. */
+Product describe_product(Scope *scope, const Range *tile);
 Ir product_vector_at(const Product *p, Ir base, Ir line, Ir vector);
+/* Runs the rest of the kernel on the sums of a tile. */
+void finish_rows(const Scope *scope, const Product *p, Range rows, Epilogue epilogue,
+                 Range columns);
+
+/* ---- matmul_packing.c */
+
+/* Where the tiles find a block's rows. Distances count elements. */
+typedef struct {
+    tj_dtype dtype;
+    Ir start;
+    Ir pitch; /* from one row to the next, or if they are tiled from one tile to the next */
+    Ir step;
+    bool is_tiled;
+} PackedRows;
+
+/* `position` is a row or a column, whichever the factor varies along. */
+Ir factor_pointer(const Scope *scope, const Product *p, const Value *factor, Ir position, Ir step);
+Ir factor_stride(const Scope *scope, const Value *factor, int axis);
+void pack_panel(const Scope *scope, const Product *p);
+Ir packed_rows_size(const Product *p, Ir most_rows);
+PackedRows pack_rows(const Scope *scope, const Product *p, Ir scratch);
+Ir packed_row_at(const Product *p, const PackedRows *rows, Ir first_of_tile, Ir row);
+
+/* ---- patches.c */
 
 /* A stretch of a panel's columns along which only the vector axis moves. */
 typedef struct {
     Scope scope;   /* at its first column */
     Range columns; /* counted from the panel's first */
 } Run;
-
-/* ---- register_tile.c */
-
-/* Adds the panel's part of the product to the sums of a few rows. */
-void multiply_tile(const Scope *scope, const Product *p, Ir first_row, Ir sums);
-
-/* ---- patches.c */
 
 /* Lists the runs of `p->columns`. */
 void find_runs(const Scope *scope, Product *p);

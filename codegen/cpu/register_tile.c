@@ -1,145 +1,145 @@
-/* The innermost loop of a product. It is a function of its own, so that nothing which the packing
- * or the epilogue keeps in registers can push a sum out of them. */
-#include "codegen/cpu/product.h"
+/* The tile is a function of its own, so that nothing which the packing or the epilogue keeps in
+ * registers can push a sum out of them. */
+#include "codegen/cpu/register_tile.h"
 
 enum {
-    MAX_TILE_ROWS = 8
-};
-
-/* The last is followed by a pointer into each row of the row factor. */
-enum {
-    PANEL,
-    DEPTH,
-    SUMS,
-    ADDS, /* to the sums that are there */
-    STRIDE,
-    FIRST_ROW
+    CACHE_LINE_BYTES = 64,
+    MAX_OPERANDS = MAX_TILE_ROWS + 9
 };
 
 typedef struct {
-    Product product; /* with the builder of this function */
-    int vectors;
+    const Builder *b;
+    RegisterTile is; /* in terms of the function's parameters */
+    IrType vector;
+    /* One row has too few sums to hide their latency, so it has a set for each step of a turn. */
+    int set_count;
     Ir sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
-} Tile;
+} TileBody;
 
-static Ir parameter(const Tile *tile, int position) {
-    return LLVMGetParam(tile->product.b->function, (unsigned)position);
+static Ir element_at(const Builder *b, tj_dtype dtype, Ir base, Ir index) {
+    return ir_offset(b, ir_memory_type(b, dtype), base, index);
 }
 
-static void add_outer_product(const Tile *tile, Ir step) {
-    const Product *p = &tile->product;
-    const Builder *b = p->b;
+static void add_outer_product(const TileBody *body, Ir step, int set) {
+    const Builder *b = body->b;
+    const RegisterTile *tile = &body->is;
+    IrType stored = LLVMVectorType(ir_memory_type(b, tile->panel_dtype), (unsigned)tile->lanes);
+    Ir start = element_at(b, tile->panel_dtype, tile->panel, ir_mul(b, step, tile->panel_step));
     Ir line[MAX_TILE_VECTORS] = {NULL};
     for (int v = 0; v < tile->vectors; v++) {
-        Ir slot = product_vector_at(p, parameter(tile, PANEL), step, ir_index(b, v));
-        line[v] = LLVMBuildLoad2(b->at, p->vector, slot, "");
+        Ir loaded = ir_load(b, stored, ir_offset(b, stored, start, ir_index(b, v)), 1);
+        line[v] = emit_cast(b, loaded, tile->panel_dtype, tile->dtype);
     }
-    IrType element = ir_memory_type(b, p->row_factor->dtype);
-    bool is_contiguous = p->row_factor->unit_axes & BIT(p->depth_axis);
-    Ir offset = is_contiguous ? step : ir_mul(b, step, parameter(tile, STRIDE));
-    for (int r = 0; r < p->schedule->items; r++) {
-        Ir loaded =
-            ir_load(b, element, ir_offset(b, element, parameter(tile, FIRST_ROW + r), offset), 1);
-        Ir factor =
-            emit_cast(b, ir_splat(b, loaded, p->schedule->lanes), p->row_factor->dtype, p->dtype);
+    Ir offset = ir_mul(b, step, tile->row_step);
+    for (int r = 0; r < tile->row_count; r++) {
+        Ir pointer = element_at(b, tile->row_dtype, tile->rows[r], offset);
+        Ir loaded = ir_load(b, ir_memory_type(b, tile->row_dtype), pointer, 1);
+        Ir factor = emit_cast(b, ir_splat(b, loaded, tile->lanes), tile->row_dtype, tile->dtype);
         for (int v = 0; v < tile->vectors; v++) {
-            Ir sum = tile->sums[r][v];
+            Ir sum = body->sums[r + set][v];
             LLVMBuildStore(b->at, ir_fma(b, factor, line[v], ir_get(b, sum)), sum);
         }
     }
 }
 
-static void write_sums(const Tile *tile, bool adds) {
-    const Product *p = &tile->product;
-    const Builder *b = p->b;
-    for (int r = 0; r < p->schedule->items; r++) {
+/* Gives the number of steps that it took. */
+static Ir emit_turns(const TileBody *body) {
+    const Builder *b = body->b;
+    const RegisterTile *tile = &body->is;
+    int64_t line_bytes = (int64_t)tj_dtype_size(tile->panel_dtype) * tile->lanes * tile->vectors;
+    Ir ahead = ir_variable(b, ir_pointer_type(b));
+    LLVMBuildStore(b->at, tile->ahead, ahead);
+    Ir end = ir_and(b, tile->depth, ir_index(b, -TILE_TURN));
+    Loop turn = ir_loop(b, ir_index(b, 0), end, ir_index(b, TILE_TURN));
+    for (int64_t offset = 0; offset < line_bytes; offset += CACHE_LINE_BYTES) {
+        ir_prefetch(b, element_at(b, TJ_U8, ir_get(b, ahead), ir_index(b, offset)));
+    }
+    LLVMBuildStore(b->at, element_at(b, TJ_U8, ir_get(b, ahead), tile->ahead_step), ahead);
+    for (int i = 0; i < TILE_TURN; i++) {
+        add_outer_product(body, ir_add(b, turn.index, ir_index(b, i)), i % body->set_count);
+    }
+    ir_end_loop(b, turn);
+    return end;
+}
+
+static void write_sums(const TileBody *body, bool adds) {
+    const Builder *b = body->b;
+    const RegisterTile *tile = &body->is;
+    for (int r = 0; r < tile->row_count; r++) {
+        Ir row =
+            element_at(b, tile->dtype, tile->sums, ir_mul(b, ir_index(b, r), tile->sums_pitch));
         for (int v = 0; v < tile->vectors; v++) {
-            Ir slot = product_vector_at(p, parameter(tile, SUMS), ir_index(b, r), ir_index(b, v));
-            Ir sum = ir_get(b, tile->sums[r][v]);
-            sum = adds ? ir_add(b, LLVMBuildLoad2(b->at, p->vector, slot, ""), sum) : sum;
+            Ir slot = ir_offset(b, body->vector, row, ir_index(b, v));
+            Ir sum = ir_get(b, body->sums[r][v]);
+            for (int set = 1; set < body->set_count; set++) {
+                sum = ir_add(b, sum, ir_get(b, body->sums[set][v]));
+            }
+            sum = adds ? ir_add(b, LLVMBuildLoad2(b->at, body->vector, slot, ""), sum) : sum;
             LLVMBuildStore(b->at, sum, slot);
         }
     }
 }
 
-static void emit_body(Tile *tile) {
-    const Product *p = &tile->product;
-    const Builder *b = p->b;
-    for (int r = 0; r < p->schedule->items; r++) {
+static void emit_body(const Builder *b, const RegisterTile *tile) {
+    TileBody body = {b, *tile,
+                     LLVMVectorType(ir_register_type(b, tile->dtype), (unsigned)tile->lanes),
+                     .set_count = tile->row_count == 1 && tile->ahead ? TILE_TURN : 1};
+    for (int r = 0; r < tile->row_count * body.set_count; r++) {
         for (int v = 0; v < tile->vectors; v++) {
-            tile->sums[r][v] = ir_variable(b, p->vector);
-            LLVMBuildStore(b->at, LLVMConstNull(p->vector), tile->sums[r][v]);
+            body.sums[r][v] = ir_variable(b, body.vector);
+            LLVMBuildStore(b->at, LLVMConstNull(body.vector), body.sums[r][v]);
         }
     }
-    Loop step = ir_loop(b, ir_index(b, 0), parameter(tile, DEPTH), ir_index(b, 1));
-    add_outer_product(tile, step.index);
-    ir_end_loop(b, step);
-    Branch adds = ir_if(b, parameter(tile, ADDS));
-    write_sums(tile, true);
+    Ir done = tile->ahead ? emit_turns(&body) : ir_index(b, 0);
+    if (!tile->has_whole_turns) {
+        Loop step = ir_loop(b, done, tile->depth, ir_index(b, 1));
+        add_outer_product(&body, step.index, 0);
+        ir_end_loop(b, step);
+    }
+    Branch adds = ir_if(b, tile->adds);
+    write_sums(&body, true);
     ir_else(b, &adds);
-    write_sums(tile, false);
+    write_sums(&body, false);
     ir_end_if(b, adds);
     LLVMBuildRetVoid(b->at);
 }
 
-/* Calls a new function that fills the first `vectors` of each row of sums. */
-static void call_tile(const Product *p, int vectors, Ir *arguments) {
-    unsigned count = FIRST_ROW + (unsigned)p->schedule->items;
-    IrType parameters[FIRST_ROW + MAX_TILE_ROWS];
-    for (unsigned i = 0; i < count; i++) {
-        parameters[i] = LLVMTypeOf(arguments[i]);
+/* Lists the operands that have to be passed, and gives their number. */
+static unsigned find_operands(RegisterTile *tile, Ir **operands) {
+    Ir *all[MAX_OPERANDS] = {&tile->depth, &tile->panel,      &tile->panel_step,
+                             &tile->ahead, &tile->ahead_step, &tile->row_step,
+                             &tile->sums,  &tile->sums_pitch, &tile->adds};
+    unsigned count = 0;
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        Ir *operand = all[i] ? all[i] : &tile->rows[MAX_OPERANDS - 1 - i];
+        if (*operand && !LLVMIsConstant(*operand)) {
+            operands[count++] = operand;
+        }
     }
-    Builder b = *p->b;
-    IrType type = LLVMFunctionType(LLVMVoidTypeInContext(b.context), parameters, count, false);
+    return count;
+}
+
+void emit_register_tile(const Builder *caller, RegisterTile tile) {
+    Ir *operands[MAX_OPERANDS];
+    Ir arguments[MAX_OPERANDS];
+    IrType types[MAX_OPERANDS];
+    unsigned count = find_operands(&tile, operands);
+    for (unsigned i = 0; i < count; i++) {
+        arguments[i] = *operands[i];
+        types[i] = LLVMTypeOf(arguments[i]);
+    }
+    Builder b = *caller;
+    IrType type = LLVMFunctionType(LLVMVoidTypeInContext(b.context), types, count, false);
     b.function = LLVMAddFunction(b.module, "register_tile", type);
     LLVMSetLinkage(b.function, LLVMInternalLinkage);
     ir_add_attribute(&b, b.function, "nounwind", 0);
     LLVMBuildCall2(b.at, type, b.function, arguments, count, "");
 
-    LLVMBasicBlockRef caller = LLVMGetInsertBlock(b.at);
+    LLVMBasicBlockRef after_call = LLVMGetInsertBlock(b.at);
     LLVMPositionBuilderAtEnd(b.at, LLVMAppendBasicBlockInContext(b.context, b.function, ""));
-    Tile tile = {.product = *p, .vectors = vectors};
-    tile.product.b = &b;
-    emit_body(&tile);
-    LLVMPositionBuilderAtEnd(b.at, caller);
-}
-
-static Ir address_of_row(const Scope *scope, const Product *p, Ir row, Ir step) {
-    Scope at = scope_at(scope, p->schedule->row_axis, row);
-    for (int axis = scope->emitter->kernel->outer_count; axis <= p->depth_axis; axis++) {
-        at = scope_at(&at, axis, axis == p->depth_axis ? step : ir_index(p->b, 0));
+    for (unsigned i = 0; i < count; i++) {
+        *operands[i] = LLVMGetParam(b.function, i);
     }
-    return emit_scalar(&at, p->row_factor->args[0]);
-}
-
-/* Rows past the end repeat the last one, and are never stored. */
-void multiply_tile(const Scope *scope, const Product *p, Ir first_row, Ir sums) {
-    const Builder *b = p->b;
-    Ir zero = ir_index(b, 0);
-    Ir arguments[FIRST_ROW + MAX_TILE_ROWS] = {
-        [PANEL] = p->panel,
-        [DEPTH] = ir_sub(b, p->depth.end, p->depth.begin),
-        [SUMS] = sums,
-        [ADDS] = ir_less(b, zero, p->depth.begin),
-        [STRIDE] = ir_sub(b, address_of_row(scope, p, zero, ir_index(b, 1)),
-                          address_of_row(scope, p, zero, zero))};
-    Ir last_row = ir_sub(b, p->rows.end, ir_index(b, 1));
-    for (int r = 0; r < p->schedule->items; r++) {
-        Ir row = ir_min(b, ir_add(b, first_row, ir_index(b, r)), last_row);
-        arguments[FIRST_ROW + r] = ir_offset(b, ir_memory_type(b, p->row_factor->dtype),
-                                             scope->emitter->bindings[p->row_factor->word],
-                                             address_of_row(scope, p, row, p->depth.begin));
-    }
-    int vectors = p->schedule->panel_vectors;
-    if (!p->schedule->column_axes || vectors == 1) {
-        call_tile(p, vectors, arguments);
-        return;
-    }
-    /* A small image has few panels, so it matters that the last is often nearly empty. */
-    Ir half = ir_index(b, (int64_t)vectors / 2 * p->schedule->lanes);
-    Branch is_wide = ir_if(b, ir_less(b, half, ir_sub(b, p->columns.end, p->columns.begin)));
-    call_tile(p, vectors, arguments);
-    ir_else(b, &is_wide);
-    call_tile(p, vectors / 2, arguments);
-    ir_end_if(b, is_wide);
+    emit_body(&b, &tile);
+    LLVMPositionBuilderAtEnd(b.at, after_call);
 }
