@@ -7,8 +7,8 @@
 
 enum {
     SIZE = 8,
-    CALLS = 2000,
-    BATCHES = 15
+    CALLS = 200,
+    BATCHES = 101
 };
 
 typedef struct {

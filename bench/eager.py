@@ -1,4 +1,4 @@
-"""Prints the cost of an eager op on an 8x8 CPU tensor: TraceJIT from C and from Python, and PyTorch.
+"""Prints the cost of eager ops on 8x8 CPU tensors: from C, from Python, and in PyTorch.
 
 python bench/eager.py BUILD_FOLDER
 """
@@ -12,8 +12,8 @@ import timeit
 from pathlib import Path
 from typing import Any
 
-CALLS = 2000
-BATCHES = 15
+CALLS = 200
+BATCHES = 101
 
 # By the names that eager.c prints.
 STATEMENTS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +31,10 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 _MAX_RANK = dict(ffi.typeof("tj_dims").fields)["dims"].type.length
 
+# Every op calls these, and looking them up would be a tenth of its time.
+_open_scope, _close_scope = lib.tj_scope_open, lib.tj_scope_close
+_retain, _release, _collected = lib.tj_retain, lib.tj_release, ffi.gc
+
 
 class ValuesAndIndices(NamedTuple):
     values: Tensor
@@ -42,14 +46,14 @@ def operand_to_c(value: Any) -> Any:
         return value._handle
     if value is None:
         return NONE
-    if isinstance(value, bool | np.bool_):
-        return lib.tj_number_bool(bool(value))
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return lib.tj_number_float(float(value))
-    if isinstance(value, complex | np.complexfloating):
-        return lib.tj_number_complex(float(value.real), float(value.imag))
-    if isinstance(value, int | np.integer):
+    if isinstance(value, (bool, np.bool_)):
+        return lib.tj_number_bool(bool(value))
+    if isinstance(value, (int, np.integer)):
         return (lib.tj_number_int if value < 0 else lib.tj_number_uint)(int(value))
+    if isinstance(value, (complex, np.complexfloating)):
+        return lib.tj_number_complex(float(value.real), float(value.imag))
     if isinstance(value, tracejit.SymInt):
         return lib.tj_number_size(value._size)
     if isinstance(value, np.ndarray):
@@ -71,7 +75,7 @@ def _size_to_c(value: Any) -> Any:
 
 def listed(values: Any) -> Sequence[Any]:
     """A sequence as it is, and anything else as a sequence of one."""
-    return values if isinstance(values, tuple | list | range) else (values,)
+    return values if isinstance(values, (tuple, list, range)) else (values,)
 
 
 def spread(arguments: Sequence[Any]) -> Sequence[Any]:
@@ -79,11 +83,23 @@ def spread(arguments: Sequence[Any]) -> Sequence[Any]:
     return listed(arguments[0]) if len(arguments) == 1 else arguments
 
 
-def _counted(pointer_type: str, convert: Callable[[Any], Any], values: Any) -> Any:
-    items = [convert(each) for each in listed(values)]
+def _new_counted(pointer_type: str, convert: Callable[[Any], Any], *values: Any) -> Any:
+    items = [convert(each) for each in values]
     if len(items) > _MAX_RANK:
         raise OverflowError(f"got {len(items)} dimensions, and the most is {_MAX_RANK}")
     return ffi.new(pointer_type, (len(items), items))[0]
+
+
+# C takes these structs by value, and making one costs more than a small op.
+_recent_counted = lru_cache(maxsize=1024)(_new_counted)
+
+
+def _counted(pointer_type: str, convert: Callable[[Any], Any], values: Any) -> Any:
+    values = listed(values)
+    for each in values:
+        if type(each) is not int:
+            return _new_counted(pointer_type, convert, *values)
+    return _recent_counted(pointer_type, convert, *values)
 
 
 def string_to_c(value: FilePath) -> bytes:
@@ -130,7 +146,7 @@ def tensor_from_c(pointer: Any) -> Tensor:
     if not pointer:
         raise last_error()
     tensor = object.__new__(tracejit.Tensor)
-    tensor._handle = ffi.gc(lib.tj_retain(pointer), lib.tj_release)
+    tensor._handle = _collected(_retain(pointer), _release)
     return tensor
 
 
@@ -157,9 +173,13 @@ def _size_from_c(size: Any) -> Int:
 
 
 def _shape_from_c(shape: Any) -> tracejit.Size:
-    # The sizes are copied, since cffi's fields do not keep their struct alive.
+    _check_value(shape)
+    # A traced size is copied, since cffi's fields do not keep their struct alive.
     return tracejit.Size(
-        _size_from_c(ffi.new("tj_size *", size)[0]) for size in shape.dims[0 : shape.rank]
+        [
+            tracejit.SymInt(ffi.new("tj_size *", size)[0]) if size.expression else size.value
+            for size in shape.dims[0 : shape.rank]
+        ]
     )
 
 
@@ -194,25 +214,27 @@ class _Function:
 bind = cache(_Function)
 
 
+def _refusal(name: str, error: TypeError | OverflowError) -> Error:
+    return (ArgumentError if isinstance(error, TypeError) else OutOfRangeError)(f"{name}: {error}")
+
+
 def call(name: str, *arguments: Any, filling: Any = None) -> Any:
     """Calls tj_NAME in a scope of its own. Gives its result, or the tensors that it put in the
     array that `filling` is or gives."""
     bound = bind(name)
     if bound.needs_clean_status:
         lib.tj_error_clear()
-    scope = lib.tj_scope_open()
+    scope = _open_scope()
     try:
         converted = list(map(operator.call, bound.converters, arguments))
         result = bound.finish(bound.function(*converted))
         if filling is None:
             return result
         return tuple(map(tensor_from_c, filling if isinstance(filling, ffi.CData) else filling()))
-    except TypeError as error:
-        raise ArgumentError(f"{name}: {error}") from None
-    except OverflowError as error:
-        raise OutOfRangeError(f"{name}: {error}") from None
+    except (TypeError, OverflowError) as error:
+        raise _refusal(name, error) from None
     finally:
-        lib.tj_scope_close(scope)
+        _close_scope(scope)
         if held_warnings:
             issue_held_warnings()
 
@@ -221,10 +243,20 @@ def op(name: str, *arguments: Any, out: Tensor | None = None) -> Tensor:
     """Calls a function that gives a tensor. If that is its first argument, so is the object."""
     if out is not None:
         return _op_into(out, name, arguments)
-    result: Tensor = call(name, *arguments)
-    first = arguments[0]
-    is_same = isinstance(first, tracejit.Tensor) and first._handle == result._handle
-    return first if is_same else result
+    bound = bind(name)
+    scope = _open_scope()
+    try:
+        pointer = bound.function(*map(operator.call, bound.converters, arguments))
+        first = arguments[0]
+        if isinstance(first, tracejit.Tensor) and first._handle == pointer:
+            return first
+        return tensor_from_c(pointer)
+    except (TypeError, OverflowError) as error:
+        raise _refusal(name, error) from None
+    finally:
+        _close_scope(scope)
+        if held_warnings:
+            issue_held_warnings()
 
 
 def _op_into(out: Tensor, name: str, arguments: tuple[Any, ...]) -> Tensor:

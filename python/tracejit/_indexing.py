@@ -115,6 +115,8 @@ def _beside(x: Tensor, indices: list[Tensor | None]) -> list[Tensor | None]:
 
 
 def get_item(x: Tensor, key: Any) -> Tensor:
+    if type(key) is int and x.ndim > 0:
+        return op("select", x, 0, key)
     view, indices = _apply_views(x, key)
     if not indices:
         return view

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _Unary: TypeAlias = Callable[[Any], "Tensor"]
 _Binary: TypeAlias = Callable[[Any, Operand], "Tensor"]
 _NUMBERS = (int, float, complex, SymInt, np.generic)
+_OTHER_OPERANDS = (*_NUMBERS, np.ndarray)
 
 
 def _unary(name: str) -> _Unary:
@@ -42,7 +43,7 @@ def _binary(name: str) -> _Binary:
 
 def _operator(name: str, *, is_reflected: bool = False) -> _Binary:
     def method(self: Any, other: Any) -> Any:
-        if not isinstance(other, (tracejit.Tensor, *_NUMBERS, np.ndarray)):
+        if not isinstance(other, Methods) and not isinstance(other, _OTHER_OPERANDS):
             return NotImplemented
         return op(name, other, self) if is_reflected else op(name, self, other)
 
