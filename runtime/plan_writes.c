@@ -1,5 +1,6 @@
 /* Kernels take a tensor that they write to be apart from all the others that they read. */
 #include "runtime/error.h"
+#include "runtime/footprints.h"
 #include "runtime/plan.h"
 
 static tj_status check_writable(const PlanWrite *write, const tj_tensor *t) {
@@ -27,11 +28,27 @@ static tj_status check_apart_from_captures(const Plan *plan, const PlanWrite *wr
     return TJ_OK;
 }
 
+/* Without `inputs` it asks only of the captures. False leaves it open. */
+static bool all_writes_lie_apart(const Plan *plan, tj_tensor *const *inputs) {
+    int input_count = inputs ? plan->input_count : 0;
+    Footprints list = footprints_begin(plan->write_count, plan->capture_count + input_count);
+    footprints_add(&list, plan->captures, plan->capture_count);
+    int first_input = footprints_add(&list, inputs, input_count);
+    for (const PlanWrite *write = plan->writes; write < plan->writes + plan->write_count; write++) {
+        if (write->kind == BUFFER_CAPTURE || inputs) {
+            int first = write->kind == BUFFER_CAPTURE ? 0 : first_input;
+            footprints_mark_written(&list, first + write->index);
+        }
+    }
+    return footprints_prove_apart(&list);
+}
+
 tj_status plan_check_written_captures(const Plan *plan) {
+    bool lie_apart = all_writes_lie_apart(plan, NULL);
     for (const PlanWrite *write = plan->writes; write < plan->writes + plan->write_count; write++) {
         const tj_tensor *t = write->kind == BUFFER_CAPTURE ? plan->captures[write->index] : NULL;
         if (t && (check_writable(write, t) != TJ_OK ||
-                  check_apart_from_captures(plan, write, t) != TJ_OK)) {
+                  (!lie_apart && check_apart_from_captures(plan, write, t) != TJ_OK))) {
             return TJ_INVALID;
         }
     }
@@ -51,14 +68,18 @@ static tj_status check_apart_from_inputs(const Plan *plan, const PlanWrite *writ
 }
 
 tj_status plan_check_writes(const Plan *plan, tj_tensor *const *inputs) {
+    enum {
+        FEW_INPUTS = 8 /* so written captures are quicker to check by pairs */
+    };
+    bool lie_apart = plan->input_count > FEW_INPUTS && all_writes_lie_apart(plan, inputs);
     for (const PlanWrite *write = plan->writes; write < plan->writes + plan->write_count; write++) {
         bool is_input = write->kind == BUFFER_INPUT;
         const tj_tensor *t = (is_input ? inputs : plan->captures)[write->index];
-        if (check_apart_from_inputs(plan, write, t, inputs) != TJ_OK) {
+        if (!lie_apart && check_apart_from_inputs(plan, write, t, inputs) != TJ_OK) {
             return TJ_INVALID;
         }
         if (is_input && (check_writable(write, t) != TJ_OK ||
-                         check_apart_from_captures(plan, write, t) != TJ_OK)) {
+                         (!lie_apart && check_apart_from_captures(plan, write, t) != TJ_OK))) {
             return TJ_INVALID;
         }
     }

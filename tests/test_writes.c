@@ -199,6 +199,32 @@ TEST(a_written_input_that_overlaps_another_is_refused) {
     assert_equals(b, ARRAY("f32[8]", 2, 1, 2, 1, 2, 1, 2, 1));
 }
 
+enum {
+    MANY = 20
+};
+
+MODEL(double_all_but_the_last) {
+    for (int i = 0; i < MANY - 1; i++)
+        tj_mul_(in[i], 2);
+    out[0] = tj_neg(in[MANY - 1]);
+}
+
+TEST(one_overlap_among_many_written_inputs_is_refused) {
+    tj_tensor *all = tj_ones(TJ_SHAPE(MANY, 2), device_options(TJ_F32));
+    tj_tensor *rows[MANY];
+    for (int i = 0; i < MANY; i++)
+        rows[i] = tj_select(all, 0, i * 7 % MANY);
+    tensor_list inputs = {rows, MANY};
+    tj_program *program = build(double_all_but_the_last, inputs);
+    assert_equals(replay(program, inputs), ARRAY("f32[2]", -1, -1));
+
+    for (int start = 0; start < 4; start++) {
+        rows[MANY - 1] = tj_narrow(tj_flatten(all, 0, 1), 0, start * 5, 2);
+        assert_status(replay_status(program, inputs), TJ_INVALID, "overlaps input");
+    }
+    assert_equals(tj_sum_all(all), ARRAY("f32[]", 4 * (MANY - 1) + 2));
+}
+
 MODEL(write_one_capture_read_another) {
     tj_tensor **captures = user;
     out[0] = tj_add(tj_add_(captures[0], in[0]), captures[1]);
@@ -350,6 +376,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_optimiser_updates_its_state_in_one_kernel),
         cmocka_unit_test(writing_to_an_output_changes_no_input_or_later_output),
         cmocka_unit_test(a_written_input_that_overlaps_another_is_refused),
+        cmocka_unit_test(one_overlap_among_many_written_inputs_is_refused),
         cmocka_unit_test(a_written_capture_that_overlaps_another_is_refused),
         cmocka_unit_test(whether_a_written_reshape_is_a_view_is_guarded),
         cmocka_unit_test(a_reshape_whose_source_is_not_read_again_needs_no_guard),

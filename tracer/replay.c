@@ -4,6 +4,7 @@
 
 #include "codegen/program.h"
 #include "runtime/device.h"
+#include "runtime/footprints.h"
 #include "tracer/dispatch.h"
 #include "tracer/journal.h"
 #include "tracer/sparse/ports.h"
@@ -260,17 +261,38 @@ static bool overlaps_any(const tj_tensor *t, tj_tensor *const *others, int count
     return false;
 }
 
+static bool is_apart(const Replay *replay, tj_tensor *const *outputs, int index) {
+    const Plan *plan = replay->plan;
+    const tj_tensor *to = outputs[index];
+    return !overlaps_any(to, replay->inputs, plan->input_count) &&
+           !overlaps_any(to, plan->captures, plan->capture_count) &&
+           !overlaps_any(to, outputs, index) &&
+           !overlaps_any(to, outputs + index + 1, plan->output_count - index - 1);
+}
+
+/* False leaves it open. */
+static bool all_outputs_lie_apart(const Replay *replay, tj_tensor *const *outputs) {
+    const Plan *plan = replay->plan;
+    Footprints list = footprints_begin(plan->output_count, plan->output_count + plan->input_count +
+                                                               plan->capture_count);
+    footprints_add(&list, outputs, plan->output_count);
+    footprints_add(&list, replay->inputs, plan->input_count);
+    footprints_add(&list, plan->captures, plan->capture_count);
+    for (int i = 0; i < plan->output_count; i++) {
+        footprints_mark_written(&list, i);
+    }
+    return footprints_prove_apart(&list);
+}
+
 /* Kernels take their results to be row-major, aligned, and apart from all that they read. */
-static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs, int index) {
+static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs, int index,
+                                bool lie_apart) {
     const Plan *plan = replay->plan;
     const tj_tensor *to = outputs[index];
     return plan->outputs[index].fills_buffer && plan->measure_count == 0 &&
            !is_downloaded(replay, index) && layout_is_row_major(&to->layout) &&
            (plan->device.type == TJ_CPU || (uintptr_t)to->data % VECTOR_ACCESS_BYTES == 0) &&
-           !overlaps_any(to, replay->inputs, plan->input_count) &&
-           !overlaps_any(to, plan->captures, plan->capture_count) &&
-           !overlaps_any(to, outputs, index) &&
-           !overlaps_any(to, outputs + index + 1, plan->output_count - index - 1);
+           (lie_apart || is_apart(replay, outputs, index));
 }
 
 static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_tensor **results) {
@@ -281,8 +303,9 @@ static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_te
             return tj_error_status();
         }
     }
+    bool lie_apart = all_outputs_lie_apart(replay, outputs);
     for (int i = 0; i < plan->output_count; i++) {
-        results[i] = is_written_directly(replay, outputs, i) ? outputs[i] : NULL;
+        results[i] = is_written_directly(replay, outputs, i, lie_apart) ? outputs[i] : NULL;
     }
     tj_status status = execute(replay, results);
     for (int i = 0; i < plan->output_count && plan->measure_count > 0 && status == TJ_OK; i++) {
