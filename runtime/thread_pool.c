@@ -1,7 +1,12 @@
+/* Each thread gets an equal share of a job, so that it meets the same data from kernel to kernel
+ * and from run to run. Whoever runs out takes from the far end of the others' shares. The caller
+ * waits for tasks, never for threads, so a helper that is asleep or has no core holds nothing up.
+ */
 #include "runtime/thread_pool.h"
 
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -11,42 +16,51 @@
 #include "runtime/debug.h"
 
 enum {
-    CLAIMS_PER_THREAD = 2
+    APART = 128, /* bytes, since processors fetch cache lines in pairs */
+    TURNS_PER_YIELD = 128
 };
 
 /* A model's kernels follow each other within microseconds, and waking a sleeper costs tens. */
 static const double SPIN_US = 200;
+/* While others finish a long kernel, the next one is likely to follow. */
+static const double SPIN_IN_JOB_US = 2000;
 
-/* One word, so that a helper takes a seat in the job that it saw and in no later one. */
+/* Units of tasks that nobody has claimed. It is one word, so that a claim is on the job that the
+ * thread saw and on no later one. */
 typedef struct {
-    uint32_t generation;
-    uint16_t seats;
-    uint16_t taken;
-} Offer;
+    uint32_t job;
+    uint16_t begin;
+    uint16_t end;
+} Share;
 
 typedef struct {
-    _Alignas(64) _Atomic Offer offer;
-    RangeWork *work;
+    _Alignas(APART) _Atomic Share share;
+    atomic_bool is_asleep;
+    sem_t alarm;
+} Worker;
+
+static struct {
+    /* Only a claim keeps these four from changing. */
+    _Alignas(APART) RangeWork *work;
     void *context;
     int64_t count;
-    int threads;
-    _Alignas(64) _Atomic int64_t next;
-    _Alignas(64) atomic_int finished;
+    int64_t unit_tasks;
+    atomic_int threads;
 
-    _Alignas(64) atomic_bool busy;
+    _Alignas(APART) atomic_int unfinished_units;
+
+    _Alignas(APART) atomic_bool busy;
+    uint32_t job;
     int helpers;
-    atomic_int sleepers;
-    pthread_mutex_t sleep_lock;
-    pthread_cond_t wake;
-} Pool;
+} pool;
 
-#define EMPTY_POOL {.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER}
-
-static Pool pool = EMPTY_POOL;
+/* The first is the caller. */
+static Worker workers[MAX_THREADS];
 static _Thread_local int chosen_threads;
 
 static void forget_threads(void) {
-    pool = (Pool)EMPTY_POOL;
+    pool.helpers = 0;
+    pool.busy = false;
 }
 
 __attribute__((constructor)) static void reset_after_fork(void) {
@@ -54,69 +68,103 @@ __attribute__((constructor)) static void reset_after_fork(void) {
 }
 
 /* Spins briefly, then lets other threads have the core, since there may be more threads than cores.
- */
-static void relax(int *turns) {
-    if (++*turns % 64 == 0) {
-        sched_yield();
-    }
+ * Gives whether it did that. */
+static bool relax(unsigned *turns) {
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
+    bool yields = ++*turns % TURNS_PER_YIELD == 0;
+    if (yields) {
+        sched_yield();
+    }
+    return yields;
 }
 
-/* Long runs first keep memory streams going; short ones last even out the finish. */
-static void take_tasks(int worker) {
-    int64_t begin = atomic_load(&pool.next);
-    while (begin < pool.count) {
-        int64_t share = (pool.count - begin) / ((int64_t)CLAIMS_PER_THREAD * pool.threads);
-        int64_t end = begin + max_i64(share, 1);
-        if (atomic_compare_exchange_weak(&pool.next, &begin, end)) {
-            pool.work(pool.context, begin, end, worker);
-            begin = atomic_load(&pool.next);
+/* Takes half of what is left: long runs first keep memory streams going, and short ones last even
+ * out the finish. Gives an empty share if nothing is left. */
+static Share claim(Worker *owner, uint32_t job, bool from_front) {
+    Share left = atomic_load(&owner->share);
+    while (left.job == job && left.begin < left.end) {
+        int half = (int)max_i64((left.end - left.begin) / 2, 1);
+        uint16_t cut = (uint16_t)(from_front ? left.begin + half : left.end - half);
+        Share front = {job, left.begin, cut};
+        Share back = {job, cut, left.end};
+        if (atomic_compare_exchange_weak(&owner->share, &left, from_front ? back : front)) {
+            return from_front ? front : back;
         }
     }
+    return (Share){0};
 }
 
-static bool has_new_job(uint32_t seen) {
-    Offer offer = atomic_load(&pool.offer);
-    return offer.generation != seen;
-}
-
-static void await_job(uint32_t seen) {
-    double deadline = debug_clock_us() + SPIN_US;
-    for (int turns = 0; debug_clock_us() < deadline; relax(&turns)) {
-        if (has_new_job(seen)) {
-            return;
-        }
-    }
-    pthread_mutex_lock(&pool.sleep_lock);
-    atomic_fetch_add(&pool.sleepers, 1);
-    while (!has_new_job(seen)) {
-        pthread_cond_wait(&pool.wake, &pool.sleep_lock);
-    }
-    atomic_fetch_sub(&pool.sleepers, 1);
-    pthread_mutex_unlock(&pool.sleep_lock);
-}
-
-/* Helps with the present job if a seat is left, and returns the job's generation. */
-static uint32_t join_job(void) {
-    Offer offer = atomic_load(&pool.offer);
-    while (offer.taken < offer.seats) {
-        Offer joined = {offer.generation, offer.seats, (uint16_t)(offer.taken + 1)};
-        if (atomic_compare_exchange_weak(&pool.offer, &offer, joined)) {
-            take_tasks(joined.taken);
-            atomic_fetch_add(&pool.finished, 1);
+static void work_through(int owner, uint32_t job, int worker) {
+    int finished = 0;
+    for (;;) {
+        Share taken = claim(&workers[owner], job, owner == worker);
+        if (taken.begin == taken.end) {
             break;
         }
+        pool.work(pool.context, taken.begin * pool.unit_tasks,
+                  min_i64(taken.end * pool.unit_tasks, pool.count), worker);
+        finished += taken.end - taken.begin;
     }
-    return offer.generation;
+    if (finished > 0) {
+        atomic_fetch_sub(&pool.unfinished_units, finished);
+    }
 }
 
-static void *help(void *unused) {
-    for (;;) {
-        await_job(join_job());
+/* Each thread wakes two more, so that none spends long on it. */
+static void take_part(uint32_t job, int worker) {
+    int threads = pool.threads;
+    for (int next = 2 * worker + 1; next <= 2 * worker + 2 && next < threads; next++) {
+        if (workers[next].is_asleep && atomic_exchange(&workers[next].is_asleep, false)) {
+            sem_post(&workers[next].alarm);
+        }
     }
-    return unused;
+    for (int i = 0; i < threads && worker < threads; i++) {
+        work_through((worker + i) % threads, job, worker);
+    }
+}
+
+static uint32_t latest_job(Worker *self) {
+    Share share = atomic_load(&self->share);
+    return share.job;
+}
+
+static void spin_for_job(Worker *self, uint32_t seen) {
+    double start = debug_clock_us();
+    double deadline = start + SPIN_US;
+    for (unsigned turns = 0; latest_job(self) == seen;) {
+        if (!relax(&turns)) {
+            continue;
+        }
+        double now = debug_clock_us();
+        if (now > deadline) {
+            return;
+        }
+        if (now < start + SPIN_IN_JOB_US && now > deadline - SPIN_US / 2 && pool.busy) {
+            deadline = now + SPIN_US;
+        }
+    }
+}
+
+static uint32_t await_job(Worker *self, uint32_t seen) {
+    spin_for_job(self, seen);
+    while (latest_job(self) == seen) {
+        self->is_asleep = true;
+        if (latest_job(self) == seen) {
+            sem_wait(&self->alarm);
+        }
+        self->is_asleep = false;
+    }
+    return latest_job(self);
+}
+
+static void *help(void *worker) {
+    for (uint32_t job = 0;;) {
+        job = await_job(worker, job);
+        take_part(job, (int)((Worker *)worker - workers));
+    }
+    return NULL;
 }
 
 static void start_helpers(int wanted) {
@@ -125,38 +173,41 @@ static void start_helpers(int wanted) {
     sigset_t original;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &original);
-    pthread_t thread;
-    while (pool.helpers < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
+    for (; pool.helpers < wanted; pool.helpers++) {
+        Worker *worker = &workers[pool.helpers + 1];
+        worker->share = (Share){0}; /* a forked child may have inherited one */
+        worker->is_asleep = false;
+        sem_init(&worker->alarm, 0, 0);
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, help, worker) != 0) {
+            break;
+        }
         pthread_detach(thread);
-        pool.helpers++;
     }
     pthread_sigmask(SIG_SETMASK, &original, NULL);
 }
 
-static void share_job(void) {
-    Offer last = atomic_load(&pool.offer);
-    Offer open = {last.generation + 1, (uint16_t)(pool.threads - 1), 0};
-    atomic_store(&pool.next, 0);
-    atomic_store(&pool.finished, 0);
-    atomic_store(&pool.offer, open);
-    if (atomic_load(&pool.sleepers) > 0) {
-        pthread_mutex_lock(&pool.sleep_lock);
-        pthread_cond_broadcast(&pool.wake);
-        pthread_mutex_unlock(&pool.sleep_lock);
+static void share_job(int threads) {
+    pool.unit_tasks = (pool.count - 1) / UINT16_MAX + 1;
+    int units = (int)((pool.count - 1) / pool.unit_tasks + 1);
+    atomic_store_explicit(&pool.threads, threads, memory_order_relaxed);
+    atomic_store_explicit(&pool.unfinished_units, units, memory_order_relaxed);
+    uint32_t job = ++pool.job;
+    /* A thread's share is there before that of the thread which wakes it. */
+    for (int i = threads - 1; i >= 0; i--) {
+        Share share = {job, (uint16_t)(units * i / threads), (uint16_t)(units * (i + 1) / threads)};
+        atomic_store_explicit(&workers[i].share, share, memory_order_release);
     }
+    atomic_thread_fence(memory_order_seq_cst);
 
-    take_tasks(0);
-
-    Offer closed = {open.generation, 0, 0};
-    Offer final = atomic_exchange(&pool.offer, closed);
-    int turns = 0;
-    while (atomic_load(&pool.finished) < final.taken) {
+    take_part(job, 0);
+    for (unsigned turns = 0; pool.unfinished_units > 0;) {
         relax(&turns);
     }
 }
 
 void parallel_for(int64_t count, int threads, RangeWork *work, void *context) {
-    threads = (int)min_i64(threads, count);
+    threads = (int)min_i64(min_i64(threads, count), MAX_THREADS);
     if (threads <= 1 || atomic_exchange(&pool.busy, true)) {
         work(context, 0, count, 0);
         return;
@@ -167,9 +218,8 @@ void parallel_for(int64_t count, int threads, RangeWork *work, void *context) {
     pool.work = work;
     pool.context = context;
     pool.count = count;
-    pool.threads = threads;
-    share_job();
-    atomic_store(&pool.busy, false);
+    share_job((int)min_i64(threads, pool.helpers + 1));
+    atomic_store_explicit(&pool.busy, false, memory_order_release);
 }
 
 void tj_set_num_threads(int count) {
