@@ -2,16 +2,13 @@
 
 #include <err.h>
 #include <getopt.h>
-#include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "support.h"
 
 enum {
-    DEFAULT_NEW_TOKENS = 40,
-    WRONG_USAGE = 2
+    DEFAULT_NEW_TOKENS = 40
 };
 
 static const char USAGE[] =
@@ -26,20 +23,6 @@ static const char USAGE[] =
     "  --ids            print token ids instead of text\n"
     "  --library DIR    compile the decoder ahead of time; the prompt may then be left out\n";
 
-static _Noreturn void exit_with_usage(int status) {
-    fputs(USAGE, status == EXIT_SUCCESS ? stdout : stderr);
-    exit(status);
-}
-
-static int parse_whole(const char *option, const char *text) {
-    char *end;
-    long value = strtol(text, &end, 10);
-    if (end == text || *end != '\0' || value < 0 || value > INT_MAX) {
-        errx(WRONG_USAGE, "%s takes an integer from 0 to %d, not \"%s\"", option, INT_MAX, text);
-    }
-    return (int)value;
-}
-
 static double parse_temperature(const char *text) {
     char *end;
     double value = strtod(text, &end);
@@ -52,21 +35,19 @@ static double parse_temperature(const char *text) {
 static void apply_option(Arguments *arguments, int option, const char *value) {
     switch (option) {
     case 'd':
-        if (tj_device_parse(value, &arguments->device) != TJ_OK) {
-            errx(WRONG_USAGE, "--device: %s", tj_error_message());
-        }
+        arguments->device = parse_device(value);
         break;
     case 'n':
-        arguments->new_tokens = parse_whole("--tokens", value);
+        arguments->new_tokens = parse_whole("--tokens", value, 0);
         break;
     case 't':
         arguments->temperature = parse_temperature(value);
         break;
     case 's':
-        require(tj_manual_seed((uint64_t)parse_whole("--seed", value)) == TJ_OK);
+        require(tj_manual_seed((uint64_t)parse_whole("--seed", value, 0)) == TJ_OK);
         break;
     case 'j':
-        tj_set_num_threads(parse_whole("--threads", value));
+        tj_set_num_threads(parse_whole("--threads", value, 0));
         break;
     case 'i':
         arguments->prints_ids = true;
@@ -75,9 +56,9 @@ static void apply_option(Arguments *arguments, int option, const char *value) {
         arguments->library_folder = value;
         break;
     case 'h':
-        exit_with_usage(EXIT_SUCCESS);
+        exit_with_usage(USAGE, EXIT_SUCCESS);
     default:
-        exit_with_usage(WRONG_USAGE);
+        exit_with_usage(USAGE, WRONG_USAGE);
     }
 }
 
@@ -100,7 +81,7 @@ Arguments arguments_parse(int argc, char **argv) {
         apply_option(&arguments, option, optarg);
     }
     if (argc - optind < (arguments.library_folder ? 1 : 2) || argc - optind > 2) {
-        exit_with_usage(WRONG_USAGE);
+        exit_with_usage(USAGE, WRONG_USAGE);
     }
     if (arguments.library_folder && arguments.temperature > 0) {
         errx(WRONG_USAGE, "--library makes a greedy decoder, so it takes no --temperature");

@@ -1,14 +1,12 @@
 #include "arguments.h"
 
-#include <err.h>
 #include <getopt.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "support.h"
+
 enum {
-    DEFAULT_BATCH_SIZE = 32,
-    WRONG_USAGE = 2
+    DEFAULT_BATCH_SIZE = 32
 };
 
 static const char USAGE[] =
@@ -21,29 +19,13 @@ static const char USAGE[] =
     "  --save FILE      also write ids, mask and embeddings as safetensors\n"
     "  --export FILE.tj save the traced model; the sentences may then be left out\n";
 
-static _Noreturn void exit_with_usage(int status) {
-    fputs(USAGE, status == EXIT_SUCCESS ? stdout : stderr);
-    exit(status);
-}
-
-static int parse_batch_size(const char *text) {
-    char *end;
-    long size = strtol(text, &end, 10);
-    if (*end != '\0' || size < 1 || size > INT_MAX) {
-        errx(WRONG_USAGE, "--batch takes a positive integer, not \"%s\"", text);
-    }
-    return (int)size;
-}
-
 static void apply_option(Arguments *arguments, int option, const char *value) {
     switch (option) {
     case 'd':
-        if (tj_device_parse(value, &arguments->device) != TJ_OK) {
-            errx(WRONG_USAGE, "--device: %s", tj_error_message());
-        }
+        arguments->device = parse_device(value);
         break;
     case 'b':
-        arguments->batch_size = parse_batch_size(value);
+        arguments->batch_size = parse_whole("--batch", value, 1);
         break;
     case 's':
         arguments->save_path = value;
@@ -52,9 +34,9 @@ static void apply_option(Arguments *arguments, int option, const char *value) {
         arguments->export_path = value;
         break;
     case 'h':
-        exit_with_usage(EXIT_SUCCESS);
+        exit_with_usage(USAGE, EXIT_SUCCESS);
     default:
-        exit_with_usage(WRONG_USAGE);
+        exit_with_usage(USAGE, WRONG_USAGE);
     }
 }
 
@@ -71,7 +53,7 @@ Arguments arguments_parse(int argc, char **argv) {
         apply_option(&arguments, option, optarg);
     }
     if (argc - optind < (arguments.export_path ? 1 : 2)) {
-        exit_with_usage(WRONG_USAGE);
+        exit_with_usage(USAGE, WRONG_USAGE);
     }
     arguments.model_folder = argv[optind];
     arguments.sentences = argv + optind + 1;

@@ -2,13 +2,9 @@
 
 #include <err.h>
 #include <getopt.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    WRONG_USAGE = 2
-};
+#include "support.h"
 
 static const char USAGE[] =
     "usage: train [OPTION]... TEXT_FILE\n"
@@ -20,21 +16,6 @@ static const char USAGE[] =
     "  --log-every N    steps between two lines of output (default 10)\n"
     "  --resume FILE    start from this checkpoint\n"
     "  --save FILE      write a checkpoint at the end, as safetensors\n";
-
-static _Noreturn void exit_with_usage(int status) {
-    fputs(USAGE, status == EXIT_SUCCESS ? stdout : stderr);
-    exit(status);
-}
-
-static int parse_count(const char *option, const char *text, int least) {
-    char *end;
-    long count = strtol(text, &end, 10);
-    if (end == text || *end != '\0' || count < least || count > INT_MAX) {
-        errx(WRONG_USAGE, "%s takes an integer from %d to %d, not \"%s\"", option, least, INT_MAX,
-             text);
-    }
-    return (int)count;
-}
 
 static double parse_dropout(const char *text) {
     char *end;
@@ -48,21 +29,19 @@ static double parse_dropout(const char *text) {
 static void apply_option(Arguments *arguments, int option, const char *value) {
     switch (option) {
     case 'd':
-        if (tj_device_parse(value, &arguments->device) != TJ_OK) {
-            errx(WRONG_USAGE, "--device: %s", tj_error_message());
-        }
+        arguments->device = parse_device(value);
         break;
     case 'n':
-        arguments->last_step = parse_count("--steps", value, 0);
+        arguments->last_step = parse_whole("--steps", value, 0);
         break;
     case 'b':
-        arguments->batch_size = parse_count("--batch", value, 1);
+        arguments->batch_size = parse_whole("--batch", value, 1);
         break;
     case 'p':
         arguments->dropout = parse_dropout(value);
         break;
     case 'l':
-        arguments->log_every = parse_count("--log-every", value, 1);
+        arguments->log_every = parse_whole("--log-every", value, 1);
         break;
     case 'r':
         arguments->resume_path = value;
@@ -71,9 +50,9 @@ static void apply_option(Arguments *arguments, int option, const char *value) {
         arguments->save_path = value;
         break;
     case 'h':
-        exit_with_usage(EXIT_SUCCESS);
+        exit_with_usage(USAGE, EXIT_SUCCESS);
     default:
-        exit_with_usage(WRONG_USAGE);
+        exit_with_usage(USAGE, WRONG_USAGE);
     }
 }
 
@@ -95,7 +74,7 @@ Arguments arguments_parse(int argc, char **argv) {
         apply_option(&arguments, option, optarg);
     }
     if (argc - optind != 1) {
-        exit_with_usage(WRONG_USAGE);
+        exit_with_usage(USAGE, WRONG_USAGE);
     }
     arguments.text_path = argv[optind];
     return arguments;
