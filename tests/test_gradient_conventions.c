@@ -54,6 +54,9 @@ FUNCTION(amax_of_pairs, tj_amax(pairs(x), 1, false))
 FUNCTION(prod_of_pairs, tj_prod(pairs(x), 1, false))
 FUNCTION(prod_slope, sum_gradient(tj_prod_all(x), x))
 FUNCTION(prod_curvature, sum_gradient(prod_slope(x), x))
+FUNCTION(scattered_prod, tj_scatter_reduce(tj_ones_like(x), 0, tj_zeros_like(tj_cast(x, TJ_I64)), x,
+                                           TJ_SCATTER_PROD, true))
+FUNCTION(scattered_prod_slope, sum_gradient(scattered_prod(x), x))
 FUNCTION(cumprod, tj_cumprod(x, 0))
 FUNCTION(cumprod_slope, sum_gradient(cumprod(x), x))
 FUNCTION(power_0, tj_pow(x, 0))
@@ -131,6 +134,9 @@ static const convention CONVENTIONS[] = {
     ROW(prod_slope, (2, 0, 4), (4, 6, 2)),
     ROW(prod_slope, (0, 0, 4), (4, 4, 0)),
     ROW(prod_curvature, (0, 0, 0), (2, 2, 2)),
+    ROW(scattered_prod, (2, 0, 4), (0, 8, 0)),
+    ROW(scattered_prod_slope, (2, 0, 4), (4, 6, 2)),
+    ROW(scattered_prod_slope, (0, 0, 4), (4, 4, 0)),
     ROW(cumprod, (2, 0, 4, 0), (1, 10, 0, 0)),
     ROW(cumprod_slope, (2, 0, 4, 0), (5, 15, 2, 8)),
     ROW(power_0, (-3, 0, INF, NAN), (0, 0, 0, 0)),

@@ -264,16 +264,16 @@ TEST(a_result_that_is_copied_over_its_operand_has_a_gradient) {
     assert_equals(replay(build(patched_and_copied_back, inputs), inputs), ARRAY("f32[1,2]", 3, 3));
 }
 
-MODEL(through_scattered_product) {
-    tj_tensor *product = tj_scatter_reduce(in[0], 0, in[1], in[0], TJ_SCATTER_PROD, true);
-    out[0] = gradient(tj_sum_all(tj_mul(product, in[2])), in[user ? 0 : 2]);
+MODEL(through_eigenvalues) {
+    tj_tensor *eigenvalues = tj_eigvalsh(in[0], false);
+    out[0] = gradient(tj_sum_all(tj_mul(eigenvalues, in[1])), in[user ? 0 : 1]);
 }
 
 TEST(an_op_with_no_gradient_is_refused_only_if_it_is_in_the_way) {
-    tensor_list inputs = INPUTS(TENSOR("f32[2]", 2, 3), TENSOR("i64[2]", 0, 0), TENSOR("f32[]", 1));
-    assert_refused(tj_trace(through_scattered_product, &inputs, inputs.items, 3, 1), TJ_UNSUPPORTED,
-                   "scatter_reduce has no gradient");
-    assert_equals(replay(build(through_scattered_product, inputs), inputs), ARRAY("f32[]", 15));
+    tensor_list inputs = INPUTS(TENSOR("f32[2,2]", 2, 0, 0, 3), TENSOR("f32[]", 1));
+    assert_refused(tj_trace(through_eigenvalues, &inputs, inputs.items, 2, 1), TJ_UNSUPPORTED,
+                   "eigvalsh has no gradient");
+    assert_equals(replay(build(through_eigenvalues, inputs), inputs), ARRAY("f32[]", 5));
 }
 
 #define SUBJECT(function)                                                                          \

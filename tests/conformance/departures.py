@@ -60,8 +60,6 @@ DEPARTURES = {
         r"include_self=False.* values \[gradient .*ties",
     "A NaN wins the maximum of a bag. In PyTorch it does so only if it comes first.":
         r"embedding_bag.*'max'.* values .*special.* nan for",
-    "scatter_reduce has no gradient for a product.":
-        r"scatter_reduce.*'prod'.* refuses \[gradient",
     "A power of 0.5 is a square root in every dtype. PyTorch leaves out float16.":
         r"\*\* -?0\.5.*\[\w+ float16 .*extreme",
     "A narrow quotient is truncated before it is rounded, as one op rounds once.":

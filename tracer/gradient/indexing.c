@@ -85,6 +85,31 @@ static void scatter_extreme_rule(const Step *step, int dim, NodeId index) {
     give(step, 2, times(gather(share, dim, index), source_wins));
 }
 
+/* The product of `count` zeros. A single one is their `sum`, so that it has a derivative. */
+static NodeId product_of_zeros(NodeId count, NodeId sum) {
+    NodeId of_some = only_where(with_number(OP_EQ, count, 1), sum);
+    return replace_where(with_number(OP_EQ, count, 0), 1, of_some);
+}
+
+/* A factor gets the product of the others at its place. Zeros are kept apart from that product, so
+ * that nothing is divided by one. */
+static void scatter_product_rule(const Step *step, int dim, NodeId index) {
+    NodeId base = step->node.args[0];
+    NodeId is_zero = with_number(OP_EQ, step->node.args[2], 0);
+    NodeId nonzero = replace_where(is_zero, 1, step->node.args[2]);
+    NodeId own_zero = only_where(is_zero, step->node.args[2]);
+    NodeId own_count = cast(is_zero, dtype_of(base));
+    NodeId zeros = scatter(filled_like(base, 0), dim, index, own_zero, COMBINE_ADD);
+    NodeId counts = scatter(filled_like(base, 0), dim, index, own_count, COMBINE_ADD);
+    NodeId products = scatter(step->gradient, dim, index, nonzero, COMBINE_MUL);
+    give(step, 0, times(products, product_of_zeros(counts, zeros)));
+
+    NodeId others = over(gather(times(products, base), dim, index), nonzero);
+    NodeId other_zeros = product_of_zeros(binary(OP_SUB, gather(counts, dim, index), own_count),
+                                          binary(OP_SUB, gather(zeros, dim, index), own_zero));
+    give(step, 2, times(others, other_zeros));
+}
+
 /* As in PyTorch, elements that replace one place all get its gradient. */
 void scatter_rule(const Step *step) {
     int dim = (int)step->node.dim;
@@ -99,12 +124,11 @@ void scatter_rule(const Step *step) {
         give(step, 0, g);
         give(step, 2, gather(g, dim, index));
         break;
-    case COMBINE_MAX:
-    case COMBINE_MIN:
-        scatter_extreme_rule(step, dim, index);
+    case COMBINE_MUL:
+        scatter_product_rule(step, dim, index);
         break;
     default:
-        refuse_gradient(step);
+        scatter_extreme_rule(step, dim, index);
     }
 }
 
