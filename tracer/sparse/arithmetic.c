@@ -168,8 +168,32 @@ static tj_tensor *add(const Call *call) {
 
 /* ---- Matrix products. */
 
-/* Each entry scales one slice of the dense operand, and adds it to one slice of the result. Fusion
- * makes that one kernel. */
+/* Each entry scales one row of the dense operand, and adds it to one row of the result. Fusion makes
+ * that one kernel. `inner` is the sparse dimension that is summed over. */
+static NodeId multiply_rows(const Entries *entries, int inner, NodeId dense) {
+    int rank = rank_of(dense);
+    int dim = rank > 1 ? rank - 2 : 0;
+    NodeId picked = widen(index_select(dense, dim, coordinates_along(entries, inner)));
+    NodeId products = binary(OP_MUL, picked, along(widen(entries->values), dim, rank));
+    Shape shape = shape_of(dense);
+    shape.dims[dim] = entries->shape.dims[1 - inner];
+    Indices kind = entries->is_coalesced && inner == 1 ? INDICES_GROUPED : INDICES_ANY;
+    NodeId sums = add_slices(kind, zeros_beside(products, &shape), dim,
+                             coordinates_along(entries, 1 - inner), products);
+    return cast(sums, dtype_of(dense));
+}
+
+/* Entries move contiguous rows several times faster than columns, which pays for the copy. Its
+ * number keeps simplifying from dropping it. */
+static NodeId transposed_copy(NodeId x) {
+    int rank = rank_of(x);
+    if (rank == 1) {
+        return x;
+    }
+    NodeId view = transpose(x, rank - 2, rank - 1);
+    return emit((Node){.op = OP_CLONE, .args = &view, .arg_count = 1, .index = 1});
+}
+
 static NodeId matmul_body(const Arguments *in) {
     Entries entries = entries_of(in);
     NodeId dense = in->operands[DENSE].node;
@@ -187,14 +211,8 @@ static NodeId matmul_body(const Arguments *in) {
                 is_first ? describe(dense) : shape_text(&entries.shape));
     }
     require_dtype_of(entries.values, dense, "dense operand");
-    NodeId picked = widen(index_select(dense, dim, coordinates_along(&entries, inner)));
-    NodeId products = binary(OP_MUL, picked, along(widen(entries.values), dim, rank));
-    Shape shape = shape_of(dense);
-    shape.dims[dim] = entries.shape.dims[1 - inner];
-    Indices kind = entries.is_coalesced && is_first ? INDICES_GROUPED : INDICES_ANY;
-    NodeId sums = add_slices(kind, zeros_beside(products, &shape), dim,
-                             coordinates_along(&entries, 1 - inner), products);
-    return cast(sums, dtype_of(dense));
+    return is_first ? multiply_rows(&entries, inner, dense)
+                    : transposed_copy(multiply_rows(&entries, inner, transposed_copy(dense)));
 }
 
 static tj_tensor *multiply_matrices(const Call *call) {
