@@ -10,12 +10,15 @@ tj_status tj_finfo(tj_dtype dtype, tj_float_info *info) {
         [TJ_F64] = {.bits = 64, .eps = DBL_EPSILON, .max = DBL_MAX, .smallest_normal = DBL_MIN},
         [TJ_F16] = {.bits = 16, .eps = 0x1p-10, .max = 0x1.ffcp15, .smallest_normal = 0x1p-14},
         [TJ_BF16] = {.bits = 16, .eps = 0x1p-7, .max = 0x1.fep127, .smallest_normal = FLT_MIN}};
+    if (!info) {
+        return fail_on_null("finfo");
+    }
     if (dtype_check("finfo", dtype) != TJ_OK) {
         return tj_error_status();
     }
-    if (!info || !dtype_is_inexact(dtype)) {
-        return fail(TJ_INVALID, "finfo: needs a float or complex dtype and a result, but got %s",
-                    info ? tj_dtype_name(dtype) : "NULL");
+    if (!dtype_is_inexact(dtype)) {
+        return fail(TJ_INVALID, "finfo: needs a float or complex dtype, but got %s",
+                    tj_dtype_name(dtype));
     }
     *info = INFOS[dtype_of_parts(dtype)];
     info->min = -info->max;
@@ -23,12 +26,14 @@ tj_status tj_finfo(tj_dtype dtype, tj_float_info *info) {
 }
 
 tj_status tj_iinfo(tj_dtype dtype, tj_integer_info *info) {
+    if (!info) {
+        return fail_on_null("iinfo");
+    }
     if (dtype_check("iinfo", dtype) != TJ_OK) {
         return tj_error_status();
     }
-    if (!info || dtype_kind(dtype) != KIND_INTEGER) {
-        return fail(TJ_INVALID, "iinfo: needs an integer dtype and a result, but got %s",
-                    info ? tj_dtype_name(dtype) : "NULL");
+    if (dtype_kind(dtype) != KIND_INTEGER) {
+        return fail(TJ_INVALID, "iinfo: needs an integer dtype, but got %s", tj_dtype_name(dtype));
     }
     *info = (tj_integer_info){8 * (int)tj_dtype_size(dtype), dtype_lowest(dtype),
                               (uint64_t)dtype_highest(dtype)};

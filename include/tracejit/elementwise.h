@@ -30,6 +30,11 @@ tj_tensor *tj_frac(tj_tensor *x);
 tj_tensor *tj_frac_(tj_tensor *x);
 tj_tensor *tj_frac_out(tj_tensor *out, tj_tensor *x);
 
+/* ---- Rounding to `decimals` places after the point, or before it if that is negative. */
+tj_tensor *tj_round_with(tj_tensor *x, int decimals);
+tj_tensor *tj_round_with_(tj_tensor *x, int decimals);
+tj_tensor *tj_round_with_out(tj_tensor *out, tj_tensor *x, int decimals);
+
 /* ---- More ops of two operands. true_divide is div. */
 tj_tensor *tj_hypot(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_hypot_(tj_tensor *a, tj_tensor *b);

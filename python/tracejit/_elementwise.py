@@ -19,6 +19,13 @@ __all__ = [
     "acosh",
     "add",
     "allclose",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
     "asin",
     "asinh",
     "atan",
@@ -46,6 +53,7 @@ __all__ = [
     "exp",
     "exp2",
     "expm1",
+    "fix",
     "floor",
     "floor_divide",
     "fmod",
@@ -146,7 +154,6 @@ log2 = _unary("log2")
 logical_not = _unary("logical_not")
 neg = _unary("neg")
 reciprocal = _unary("reciprocal")
-round = _unary("round")
 rsqrt = _unary("rsqrt")
 sigmoid = _unary("sigmoid")
 sign = _unary("sign")
@@ -187,6 +194,14 @@ ne = _binary("ne")
 remainder = _binary("remainder")
 maximum = _binary("maximum")
 minimum = _binary("minimum")
+
+arccos, arcsin, arctan, arctan2 = acos, asin, atan, atan2
+arccosh, arcsinh, arctanh = acosh, asinh, atanh
+fix = trunc
+
+
+def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
+    return op("round_with", input, decimals, out=out) if decimals else op("round", input, out=out)
 
 
 def scaled(input: Any, other: Any, alpha: Number) -> Any:

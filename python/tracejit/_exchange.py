@@ -88,7 +88,7 @@ def tensor(data: Any, *, dtype: DType | None = None, device: Device | None = Non
         is_python = array.dtype in (np.float64, np.complex128) and not _holds_doubles(data)
         dtype = dtype or (dtype_for(array.dtype.type()) if is_python else _dtype_of(array))
         array = np.array(data, "float32" if dtype is _dtypes.bfloat16 else dtype.name)
-    except (OverflowError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise Error(f"tensor: {error}") from None
     made = op("from_data", ffi.from_buffer(array), array.shape, options(_dtype_of(array), device))
     return made.to(dtype)

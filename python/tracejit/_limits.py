@@ -21,6 +21,8 @@ class finfo:
         self.max: float = info.max
         self.smallest_normal: float = info.smallest_normal
         self.tiny = self.smallest_normal
+        self.resolution = 10.0 ** -int(-math.log10(self.eps))
+        self.dtype = f"float{self.bits}" if type.is_complex else type.name
 
 
 class iinfo:
@@ -30,3 +32,4 @@ class iinfo:
         self.bits: int = info.bits
         self.min: int = info.min
         self.max: int = info.max
+        self.dtype = type.name

@@ -109,7 +109,6 @@ class Methods:
     neg, neg_ = _unary("neg"), _unary("neg_")
     reciprocal, reciprocal_ = _unary("reciprocal"), _unary("reciprocal_")
     relu, relu_ = _unary("relu"), _unary("relu_")
-    round, round_ = _unary("round"), _unary("round_")
     rsqrt, rsqrt_ = _unary("rsqrt"), _unary("rsqrt_")
     sigmoid, sigmoid_ = _unary("sigmoid"), _unary("sigmoid_")
     sign, sign_ = _unary("sign"), _unary("sign_")
@@ -159,6 +158,16 @@ class Methods:
     maximum = _binary("maximum")
     minimum = _binary("minimum")
 
+    arccos, arccos_ = acos, acos_
+    arccosh, arccosh_ = acosh, acosh_
+    arcsin, arcsin_ = asin, asin_
+    arcsinh, arcsinh_ = asinh, asinh_
+    arctan, arctan_ = atan, atan_
+    arctan2, arctan2_ = atan2, atan2_
+    arctanh, arctanh_ = atanh, atanh_
+    fix, fix_ = trunc, trunc_
+
+    round = _elementwise.round
     add = _elementwise.add
     sub = _elementwise.sub
     div = _elementwise.div
@@ -245,6 +254,9 @@ class Methods:
 
     def div_(self, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
         return op(f"{_elementwise.division(rounding_mode)}_", self, other)
+
+    def round_(self, *, decimals: int = 0) -> Tensor:
+        return op("round_with_", self, decimals) if decimals else op("round_", self)
 
     def pow_(self, exponent: Operand) -> Tensor:
         return op("pow_", self, exponent)

@@ -95,6 +95,10 @@ class Tensor(Methods, SparseMethods):
     def imag(self, value: Operand) -> None:
         op("copy_", self.imag, value)
 
+    def resolve_conj(self) -> Tensor:
+        """conj is never lazy, so there is nothing to do."""
+        return self
+
     def is_complex(self) -> builtins.bool:
         return self.dtype.is_complex
 

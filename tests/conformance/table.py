@@ -211,6 +211,8 @@ ROWS = rows(
     ("t.interpolate(x, scale_factor={2;1.5, mode='bicubic'})", "a2bc"),
     ("t.interpolate(x, 7, mode='linear', align_corners=True)", "a2b"),
 
+    ("(t.round(x, decimals=1), (x * 9).round_(decimals=-1), t.fix(x).arctan())", "ab"),
+
     # test_sparse.py has the rules for shapes, and sparse inputs and outputs.
     ("t.sparse_coo_tensor(y, x{;, (y.size(0) + 4, 3, x.size(1))}).to_dense()", "cb 2c<3"),
     ("t.sparse_coo_tensor(y, x, (3, 3)).coalesce().{indices;values}()", "c 2c<3"),

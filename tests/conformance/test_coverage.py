@@ -40,6 +40,7 @@ def c_ops():
 def family(name):
     """C spells with a suffix what Python spells with an argument. An in-place form stands alone,
     unless PyTorch has none."""
+    name = name.replace("_with_", "_")
     if name.endswith("_") and not hasattr(torch.Tensor, name) and not hasattr(TORCH, name):
         name = name[:-1]
     return re.sub(r"_(all|dims|like|out|with)$", "", name)

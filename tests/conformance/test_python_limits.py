@@ -8,7 +8,7 @@ import tracejit as tj
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64", "complex64"])
 def test_finfo(name):
     ours, theirs = tj.finfo(getattr(tj, name)), torch.finfo(getattr(torch, name))
-    for field in "eps", "min", "max", "smallest_normal", "tiny":
+    for field in "eps", "min", "max", "smallest_normal", "tiny", "resolution", "dtype":
         assert getattr(ours, field) == getattr(theirs, field)
 
 

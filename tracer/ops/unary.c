@@ -156,3 +156,12 @@ FORMULA(atanh, MAKES_FLOAT) {
     NodeId twice = binary(OP_SUB, unary(OP_LOG1P, x), unary(OP_LOG1P, unary(OP_NEG, x)));
     return with_number(OP_MUL, twice, 0.5);
 }
+
+/* A negative power of ten is not exact, so the positive one divides instead. */
+static NodeId round_with_formula(NodeId x, const double *decimals) {
+    double scale = pow(10, fabs(*decimals));
+    NodeId whole = unary(OP_RINT, with_number(*decimals < 0 ? OP_DIV : OP_MUL, x, scale));
+    return with_number(*decimals < 0 ? OP_MUL : OP_DIV, whole, scale);
+}
+
+WITH_PARAMETERS(round_with, NEEDS_FLOAT, decimals, 0, int decimals)
