@@ -5,8 +5,8 @@
 #   make conformance  compare the Python module with PyTorch; takes DEVICE=cuda, and
 #                   PYTEST_FLAGS="--full -k softmax" for every dtype and layout of some ops
 #   make sanitize   run the tests under AddressSanitizer and UBSan
-#   make bench      compare with PyTorch and JAX; takes DEVICE=cuda, BENCH_FLAGS="--group fused",
-#                   and PYTHON=python3 for an interpreter that has both already
+#   make bench      compare with PyTorch, JAX and ONNX Runtime; takes DEVICE=cuda,
+#                   BENCH_FLAGS="--group fused", and PYTHON=python3 if that has them already
 #   make lint       check the format, then run clang-tidy, ruff and mypy
 #   make docs       rewrite docs/ops.md from the public headers
 #   make format     rewrite the sources in the project's format
@@ -71,7 +71,8 @@ sanitize:
 bench: $(if $(filter file,$(origin PYTHON)),$(PEERS_VENV)/installed)
 	$(CONFIGURE) -B $(BUILD)
 	cmake --build $(BUILD) --target tracejit_bench
-	$(PYTHON) bench/compare.py --binary $(BUILD)/bench/tracejit_bench --device $(DEVICE) $(BENCH_FLAGS)
+	$(PYTHON) bench/compare.py --binary $(BUILD)/bench/tracejit_bench --device $(DEVICE) \
+	    --results $(BUILD)/bench-$(DEVICE).jsonl $(BENCH_FLAGS)
 
 lint: $(LINT_VENV)/installed
 	$(CONFIGURE) -B $(BUILD)

@@ -100,6 +100,15 @@ static void print_samples(const trial *t) {
     printf("\"");
 }
 
+static void print_memory(const trial *t) {
+    tj_memory_need need;
+    require(tj_program_memory(t->program, t->inputs, t->input_count, &need) == TJ_OK,
+            t->work->name);
+    printf(", \"peak_mb\": %.3f", (double)(need.workspace + need.results) * 1e-6);
+    if (need.peak_live > 0)
+        printf(", \"workspace_over_live\": %.2f", (double)need.workspace / (double)need.peak_live);
+}
+
 static void print_figures(trial *t, bool first_only) {
     double first_seconds = seconds_to_first_result(t);
     size_t bytes = first_only ? 0 : check_second_call(t);
@@ -110,6 +119,8 @@ static void print_figures(trial *t, bool first_only) {
         printf(", \"us\": %.2f", seconds * 1e6);
     if (bytes > 0)
         printf(", \"gbps\": %.1f", (double)bytes / seconds * 1e-9);
+    if (!first_only)
+        print_memory(t);
     if (t->sample_count > 0)
         print_samples(t);
     printf("}\n");

@@ -1,4 +1,4 @@
-/* Checks and times one workload, as measure.py times a peer. */
+/* Checks and times one workload, as peer.py times a peer. */
 #pragma once
 
 #include "trial.h"

@@ -2,7 +2,7 @@
 
 #include "fail.h"
 
-/* A prime, so that samples spread over rows and columns. measure.py has the same. */
+/* A prime, so that samples spread over rows and columns. peer.py has the same. */
 static const int64_t SAMPLE_STRIDE = 2654435761;
 
 static void prepare_from_table(trial *t) {
@@ -47,6 +47,7 @@ tj_graph *trial_trace(const trial *t) {
 void trial_compile(trial *t) {
     tj_graph *graph = trial_trace(t);
     tj_compile_options *options = tj_compile_options_new();
+    tj_compile_options_set_freeze(options, t->freezes);
     t->program = tj_compile(graph, options);
     require(t->program != NULL, t->work->name);
     tj_compile_options_free(options);

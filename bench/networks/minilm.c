@@ -4,6 +4,8 @@
 #include "networks.h"
 #include "noise.h"
 
+#include <string.h>
+
 enum {
     WORDS = 30522,
     LENGTH = 128,
@@ -67,12 +69,12 @@ static noise prepare_encoder(trial *t) {
     t->input_count = 2;
     noise unchecked = stream;
     fill_batch(&unchecked, t->example_rows, LENGTH, t->examples);
-    fill_batch(&stream, t->rows, LENGTH, t->inputs);
     return stream;
 }
 
 void prepare_minilm(trial *t) {
-    prepare_encoder(t);
+    noise stream = prepare_encoder(t);
+    fill_batch(&stream, t->rows, LENGTH, t->inputs);
 }
 
 static void encode_every_size(trial *t) {
@@ -91,5 +93,6 @@ void prepare_minilm_sizes(trial *t) {
     encoder *model = t->user;
     for (int64_t i = 0; i < SIZE_COUNT; i++)
         fill_batch(&stream, t->rows - i % t->rows, 107 - i * 37 % SIZE_COUNT, model->batches[i]);
+    memcpy(t->inputs, model->batches[0], sizeof model->batches[0]); /* the largest */
     t->call = encode_every_size;
 }
