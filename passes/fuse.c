@@ -65,6 +65,34 @@ static int first_reader(const NodeState *state, const Request *except) {
     return first;
 }
 
+/* A value for each row, such as a norm's scale, can be stored only by a group that knows its range.
+ * This gives it the range of the reduction that the value comes from, in the hope of hosting that
+ * too. */
+static void take_range_early(const Fusion *fusion, const Request *request) {
+    Group *group = request->group;
+    Request reduction = *request;
+    reduction.node = fusion->nodes[request->node].origin;
+    const Node *origin = graph_node(fusion->graph, reduction.node);
+    if (group->range || fusion->cautions[request->node] != CAUTION_NONE ||
+        !node_is(origin, CLASS_REDUCTION) ||
+        origin->shape != graph_node(fusion->graph, request->node)->shape ||
+        why_not_compute(fusion, &reduction)) {
+        return;
+    }
+    why_not_reduce(fusion, &reduction, &group->range);
+    group->awaits_reduction = group->range ? request->node : NO_NODE;
+}
+
+static void check_early_ranges(Fusion *fusion) {
+    for (int i = 0; i < fusion->groups.count; i++) {
+        NodeId let_down = fusion->groups.items[i]->awaits_reduction;
+        if (let_down != NO_NODE) {
+            fusion->cautions[let_down] = CAUTION_SOME;
+            fusion->is_unsound = true;
+        }
+    }
+}
+
 /* A request by a group that runs before every other reader and can store the node as it goes. */
 static Request *find_host(const Fusion *fusion, NodeId id, uint32_t *axes) {
     const NodeState *state = &fusion->nodes[id];
@@ -74,7 +102,8 @@ static Request *find_host(const Fusion *fusion, NodeId id, uint32_t *axes) {
         earliest = !earliest || request->group->id > earliest->group->id ? request : earliest;
     }
     if (!earliest || earliest->group->id <= first_reader(state, earliest) ||
-        group_scatters(earliest->group) || why_not_compute(fusion, earliest)) {
+        group_scatters(earliest->group) || !group_can_store(earliest->group) ||
+        why_not_compute(fusion, earliest)) {
         return NULL;
     }
     uint32_t range = 0;
@@ -83,6 +112,7 @@ static Request *find_host(const Fusion *fusion, NodeId id, uint32_t *axes) {
         *axes = earliest->group->axes & ~range;
         return earliest;
     }
+    take_range_early(fusion, earliest);
     return request_covers_node(fusion, earliest, axes) ? earliest : NULL;
 }
 
@@ -95,7 +125,7 @@ static Group *sibling_or_new_group(Fusion *fusion, NodeId id) {
     if (latest->is_set && latest->index > first_reader(&fusion->nodes[id], NULL)) {
         Group *sibling = fusion->groups.items[latest->index];
         Request trial = {.group = sibling, .node = id, .index = shape_identity_index(shape)};
-        if (!why_not_compute(fusion, &trial)) {
+        if (group_has_room_to_spare(sibling) && !why_not_compute(fusion, &trial)) {
             return sibling;
         }
     }
@@ -249,9 +279,8 @@ static void attempt_fusion(Fusion *fusion) {
     for (NodeId id = fusion->graph->nodes.count - 1; id >= 0; id--) {
         visit(fusion, id);
     }
-    if (fusion->has_overwrites) {
-        order_groups(fusion);
-    }
+    check_early_ranges(fusion);
+    order_groups(fusion);
 }
 
 /* Each unsound attempt raises a caution, and the most cautious form overwrites nothing. */

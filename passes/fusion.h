@@ -54,6 +54,7 @@ struct Group {
     bool has_matmul;
     NodeId library_matmul;    /* if not NO_NODE, the group is just this */
     NodeId read;              /* that the run looks at once the group has run, or NO_NODE */
+    NodeId awaits_reduction;  /* the row's value for which it took a range, until it reduces */
     LIST(Request *) requests; /* users before their operands */
     LIST(Store) stores;
     int open_requests; /* not yet passed on: each may become a load, and so a launch's argument */
@@ -91,6 +92,10 @@ typedef struct {
     /* Estimates of computing one element from what is sure to be in memory. */
     int cost;
     double bytes_read;
+    /* The one large tensor that it is an elementwise function of, which may be itself. */
+    NodeId origin;
+    NodeId toward_origin; /* the operand on the costliest way there */
+    int cost_from_origin;
     NodeId family; /* union-find over the nodes that could share loads */
 } NodeState;
 
@@ -112,7 +117,6 @@ typedef struct {
     Access *outputs;
 
     int *cautions; /* by node; they last from one attempt to the next */
-    bool has_overwrites;
     bool is_unsound;
     int final_copy_count; /* the first groups, which run last */
 } Fusion;
@@ -174,6 +178,9 @@ const Size *joint_stride(const Shape *shape, const Placement *placement, int cou
  * over. */
 bool request_covers_node(const Fusion *fusion, const Request *request, uint32_t *axes);
 const char *why_not_grow(const Request *request);
+bool group_can_store(const Group *group);
+/* Whether a node that the group has not asked for would leave room to compute its operands too. */
+bool group_has_room_to_spare(const Group *group);
 /* `range` is the axes that the reduction would run over, or 0 if the group must grow new ones. */
 const char *why_not_reduce(const Fusion *fusion, const Request *request, uint32_t *range);
 const char *why_not_multiply(const Fusion *fusion, const Request *request);

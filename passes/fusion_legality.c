@@ -53,11 +53,19 @@ bool request_covers_node(const Fusion *fusion, const Request *request, uint32_t 
 
 const char *why_not_grow(const Request *request) {
     const Group *group = request->group;
-    if (group->open_requests >= MAX_OPEN_REQUESTS || group->computed >= MAX_COMPUTED ||
-        group->stores.count >= MAX_STORES) {
+    if (group->open_requests >= MAX_OPEN_REQUESTS || group->computed >= MAX_COMPUTED) {
         return "the kernel is full";
     }
     return index_is_unwieldy(&request->index) ? "its index has grown too involved" : NULL;
+}
+
+bool group_can_store(const Group *group) {
+    return group->stores.count < MAX_STORES;
+}
+
+bool group_has_room_to_spare(const Group *group) {
+    return group_can_store(group) && group->open_requests < MAX_OPEN_REQUESTS * 3 / 4 &&
+           group->computed < MAX_COMPUTED * 3 / 4;
 }
 
 static bool range_matches(const Group *group, uint32_t range, const Shape *operand,

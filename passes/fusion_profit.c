@@ -5,7 +5,9 @@
 enum {
     CHEAP_COST = 12,
     MODEST_COST = 48,
-    MAX_REQUESTS = 16
+    MAX_REQUESTS = 16,
+    MAX_RECOMPUTATIONS = 4,
+    BEYOND_CACHE_BYTES = 1 << 20
 };
 
 /* A symbol that was 1 in the example still stands for more. */
@@ -63,6 +65,36 @@ static int cost_of(const Graph *graph, const Node *node) {
     return makes_index ? CHEAP_COST : op_info(node->op)->cost;
 }
 
+/* Operands that are broadcast, such as a bias or a row's mean, do not count. */
+static void find_origin(Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    NodeState *state = &fusion->nodes[id];
+    state->origin = id;
+    if (!node_is(node, CLASS_ELEMENTWISE) && node->op != OP_RESHAPE) {
+        return;
+    }
+    const NodeState *costliest = NULL;
+    int cost = cost_of(fusion->graph, node);
+    for (int i = 0; i < node->arg_count; i++) {
+        const NodeState *operand = &fusion->nodes[node->args[i]];
+        if (operand->bytes_read * 16 <= bytes_of(node) || operand == costliest) {
+            continue;
+        }
+        if (costliest && operand->origin != costliest->origin) {
+            return;
+        }
+        cost += operand->cost_from_origin;
+        if (!costliest || operand->cost_from_origin > costliest->cost_from_origin) {
+            costliest = operand;
+        }
+    }
+    if (costliest) {
+        state->origin = costliest->origin;
+        state->toward_origin = (NodeId)(costliest - fusion->nodes);
+        state->cost_from_origin = (int)min_i64(cost, INT16_MAX);
+    }
+}
+
 void estimate_costs(Fusion *fusion) {
     const Graph *graph = fusion->graph;
     const int *uses = count_uses(graph);
@@ -88,6 +120,7 @@ void estimate_costs(Fusion *fusion) {
         if (node_is(node, CLASS_VIEW) && state->bytes_read > bytes_of(node) && state->cost == 0) {
             state->bytes_read = bytes_of(node);
         }
+        find_origin(fusion, id);
     }
 }
 
@@ -124,6 +157,41 @@ static bool is_negligible(const NodeState *state) {
     return is_little;
 }
 
+static bool is_needed_after(const Fusion *fusion, NodeId id, int group) {
+    const NodeState *state = &fusion->nodes[id];
+    bool is_needed = state->in_memory || node_is(graph_node(fusion->graph, id), CLASS_SOURCE);
+    for (int i = 0; i < state->requests.count && i < MAX_REQUESTS; i++) {
+        is_needed |= state->requests.items[i]->group->id < group;
+    }
+    return is_needed;
+}
+
+/* Whether it follows from a tensor that later kernels need anyway, as the parts of an activation or
+ * a norm that a backward pass uses do. Keeping it too would cost memory, and a trip there. */
+static bool follows_from_what_is_kept(const Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    const NodeState *state = &fusion->nodes[id];
+    int worth = bytes_of(node) >= BEYOND_CACHE_BYTES ? MODEST_COST : CHEAP_COST;
+    if (state->cost_from_origin > worth || state->requests.count > MAX_RECOMPUTATIONS ||
+        bytes_of(graph_node(fusion->graph, state->origin)) > bytes_of(node)) {
+        return false;
+    }
+    int first_group = -1;
+    for (int i = 0; i < state->requests.count; i++) {
+        first_group = (int)max_i64(first_group, state->requests.items[i]->group->id);
+        if (evaluations(state->requests.items[i]) > 1.25 * elements_of(node)) {
+            return false;
+        }
+    }
+    for (int steps = 0; id != state->origin && steps < MODEST_COST; steps++) {
+        id = fusion->nodes[id].toward_origin;
+        if (is_needed_after(fusion, id, first_group)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const char *why_not_recompute(const Fusion *fusion, NodeId id) {
     const Node *node = graph_node(fusion->graph, id);
     const NodeState *state = &fusion->nodes[id];
@@ -137,6 +205,9 @@ const char *why_not_recompute(const Fusion *fusion, NodeId id) {
         return "it is read at too many places";
     }
     if (work <= 1.25 * elements_of(node) || is_negligible(state)) {
+        return NULL;
+    }
+    if (!in_one_group && follows_from_what_is_kept(fusion, id)) {
         return NULL;
     }
     if (state->cost > CHEAP_COST) {

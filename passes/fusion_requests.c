@@ -6,6 +6,7 @@ Group *fusion_new_group(Fusion *fusion, const Shape *shape) {
     group->shape = shape;
     group->library_matmul = NO_NODE;
     group->read = NO_NODE;
+    group->awaits_reduction = NO_NODE;
     for (int d = 0; d < shape->rank; d++) {
         group->extents[d] = shape->dims[d];
         group->axes |= size_is(shape->dims[d], 1) ? 0 : BIT(d);
@@ -86,6 +87,7 @@ Shape index_over_range(Group *group, const Shape *index, const Shape *operand, i
 
 static void compute_reduction(Fusion *fusion, Request *request, const Node *node) {
     why_not_reduce(fusion, request, &request->group->range);
+    request->group->awaits_reduction = NO_NODE;
     const Shape *operand = graph_arg(fusion->graph, node, 0)->shape;
     request->range_index =
         index_over_range(request->group, &request->index, operand, node->reduced);

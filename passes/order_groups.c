@@ -2,8 +2,15 @@
  * for more: the old value's readers run first, and every value guard is passed before the caller's
  * memory changes. This moves groups later until that holds, and blames an overwrite where it
  * cannot.
- */
+ *
+ * A group that takes no memory can only free some, so it runs as soon as it can. An optimiser's
+ * update thus follows its layer's backward pass, while that is still in the cache. */
 #include "passes/fusion.h"
+
+/* A few scalars, such as a learning rate. */
+enum {
+    NEGLIGIBLE_ELEMENTS = 16
+};
 
 typedef struct {
     int from;
@@ -14,6 +21,7 @@ typedef struct {
     LIST(Wait) waits;
     LIST(int) waiters;
     int unmet;
+    bool takes_memory;
     bool is_placed;
 } Place;
 
@@ -112,7 +120,23 @@ static void wait_for_tests(Ordering *ordering) {
     }
 }
 
-/* Places the group, then those from before `cursor` that had to wait for it. */
+/* Outputs are allocated before the run starts. */
+static void note_memory(Ordering *ordering, NodeId id) {
+    const Graph *graph = ordering->fusion->graph;
+    const NodeState *state = &ordering->fusion->nodes[id];
+    if (state->writers.count > 0 && !state->is_output && state->overwrites == NO_NODE &&
+        shape_numel(graph->sizes, graph_node(graph, id)->shape)->high > NEGLIGIBLE_ELEMENTS) {
+        ordering->places[first_writer(state)].takes_memory = true;
+    }
+}
+
+static bool is_due(const Ordering *ordering, int id, int cursor) {
+    const Place *group = &ordering->places[id];
+    bool hurries = !group->takes_memory && id >= ordering->fusion->final_copy_count;
+    return group->unmet == 0 && !group->is_placed && (id >= cursor || hurries);
+}
+
+/* Places the group, then those that had to wait for it and are due. */
 static void place(Ordering *ordering, int id, int cursor) {
     int next = PUSH(ordering->arena, ordering->order, ordering->fusion->groups.items[id]);
     ordering->places[id].is_placed = true;
@@ -121,7 +145,8 @@ static void place(Ordering *ordering, int id, int cursor) {
         for (int i = 0; i < placed->waiters.count; i++) {
             int waiter = placed->waiters.items[i];
             Place *waiting = &ordering->places[waiter];
-            if (--waiting->unmet == 0 && waiter > cursor && !waiting->is_placed) {
+            waiting->unmet--;
+            if (is_due(ordering, waiter, cursor)) {
                 waiting->is_placed = true;
                 PUSH(ordering->arena, ordering->order, ordering->fusion->groups.items[waiter]);
             }
@@ -142,7 +167,7 @@ static void blame_circles(Ordering *ordering, int last) {
                 demand_caution(ordering->fusion, wait.blamed);
             }
         }
-        place(ordering, id, last - 1);
+        place(ordering, id, last);
     }
 }
 
@@ -154,12 +179,18 @@ void order_groups(Fusion *fusion) {
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         const NodeState *state = &fusion->nodes[id];
         wait_for_values(&ordering, state);
+        note_memory(&ordering, id);
         if (state->overwrites != NO_NODE && state->writers.count > 0) {
             wait_for_old_readers(&ordering, id);
         }
     }
     for (int id = count - 1; id >= fusion->final_copy_count; id--) {
-        if (ordering.places[id].unmet == 0) {
+        if (is_due(&ordering, id, count)) {
+            place(&ordering, id, count);
+        }
+    }
+    for (int id = count - 1; id >= fusion->final_copy_count; id--) {
+        if (is_due(&ordering, id, id)) {
             place(&ordering, id, id);
         }
     }

@@ -129,7 +129,6 @@ void choose_overwrites(Fusion *fusion) {
         NodeState *state = &fusion->nodes[id];
         if (state->overwrites != NO_NODE) {
             state->home = fusion->nodes[state->overwrites].home;
-            fusion->has_overwrites = true;
         }
     }
 }
