@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs TraceJIT and its peers in turn, saves each figure as a JSON line, and prints the tables.
 
-The peers run under this same Python. docs/performance.md explains the columns.
+The peers run under this same Python. docs/benchmark.md explains the columns.
 """
 
 import argparse

@@ -79,7 +79,7 @@ class Row:
         for each in self.ours, *sampled:
             found = np.array(each.samples.split(), float)
             agrees = found.shape == expected.shape and np.all(abs(found - expected) <= allowed)
-            if not agrees and not each.error:
+            if each.counts and not agrees:
                 each.error = f"its result differs from that of {sampled[0].peer}"
 
 
