@@ -123,6 +123,20 @@ static CudaGraphs *new_graphs(Arena *arena) {
     return graphs;
 }
 
+static PlanMemo *new_memo(const Plan *plan, Arena *arena) {
+    LIST(int32_t) reads = {0};
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        if (slot_reads_tensor(&plan->slots[slot])) {
+            PUSH(arena, reads, slot);
+        }
+    }
+    PlanMemo *memo = NEW(arena, PlanMemo, 1);
+    memo->reads = reads.items;
+    memo->read_count = reads.count;
+    memo->values = NEW(arena, int64_t, plan->slot_count);
+    return memo;
+}
+
 static void compile(void *context) {
     Compilation *work = context;
     const tj_program *program = work->program;
@@ -140,6 +154,7 @@ static void compile(void *context) {
     variant->patterns = patterns;
     variant->fused_count = procedure->fused_count;
     variant->plan = blueprint.plan;
+    variant->memo = new_memo(&blueprint.plan, &variant->arena);
     variant->plan.kernels = make_code(program, &blueprint, &work->scratch, &variant->arena);
     variant->plan.graphs = program->device.type == TJ_CUDA ? new_graphs(&variant->arena) : NULL;
     debug_print(DEBUG_TIME, "%10.1f us  planning, then %.1f us compiling %d kernels",

@@ -8,6 +8,7 @@
 
 #include "codegen/staging.h"
 #include "passes/passes.h"
+#include "runtime/plan_memo.h"
 
 typedef struct {
     char *name; /* NULL for a size that the next two pick */
@@ -38,6 +39,7 @@ typedef struct Variant {
     Arena arena;
     const StridePattern *patterns;
     Plan plan;
+    PlanMemo *memo;
     int fused_count;
 } Variant;
 

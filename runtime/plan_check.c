@@ -5,6 +5,7 @@
 #include "runtime/device.h"
 #include "runtime/dtype.h"
 #include "runtime/error.h"
+#include "runtime/plan_memo.h"
 #include "runtime/slot.h"
 
 tj_status plan_check_input(const PlanInput *expected, const tj_tensor *input) {
@@ -42,8 +43,8 @@ static int64_t only_element(const tj_tensor *input, int part) {
     return layout_numel(&input->layout) == 1 ? dtype_load_part(input->dtype, input->data, part) : 0;
 }
 
-static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *const *inputs,
-                             const int64_t *values, bool *overflowed) {
+/* The value of a slot that needs no other. */
+static inline int64_t read_slot(const Plan *plan, const Slot *slot, tj_tensor *const *inputs) {
     switch (slot->op) {
     case SLOT_CONSTANT:
         return slot->constant;
@@ -55,12 +56,10 @@ static int64_t evaluate_slot(const Plan *plan, const Slot *slot, tj_tensor *cons
         return only_element(inputs[slot->a], slot->b);
     case SLOT_CAPTURE:
         return only_element(plan->captures[slot->a], slot->b);
-    case SLOT_MEASURED:
-        return 0;
     case SLOT_ADDRESS:
         return (int64_t)((uintptr_t)inputs[slot->a]->data & INT64_MAX);
     default:
-        return slot_combine(slot->op, values[slot->a], values[slot->b], overflowed);
+        return 0;
     }
 }
 
@@ -76,11 +75,35 @@ static const PlanGuard *first_failed_guard(const Plan *plan, int stage, const in
 bool plan_evaluate(const Plan *plan, tj_tensor *const *inputs, int stage, int64_t *values) {
     bool overflowed = false;
     for (int i = 0; i < plan->slot_count; i++) {
-        if (!slot_is_measured_by(&plan->slots[i], stage)) {
-            values[i] = evaluate_slot(plan, &plan->slots[i], inputs, values, &overflowed);
+        const Slot *slot = &plan->slots[i];
+        if (slot->op >= SLOT_ADD) {
+            values[i] = slot_combine(slot->op, values[slot->a], values[slot->b], &overflowed);
+        } else if (!slot_is_measured_by(slot, stage)) {
+            values[i] = read_slot(plan, slot, inputs);
         }
     }
     return !overflowed && !first_failed_guard(plan, stage, values);
+}
+
+static bool memo_applies(const Plan *plan, const PlanMemo *memo, tj_tensor *const *inputs) {
+    bool applies = memo->is_set;
+    for (int i = 0; i < memo->read_count && applies; i++) {
+        int32_t slot = memo->reads[i];
+        applies = read_slot(plan, &plan->slots[slot], inputs) == memo->values[slot];
+    }
+    return applies;
+}
+
+bool plan_evaluate_with_memo(const Plan *plan, PlanMemo *memo, tj_tensor *const *inputs,
+                             int64_t *values) {
+    if (atomic_exchange_explicit(&memo->is_busy, true, memory_order_acquire)) {
+        return plan_evaluate(plan, inputs, 0, values);
+    }
+    bool holds = memo->is_set =
+        memo_applies(plan, memo, inputs) || plan_evaluate(plan, inputs, 0, memo->values);
+    memcpy(values, memo->values, (size_t)plan->slot_count * sizeof *values);
+    atomic_store_explicit(&memo->is_busy, false, memory_order_release);
+    return holds;
 }
 
 tj_status plan_explain(const Plan *plan, int stage, const int64_t *values) {

@@ -72,7 +72,7 @@ static tj_status check_guards(Replay *replay, tj_program *program, tj_tensor *co
     if (!replay->values) {
         return TJ_NO_MEMORY;
     }
-    if (plan_evaluate(plan, inputs, 0, replay->values)) {
+    if (plan_evaluate_with_memo(plan, variant->memo, inputs, replay->values)) {
         return TJ_OK;
     }
     return explains ? plan_explain(plan, 0, replay->values) : TJ_GUARD_FAILED;
