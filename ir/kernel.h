@@ -137,7 +137,7 @@ typedef struct {
 
     Schedule schedule;
     const Size *tiles[MAX_AXES]; /* CPU: how much of each outer axis one task takes; of a matmul's
-                                    depth, a slab */
+                                    depth, a slab; of a grouped scatter, its range too */
     const Size *streams;         /* CPU: nonzero if stores should bypass the cache */
 
     /* The three above, once bound. */

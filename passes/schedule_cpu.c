@@ -289,6 +289,20 @@ static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
     schedule_loops(procedure, step, is_thin);
 }
 
+/* Groups have destinations of their own, so tasks share out the range too. Gives a task's cost. */
+static const Size *cut_between_groups(Kernel *kernel, int element_cost) {
+    enum {
+        WIDEST_ROW = 512
+    };
+    int axis = kernel->schedule.vector_axis;
+    const Size *width = size_constant(kernel->sizes, kernel->schedule.lanes);
+    if (axis < kernel->outer_count) {
+        width = size_at_least(size_at_most(kernel->extents[axis], WIDEST_ROW), 1);
+        kernel->tiles[axis] = width;
+    }
+    return fill_tile(kernel, kernel->outer_count, size_times(width, element_cost), 1);
+}
+
 static void schedule_scatter(Procedure *procedure, Step step, const Value *put) {
     Kernel *kernel = step.kernel;
     uint32_t contiguous = put->unit_axes & kernel_outer_axes(kernel);
@@ -296,12 +310,20 @@ static void schedule_scatter(Procedure *procedure, Step step, const Value *put) 
     int axis = contiguous ? __builtin_ctz(contiguous) : kernel->axis_count;
     Profile profile = profile_of(kernel, contiguous ? axis : kernel->axis_count - 1);
     kernel->schedule = (Schedule){SCHEDULE_SCATTER, axis, NO_AXIS, .lanes = 1, .items = 1};
-    const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
     if (contiguous) {
         kernel->schedule.lanes = procedure->target.vector_bytes / profile.widest;
+    }
+    const Size *parts = size_constant(kernel->sizes, 1);
+    const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
+    if (put->is_grouped && kernel->axis_count == kernel->outer_count + 1) {
+        cost = cut_between_groups(kernel, profile.cost);
+        parts =
+            size_ceil_div(kernel->extents[kernel->outer_count], kernel->tiles[kernel->outer_count]);
+    } else if (contiguous) {
         cost = fill_tile(kernel, axis, cost, least_task_width(kernel));
     }
-    add_variant(procedure, &step, size_constant(kernel->sizes, 1), count_tasks(kernel, cost));
+    add_variant(procedure, &step, size_constant(kernel->sizes, 1),
+                size_mul(parts, count_tasks(kernel, cost)));
 }
 
 /* Filters are the rows, and everything along which only the image varies is a column. Gives false

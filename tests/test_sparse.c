@@ -87,6 +87,23 @@ TEST(scaling_works_in_place_and_rounding_needs_a_coalesced_tensor) {
     assert_equals(tj_values(tj_floor_divide_(tj_coalesce(x), 6)), ARRAY("f32[2]", 2, 1));
 }
 
+/* Row r of the matrix has r ones, so its groups are both shorter and longer than a task. */
+TEST(threads_share_out_the_rows_of_a_large_product) {
+    enum {
+        ROWS = 400
+    };
+    tj_options options = device_options(TJ_F32);
+    tj_tensor *triangle = tj_to_sparse(tj_tril(tj_ones(TJ_SHAPE(ROWS, ROWS), options), -1), 2);
+    const int64_t widths[] = {1, 13, 600};
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        array *expected = array_new(TJ_F32, EXTENTS(ROWS, widths[i]));
+        for (int64_t at = 0; at < expected->count; at++) {
+            array_set_integer(expected, at, at / widths[i]);
+        }
+        assert_equals(tj_matmul(triangle, tj_ones(TJ_SHAPE(ROWS, widths[i]), options)), expected);
+    }
+}
+
 MODEL(differentiate_by_input) {
     tj_grad(tj_sum_all(tj_to_dense(in[0])), in, 1, out);
 }
@@ -117,6 +134,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_called_graph_has_sparse_ports),
         cmocka_unit_test(a_captured_sparse_tensor_trains),
         cmocka_unit_test(scaling_works_in_place_and_rounding_needs_a_coalesced_tensor),
+        cmocka_unit_test(threads_share_out_the_rows_of_a_large_product),
         cmocka_unit_test(everything_else_refuses_a_sparse_tensor_by_name),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);

@@ -80,6 +80,8 @@ void emit_transposed(const Scope *scope, const Value *load, int axis, Range alon
 /* ---- scatter.c */
 
 void emit_put(Scope *scope, const Value *put);
+/* Whether the kernel is a scatter whose tasks each take a tile of its range. */
+bool scatter_is_cut(const Kernel *kernel);
 
 /* ---- complex.c. `dtype` is the result's. */
 

@@ -113,7 +113,7 @@ static Ir emit_task(Scope *scope, Ir task, Ir end) {
     const Kernel *kernel = scope->emitter->kernel;
     Range tile[MAX_AXES] = {0};
     Ir available = ir_sub(b, end, task);
-    for (int axis = kernel->outer_count - 1; axis >= 0; axis--) {
+    for (int axis = kernel->outer_count - 1 + scatter_is_cut(kernel); axis >= 0; axis--) {
         bool is_column = kernel->schedule.column_axes & BIT(axis);
         if (is_column && kernel->schedule.column_axes >> axis > 1) {
             continue;

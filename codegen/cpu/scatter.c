@@ -40,12 +40,49 @@ static void emit_element(Scope *scope, void *unused) {
     emit_effects(scope, 0);
 }
 
+bool scatter_is_cut(const Kernel *kernel) {
+    return kernel->schedule.kind == SCHEDULE_SCATTER && kernel->axis_count > kernel->outer_count &&
+           kernel->tile_values[kernel->outer_count] != NO_VALUE;
+}
+
+static Ir emit_offset_at(const Scope *scope, Ir step) {
+    const Kernel *kernel = scope->emitter->kernel;
+    Scope there = scope_at(scope, kernel->outer_count, step);
+    return emit_scalar(&there, kernel_value(kernel, kernel_find(kernel, OP_PUT))->args[2]);
+}
+
+/* The first of the steps that starts a group, or their end. */
+static Ir first_group_in(const Scope *scope, Range steps) {
+    const Builder *b = scope->b;
+    Ir found = ir_variable(b, LLVMTypeOf(steps.end));
+    LLVMBuildStore(b->at, steps.end, found);
+    Loop loop = ir_loop(b, steps.begin, steps.end, ir_index(b, 1));
+    Ir previous = ir_max(b, ir_sub(b, loop.index, ir_index(b, 1)), ir_index(b, 0));
+    Ir own_offset = emit_offset_at(scope, loop.index);
+    Ir is_same = ir_equal(b, own_offset, emit_offset_at(scope, previous));
+    Ir goes_on = ir_and(b, is_same, ir_less(b, previous, loop.index));
+    Ir first = ir_select(b, goes_on, steps.end, loop.index);
+    LLVMBuildStore(b->at, first, found);
+    loop.end = first; /* which ends the loop, once it is found */
+    ir_end_loop(b, loop);
+    return ir_get(b, found);
+}
+
+/* A task walks each group that starts in its tile to the end, so no two share a destination. */
+static Range groups_starting_in(const Scope *scope, Range tile, Ir extent) {
+    const Builder *b = scope->b;
+    Ir begin = first_group_in(scope, tile);
+    Ir limit = ir_select(b, ir_less(b, begin, tile.end), extent, tile.end);
+    return (Range){begin, first_group_in(scope, (Range){tile.end, limit})};
+}
+
 static void emit_from_axis(Scope *scope, const Range *tile, int axis) {
     const Builder *b = scope->b;
     const Kernel *kernel = scope->emitter->kernel;
     if (axis < kernel->axis_count) {
-        Ir extent = emit_scalar(scope, kernel->extent_values[axis]);
-        Loop loop = ir_loop(b, ir_index(b, 0), extent, ir_index(b, 1));
+        Range steps = {ir_index(b, 0), emit_scalar(scope, kernel->extent_values[axis])};
+        steps = scatter_is_cut(kernel) ? groups_starting_in(scope, tile[axis], steps.end) : steps;
+        Loop loop = ir_loop(b, steps.begin, steps.end, ir_index(b, 1));
         Scope inner = scope_at(scope, axis, loop.index);
         emit_from_axis(&inner, tile, axis + 1);
         ir_end_loop(b, loop);
