@@ -312,6 +312,7 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->panels,
                         s->rows,
                         s->takes_one_row,
+                        s->epilogue_lanes,
                         s->threads,
                         s->range_threads,
                         s->single_trip,

@@ -111,8 +111,9 @@ typedef struct {
     /* CPU: the axes that a convolution counts through as one. The tile of the last is a part of
      * that count, and the others have none. */
     uint32_t column_axes;
-    PanelSource panels; /* CPU: these three are a matmul's */
+    PanelSource panels; /* CPU: these four are a matmul's */
     RowSource rows;
+    int epilogue_lanes;
     bool takes_one_row; /* with a tile of its own */
 
     int threads;       /* CUDA: in a block */

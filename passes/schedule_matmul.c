@@ -16,6 +16,8 @@ enum {
     MOST_SLAB_DEPTH = PANEL_DEPTH,
     SHALLOW_SLAB_DEPTH = 16,
     CACHED_FACTOR_ELEMENTS = 1 << 15,
+    MOST_WIDENED_FUNCTIONS = 2,
+    WIDE_EPILOGUE_VECTORS = 2,
     SLAB_GRANULE = 16 /* a multiple of every vector's lanes */
 };
 
@@ -73,6 +75,18 @@ static void choose_packing(Schedule *schedule, const Kernel *kernel, ValueId dot
                (column_factor->unit_axes & BIT(schedule->vector_axis))) {
         schedule->panels = PANELS_MAYBE_IN_PLACE;
     }
+}
+
+/* A function such as erf is a long chain, and only several registers side by side hide that. */
+static int choose_epilogue_lanes(const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    int functions = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        functions += op_info(kernel_value(kernel, id)->op)->cost >= op_info(OP_EXP)->cost;
+    }
+    bool widens =
+        functions > 0 && functions <= MOST_WIDENED_FUNCTIONS && schedule->panel_vectors % 2 == 0;
+    return schedule->lanes * (widens ? WIDE_EPILOGUE_VECTORS : 1);
 }
 
 /* The length of the fewest equal parts that are at most about `most` long. */
@@ -167,6 +181,7 @@ const Size *choose_matmul_blocks(Step *step, const Target *target, int row_axis,
     schedule->takes_one_row =
         schedule->panels == PANELS_PREPACKED && schedule->items > 1 && p.rows->low <= 1;
     p.width = (int64_t)schedule->panel_vectors * schedule->lanes;
+    schedule->epilogue_lanes = choose_epilogue_lanes(kernel);
     mark_short_strides(kernel);
 
     const Size *rows = kernel->tiles[row_axis] = choose_block_rows(&p);

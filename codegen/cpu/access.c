@@ -188,7 +188,7 @@ void emit_effects(Scope *scope, int pass) {
 }
 
 /* Swaps the off-diagonal blocks of each 2 x 2 of blocks, from the largest block down. */
-static void transpose_square(const Builder *b, Ir *vectors, int size) {
+void transpose_square(const Builder *b, Ir *vectors, int size) {
     for (int block = size / 2; block > 0; block /= 2) {
         int upper[MAX_SQUARE];
         int lower[MAX_SQUARE];

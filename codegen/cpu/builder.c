@@ -186,11 +186,18 @@ Ir ir_store(const Builder *b, Ir value, Ir pointer, unsigned alignment) {
     return store;
 }
 
-void ir_prefetch(const Builder *b, Ir pointer) {
-    Ir for_reading = ir_word(b, TJ_I32, 0);
+static void prefetch(const Builder *b, Ir pointer, bool writes) {
     Ir locality = ir_word(b, TJ_I32, 2);
     Ir of_data = ir_word(b, TJ_I32, 1);
-    ir_call(b, "llvm.prefetch", (Ir[]){pointer, for_reading, locality, of_data}, 4);
+    ir_call(b, "llvm.prefetch", (Ir[]){pointer, ir_word(b, TJ_I32, writes), locality, of_data}, 4);
+}
+
+void ir_prefetch(const Builder *b, Ir pointer) {
+    prefetch(b, pointer, false);
+}
+
+void ir_prefetch_for_writing(const Builder *b, Ir pointer) {
+    prefetch(b, pointer, true);
 }
 
 static LLVMBasicBlockRef new_block(const Builder *b) {

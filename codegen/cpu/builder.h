@@ -70,6 +70,7 @@ Ir ir_load(const Builder *b, IrType type, Ir pointer, unsigned alignment);
 Ir ir_store(const Builder *b, Ir value, Ir pointer, unsigned alignment);
 /* Into the second-level cache. */
 void ir_prefetch(const Builder *b, Ir pointer);
+void ir_prefetch_for_writing(const Builder *b, Ir pointer);
 
 /* for (index = begin; index < end; index += step) */
 typedef struct {

@@ -72,6 +72,7 @@ void emit_effects(Scope *scope, int pass);
 enum {
     MAX_SQUARE = 16
 };
+void transpose_square(const Builder *b, Ir *vectors, int size);
 /* A square of a load that is contiguous along `axis`, as one vector for each step of that axis,
  * still in its memory type. Steps past either range's end hold leftovers. */
 void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
@@ -121,6 +122,9 @@ Ir emit_position_test(Scope *scope, const Value *less);
 
 /* Starts a function whose first parameter is the launch's arguments. */
 Scope scope_of_function(Emitter *emitter);
+
+/* The same scope, for vectors of another width. */
+Scope scope_with_lanes(const Scope *scope, int lanes, int tail_lanes);
 
 typedef void Body(Scope *scope, void *context);
 /* Runs the body for whole vectors along the vector axis, and then masked for the rest. */

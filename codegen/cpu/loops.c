@@ -1,16 +1,16 @@
 /* The function, its loop over tasks, and the loops over a task's tile of the outer axes. */
 #include "codegen/cpu/emitter.h"
 
-/* The same scope, for vectors of the tail's width. */
-static Scope narrowed(const Scope *scope) {
+Scope scope_with_lanes(const Scope *scope, int lanes, int tail_lanes) {
     Arena *arena = scope->b->arena;
     Schedule *schedule = COPY(arena, scope->emitter->schedule, 1);
-    schedule->lanes = schedule->tail_lanes;
-    Scope narrow = *scope;
-    narrow.emitter = COPY(arena, scope->emitter, 1);
-    narrow.emitter->schedule = schedule;
-    narrow.vectors = NEW(arena, Ir, scope->emitter->kernel->values.count);
-    return narrow;
+    schedule->lanes = lanes;
+    schedule->tail_lanes = tail_lanes;
+    Scope other = *scope;
+    other.emitter = COPY(arena, scope->emitter, 1);
+    other.emitter->schedule = schedule;
+    other.vectors = NEW(arena, Ir, scope->emitter->kernel->values.count);
+    return other;
 }
 
 static void emit_masked_vector(const Scope *scope, Range range, Body *body, void *context) {
@@ -28,7 +28,7 @@ static void emit_tail(const Scope *scope, Range range, Body *body, void *context
         ir_end_if(b, has_rest);
         return;
     }
-    Scope narrow = narrowed(scope);
+    Scope narrow = scope_with_lanes(scope, tail_lanes, tail_lanes);
     Loop loop = ir_loop(b, range.begin, range.end, ir_index(b, tail_lanes));
     emit_masked_vector(&narrow, (Range){loop.index, range.end}, body, context);
     ir_end_loop(b, loop);

@@ -6,13 +6,21 @@
  * rest of the kernel, the epilogue, as soon as it is whole. */
 #include "codegen/cpu/product.h"
 
+/* A shallower tile is over before a line that it asks for can arrive. */
+enum {
+    DEPTH_OF_A_MISS = 16
+};
+
 /* Where the tiles find a panel. */
 typedef struct {
     Ir start;
     Ir step;
     Ir sums;
-    Ir ahead; /* the next panel, in the factor's own memory */
+    /* The next panel, in the factor's own memory. The first few tiles each fetch a share of it. */
+    Ir ahead;
     Ir ahead_step;
+    Ir share_bytes;
+    Ir share_count;
 } Panel;
 
 typedef struct {
@@ -24,11 +32,6 @@ typedef struct {
     Ir packed_rows; /* scratch memory */
 } Matmul;
 
-static bool is_constant_multiple(const Kernel *kernel, int axis, int64_t divisor) {
-    const Value *extent = kernel_value(kernel, kernel->extent_values[axis]);
-    return extent->op == OP_CONSTANT && extent->word % divisor == 0;
-}
-
 static tj_dtype panel_dtype(const Product *p) {
     return p->schedule->panels == PANELS_PREPACKED ? p->column_factor->dtype : p->dtype;
 }
@@ -39,21 +42,20 @@ static void multiply_rows(const Scope *scope, const Matmul *m, RegisterTile tile
     tile.row_count = count;
     Ir last_row = ir_sub(b, m->p.rows.end, ir_index(b, 1));
     /* Rows past the end repeat the last one, and are never stored. */
-    for (int r = 0; r < count; r++) {
+    for (int r = 0; r < (m->rows.is_tiled ? 1 : count); r++) {
         Ir row = ir_min(b, ir_add(b, first_row, ir_index(b, r)), last_row);
-        tile.rows[r] = packed_row_at(&m->p, &m->rows, first_row, row);
+        tile.rows[r] = packed_row_at(&m->p, &m->rows, row);
     }
-    tile.has_whole_turns = is_constant_multiple(scope->emitter->kernel, m->p.depth_axis, TILE_TURN);
+    tile.has_whole_turns = has_constant_multiple(scope, m->p.depth_axis, TILE_TURN);
     emit_register_tile(b, tile);
 }
 
-/* Tiles take turns at fetching, and those that are left over read the same line again and again. */
+/* A tile with no share fetches one line that is already there, again and again. */
 static void share_out_fetching(const Matmul *m, const Panel *panel, Ir position,
                                RegisterTile *tile) {
     const Builder *b = m->p.b;
-    Ir turns = LLVMBuildLShr(b->at, tile->depth, ir_index(b, __builtin_ctz(TILE_TURN)), "");
-    Ir has_share = ir_less(b, position, ir_index(b, TILE_TURN));
-    Ir skipped = ir_mul(b, ir_mul(b, position, turns), panel->ahead_step);
+    Ir has_share = ir_less(b, position, panel->share_count);
+    Ir skipped = ir_mul(b, position, panel->share_bytes);
     Ir share = ir_offset(b, ir_memory_type(b, TJ_U8), panel->ahead, skipped);
     tile->ahead = ir_select(b, has_share, share, panel->sums);
     tile->ahead_step = ir_select(b, has_share, panel->ahead_step, ir_index(b, 0));
@@ -88,8 +90,7 @@ static Ir multiply_some_rows(const Scope *scope, const Matmul *m, RegisterTile t
     const Builder *b = m->p.b;
     const Schedule *schedule = m->p.schedule;
     int items = schedule->items;
-    if (items <= SHORT_TILE_ROWS ||
-        is_constant_multiple(scope->emitter->kernel, schedule->row_axis, items)) {
+    if (items <= SHORT_TILE_ROWS || has_constant_multiple(scope, schedule->row_axis, items)) {
         multiply_rows(scope, m, tile, first_row, items);
         return ir_index(b, items);
     }
@@ -131,11 +132,20 @@ static void sweep_rows(const Scope *scope, const Matmul *m, const Panel *panel) 
     const Builder *b = p->b;
     Loop rows = ir_loop(b, p->rows.begin, p->rows.end, NULL);
     RegisterTile tile = describe_tile(m, panel, rows.index);
+    Ir finishes = ir_equal(b, p->depth.end, p->full_depth);
+    Ir reach = ir_min(b, ir_add(b, rows.index, ir_index(b, p->schedule->items)), p->rows.end);
+    Ir has_time = ir_less(b, ir_index(b, DEPTH_OF_A_MISS), tile.depth);
+    fetch_for_epilogue(
+        scope, p,
+        (Range){rows.index, ir_select(b, ir_and(b, finishes, has_time), reach, rows.index)});
     rows.step = multiply_next_rows(scope, m, tile, rows.index);
 
-    Branch is_last = ir_if(b, ir_equal(b, p->depth.end, p->full_depth));
+    Branch is_last = ir_if(b, finishes);
     Range done = {rows.index, ir_min(b, ir_add(b, rows.index, rows.step), p->rows.end)};
-    finish_rows(scope, p, done, (Epilogue){p, tile.sums, p->columns.begin}, p->columns);
+    int lanes = p->schedule->epilogue_lanes;
+    Scope wide =
+        scope_with_lanes(scope, lanes, lanes > p->schedule->lanes ? p->schedule->lanes : 0);
+    finish_rows(&wide, p, done, (Epilogue){p, tile.sums, p->columns.begin}, p->columns);
     ir_end_if(b, is_last);
     ir_end_loop(b, rows);
 }
@@ -162,12 +172,30 @@ static void look_ahead(const Scope *scope, const Matmul *m, Panel *panel) {
     Ir step = ir_select(b, goes_deeper, p->depth.end, ir_index(b, 0));
     panel->ahead = panel_source(scope, m, ir_select(b, is_inside, next_column, column),
                                 ir_select(b, is_inside, p->depth.begin, step));
+}
 
-    bool is_by_lines = p->schedule->panels != PANELS_PREPACKED &&
-                       (p->column_factor->unit_axes & BIT(p->schedule->vector_axis));
-    Ir elements = is_by_lines ? factor_stride(scope, p->column_factor, p->depth_axis) : m->width;
+/* A tile fetches a step's worth of a panel in each turn. Where the panel's columns lie apart, it
+ * follows one of those instead. */
+static void choose_shares(const Scope *scope, const Matmul *m, Panel *panel) {
+    const Product *p = &m->p;
+    const Builder *b = p->b;
+    const Value *factor = p->column_factor;
+    bool is_prepacked = p->schedule->panels == PANELS_PREPACKED;
+    bool is_by_lines = !is_prepacked && (factor->unit_axes & BIT(p->schedule->vector_axis));
+    Ir bytes = ir_index(b, (int64_t)tj_dtype_size(factor->dtype));
+    Ir depth = ir_sub(b, p->depth.end, p->depth.begin);
+    Ir turn = ir_index(b, TILE_TURN);
     panel->ahead_step =
-        ir_mul(b, elements, ir_index(b, (int64_t)tj_dtype_size(p->column_factor->dtype)));
+        ir_mul(b, is_by_lines ? factor_stride(scope, factor, p->depth_axis) : m->width, bytes);
+    panel->share_bytes = ir_mul(b, LLVMBuildUDiv(b->at, depth, turn, ""), panel->ahead_step);
+    panel->share_count = turn;
+    if (!is_prepacked && !is_by_lines) {
+        Ir pitch = factor_stride(scope, factor, p->schedule->vector_axis);
+        Ir is_apart = ir_less(b, depth, pitch);
+        panel->ahead_step = ir_select(b, is_apart, ir_mul(b, turn, bytes), panel->ahead_step);
+        panel->share_bytes = ir_select(b, is_apart, ir_mul(b, pitch, bytes), panel->share_bytes);
+        panel->share_count = ir_select(b, is_apart, m->width, panel->share_count);
+    }
 }
 
 /* A copy does not pay for a few rows, nor for a panel whose lines already lie close together. */
@@ -208,6 +236,7 @@ static Panel prepare_panel(const Scope *scope, const Matmul *m) {
     panel.sums = ir_offset(b, ir_register_type(b, p->dtype), p->sums,
                            ir_mul(b, earlier_columns, m->most_rows));
     look_ahead(scope, m, &panel);
+    choose_shares(scope, m, &panel);
     return panel;
 }
 

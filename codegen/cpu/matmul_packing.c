@@ -85,10 +85,40 @@ static void pack_leftovers(const Scope *scope, const Product *p, Ir first_step) 
     ir_end_loop(b, step);
 }
 
+/* Packs one vector's columns, whose lines it reads side by side, and fetches the next vector's. */
+static void pack_squares(const Scope *scope, const Product *p, Ir vector, Ir end) {
+    const Builder *b = p->b;
+    int lanes = p->schedule->lanes;
+    tj_dtype dtype = p->column_factor->dtype;
+    IrType element = ir_memory_type(b, dtype);
+    Ir starts[MAX_SQUARE];
+    for (int lane = 0; lane < lanes; lane++) {
+        Ir column = ir_min(b, ir_add(b, first_column(p, vector), ir_index(b, lane)),
+                           ir_sub(b, p->columns.end, ir_index(b, 1)));
+        starts[lane] = factor_pointer(scope, p, p->column_factor, column, ir_index(b, 0));
+    }
+    Ir pitch = factor_stride(scope, p->column_factor, p->schedule->vector_axis);
+    Ir distance = ir_mul(b, pitch, ir_index(b, lanes));
+    bool is_whole = are_masks_dear(p) || has_constant_multiple(scope, p->depth_axis, lanes);
+
+    Loop square = ir_loop(b, p->depth.begin, end, ir_index(b, lanes));
+    Ir mask = is_whole ? NULL : emit_mask(scope, ir_sub(b, end, square.index));
+    Ir lines[MAX_SQUARE];
+    for (int lane = 0; lane < lanes; lane++) {
+        lines[lane] =
+            emit_masked_load(scope, dtype, ir_offset(b, element, starts[lane], square.index), mask);
+        ir_prefetch(b, ir_offset(b, element, starts[lane], ir_add(b, square.index, distance)));
+    }
+    transpose_square(b, lines, lanes);
+    for (int i = 0; i < lanes; i++) {
+        pack_vector(p, lines[i], ir_add(b, square.index, ir_index(b, i)), vector);
+    }
+    ir_end_loop(b, square);
+}
+
 /* A slab's depth is a multiple of the lanes, so the panel has room for all of the last square. */
 static void pack_by_squares(const Scope *scope, const Product *p) {
     const Builder *b = p->b;
-    Ir lanes = ir_index(b, p->schedule->lanes);
     Ir end = p->depth.end;
     if (are_masks_dear(p)) {
         end = ir_and(b, end, ir_index(b, -p->schedule->lanes));
@@ -96,15 +126,7 @@ static void pack_by_squares(const Scope *scope, const Product *p) {
     }
     Loop vector =
         ir_loop(b, ir_index(b, 0), ir_index(b, p->schedule->panel_vectors), ir_index(b, 1));
-    Range columns = {first_column(p, vector.index), p->columns.end};
-    Loop square = ir_loop(b, p->depth.begin, end, lanes);
-    Range steps = {square.index, are_masks_dear(p) ? ir_add(b, square.index, lanes) : end};
-    Ir lines[MAX_SQUARE];
-    emit_transposed(scope, p->column_factor, p->depth_axis, steps, columns, lines);
-    for (int i = 0; i < p->schedule->lanes; i++) {
-        pack_vector(p, lines[i], ir_add(b, square.index, ir_index(b, i)), vector.index);
-    }
-    ir_end_loop(b, square);
+    pack_squares(scope, p, vector.index, end);
     ir_end_loop(b, vector);
 }
 
@@ -165,7 +187,7 @@ static void widen_rows(const Scope *scope, const Product *p, Ir packed) {
 }
 
 /* Each step of a tile has room for the most rows that a tile can have, and is copied whole, with
- * the first rows of the next tile. Only the last rows go one at a time. */
+ * the first rows of the next tile. Only the last rows go one at a time, and repeat. */
 static void tile_rows(const Scope *scope, const Product *p, Ir packed) {
     enum {
         STEPS_AHEAD = 8
@@ -183,9 +205,10 @@ static void tile_rows(const Scope *scope, const Product *p, Ir packed) {
     ir_prefetch(b, factor_pointer(scope, p, p->row_factor, tile.index, later));
 
     Branch is_last = ir_if(b, ir_less(b, p->rows.end, ir_add(b, tile.index, most)));
-    Loop row = ir_loop(b, tile.index, p->rows.end, ir_index(b, 1));
-    copy_elements(p, factor_pointer(scope, p, p->row_factor, row.index, step.index),
-                  scratch_at(p, to, ir_sub(b, row.index, tile.index)), 1);
+    Loop row = ir_loop(b, ir_index(b, 0), items, ir_index(b, 1));
+    Ir source = ir_min(b, ir_add(b, tile.index, row.index), ir_sub(b, p->rows.end, ir_index(b, 1)));
+    copy_elements(p, factor_pointer(scope, p, p->row_factor, source, step.index),
+                  scratch_at(p, to, row.index), 1);
     ir_end_loop(b, row);
     ir_else(b, &is_last);
     copy_elements(p, factor_pointer(scope, p, p->row_factor, tile.index, step.index), to,
@@ -213,13 +236,10 @@ PackedRows pack_rows(const Scope *scope, const Product *p, Ir scratch) {
                         factor_stride(scope, p->row_factor, p->depth_axis), false};
 }
 
-Ir packed_row_at(const Product *p, const PackedRows *rows, Ir first_of_tile, Ir row) {
+Ir packed_row_at(const Product *p, const PackedRows *rows, Ir row) {
     const Builder *b = p->b;
-    Ir offset = ir_mul(b, ir_sub(b, row, p->rows.begin), rows->pitch);
-    if (rows->is_tiled) {
-        Ir tile = LLVMBuildUDiv(b->at, ir_sub(b, first_of_tile, p->rows.begin),
-                                ir_index(b, p->schedule->items), "");
-        offset = ir_add(b, ir_mul(b, tile, rows->pitch), ir_sub(b, row, first_of_tile));
-    }
-    return ir_offset(b, ir_memory_type(b, rows->dtype), rows->start, offset);
+    Ir height = ir_index(b, rows->is_tiled ? p->schedule->items : 1);
+    Ir position = LLVMBuildUDiv(b->at, ir_sub(b, row, p->rows.begin), height, "");
+    return ir_offset(b, ir_memory_type(b, rows->dtype), rows->start,
+                     ir_mul(b, position, rows->pitch));
 }

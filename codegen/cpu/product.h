@@ -35,7 +35,11 @@ typedef struct {
 
 /* All but the slab's depth and the scratch memory. */
 Product describe_product(Scope *scope, const Range *tile);
+/* Whether the axis's extent is a constant that the divisor divides. */
+bool has_constant_multiple(const Scope *scope, int axis, int64_t divisor);
 Ir product_vector_at(const Product *p, Ir base, Ir line, Ir vector);
+/* Fetches the lines that the epilogue of a panel will write or read in these rows. */
+void fetch_for_epilogue(const Scope *scope, const Product *p, Range rows);
 /* Runs the rest of the kernel on the sums of a tile. */
 void finish_rows(const Scope *scope, const Product *p, Range rows, Epilogue epilogue,
                  Range columns);
@@ -57,7 +61,8 @@ Ir factor_stride(const Scope *scope, const Value *factor, int axis);
 void pack_panel(const Scope *scope, const Product *p);
 Ir packed_rows_size(const Product *p, Ir most_rows);
 PackedRows pack_rows(const Scope *scope, const Product *p, Ir scratch);
-Ir packed_row_at(const Product *p, const PackedRows *rows, Ir first_of_tile, Ir row);
+/* Of tiled rows it finds only the first in each tile. */
+Ir packed_row_at(const Product *p, const PackedRows *rows, Ir row);
 
 /* ---- patches.c */
 

@@ -32,7 +32,9 @@ static void add_outer_product(const TileBody *body, Ir step, int set) {
     }
     Ir offset = ir_mul(b, step, tile->row_step);
     for (int r = 0; r < tile->row_count; r++) {
-        Ir pointer = element_at(b, tile->row_dtype, tile->rows[r], offset);
+        Ir row = tile->rows[r] ? tile->rows[r]
+                               : element_at(b, tile->row_dtype, tile->rows[0], ir_index(b, r));
+        Ir pointer = element_at(b, tile->row_dtype, row, offset);
         Ir loaded = ir_load(b, ir_memory_type(b, tile->row_dtype), pointer, 1);
         Ir factor = emit_cast(b, ir_splat(b, loaded, tile->lanes), tile->row_dtype, tile->dtype);
         for (int v = 0; v < tile->vectors; v++) {

@@ -18,7 +18,7 @@ typedef struct {
     bool has_whole_turns;
 
     Ir depth;
-    Ir rows[MAX_TILE_ROWS];
+    Ir rows[MAX_TILE_ROWS]; /* or just the first, if they lie side by side */
     Ir row_step;
     Ir panel;
     Ir panel_step;
