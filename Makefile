@@ -7,6 +7,7 @@
 #   make sanitize   run the tests under AddressSanitizer and UBSan
 #   make bench      compare with PyTorch, JAX and ONNX Runtime; takes DEVICE=cuda,
 #                   BENCH_FLAGS="--group fused", and PYTHON=python3 if that has them already
+#   make overheads  time large graphs and small eager ops; a whole `make bench` ends with this
 #   make lint       check the format, then run clang-tidy, ruff and mypy
 #   make docs       rewrite docs/ops.md from the public headers
 #   make format     rewrite the sources in the project's format
@@ -39,7 +40,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test conformance sanitize bench lint format docs
+.PHONY: demo test conformance sanitize bench overheads lint format docs
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -73,6 +74,13 @@ bench: $(if $(filter file,$(origin PYTHON)),$(PEERS_VENV)/installed)
 	cmake --build $(BUILD) --target tracejit_bench
 	$(PYTHON) bench/compare.py --binary $(BUILD)/bench/tracejit_bench --device $(DEVICE) \
 	    --results $(BUILD)/bench-$(DEVICE).jsonl $(BENCH_FLAGS)
+	$(if $(BENCH_FLAGS),,$(MAKE) overheads)
+
+overheads: $(if $(filter file,$(origin PYTHON)),$(PEERS_VENV)/installed)
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target tracejit_graph_bench tracejit_eager_bench tracejit_python
+	$(BUILD)/bench/tracejit_graph_bench $(DEVICE)
+	$(PYTHON) bench/eager.py $(BUILD)
 
 lint: $(LINT_VENV)/installed
 	$(CONFIGURE) -B $(BUILD)

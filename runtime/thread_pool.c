@@ -17,7 +17,9 @@
 
 enum {
     APART = 128, /* bytes, since processors fetch cache lines in pairs */
-    TURNS_PER_YIELD = 128
+    TURNS_PER_YIELD = 128,
+    /* A thread takes microseconds to wake another, and that one tens of them to get going. */
+    WOKEN_BY_EACH = 5
 };
 
 /* A model's kernels follow each other within microseconds, and waking a sleeper costs tens. */
@@ -35,7 +37,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(APART) _Atomic Share share;
-    atomic_bool is_asleep;
+    _Alignas(APART) atomic_bool is_asleep;
     sem_t alarm;
 } Worker;
 
@@ -61,9 +63,12 @@ static _Thread_local int chosen_threads;
 static void forget_threads(void) {
     pool.helpers = 0;
     pool.busy = false;
+    workers[0].is_asleep = false;
+    sem_init(&workers[0].alarm, 0, 0);
 }
 
 __attribute__((constructor)) static void reset_after_fork(void) {
+    forget_threads();
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
@@ -96,6 +101,12 @@ static Share claim(Worker *owner, uint32_t job, bool from_front) {
     return (Share){0};
 }
 
+static void wake(Worker *worker) {
+    if (worker->is_asleep && atomic_exchange(&worker->is_asleep, false)) {
+        sem_post(&worker->alarm);
+    }
+}
+
 static void work_through(int owner, uint32_t job, int worker) {
     int finished = 0;
     for (;;) {
@@ -107,18 +118,15 @@ static void work_through(int owner, uint32_t job, int worker) {
                   min_i64(taken.end * pool.unit_tasks, pool.count), worker);
         finished += taken.end - taken.begin;
     }
-    if (finished > 0) {
-        atomic_fetch_sub(&pool.unfinished_units, finished);
+    if (finished > 0 && atomic_fetch_sub(&pool.unfinished_units, finished) == finished) {
+        wake(&workers[0]);
     }
 }
 
-/* Each thread wakes two more, so that none spends long on it. */
 static void take_part(uint32_t job, int worker) {
     int threads = pool.threads;
-    for (int next = 2 * worker + 1; next <= 2 * worker + 2 && next < threads; next++) {
-        if (workers[next].is_asleep && atomic_exchange(&workers[next].is_asleep, false)) {
-            sem_post(&workers[next].alarm);
-        }
+    for (int i = 1; i <= WOKEN_BY_EACH && WOKEN_BY_EACH * worker + i < threads; i++) {
+        wake(&workers[WOKEN_BY_EACH * worker + i]);
     }
     for (int i = 0; i < threads && worker < threads; i++) {
         work_through((worker + i) % threads, job, worker);
@@ -187,6 +195,23 @@ static void start_helpers(int wanted) {
     pthread_sigmask(SIG_SETMASK, &original, NULL);
 }
 
+static void await_tasks(Worker *self) {
+    double deadline = 0;
+    for (unsigned turns = 0; pool.unfinished_units > 0;) {
+        if (!relax(&turns)) {
+            continue;
+        }
+        deadline = deadline > 0 ? deadline : debug_clock_us() + SPIN_IN_JOB_US;
+        if (debug_clock_us() > deadline) {
+            self->is_asleep = true;
+            if (pool.unfinished_units > 0) {
+                sem_wait(&self->alarm);
+            }
+            self->is_asleep = false;
+        }
+    }
+}
+
 static void share_job(int threads) {
     pool.unit_tasks = (pool.count - 1) / UINT16_MAX + 1;
     int units = (int)((pool.count - 1) / pool.unit_tasks + 1);
@@ -201,9 +226,7 @@ static void share_job(int threads) {
     atomic_thread_fence(memory_order_seq_cst);
 
     take_part(job, 0);
-    for (unsigned turns = 0; pool.unfinished_units > 0;) {
-        relax(&turns);
-    }
+    await_tasks(&workers[0]);
 }
 
 void parallel_for(int64_t count, int threads, RangeWork *work, void *context) {

@@ -51,14 +51,15 @@ static void each_task_runs_once_as_the_thread_count_changes(void **state) {
 
 /* Each task waits for all the others to start, so it takes every thread to end the job. */
 static void meet(void *context, int64_t begin, int64_t end, int worker) {
-    (void)begin, (void)end, (void)worker;
+    (void)begin, (void)end;
     atomic_int *arrived = context;
     for ((*arrived)++; *arrived < MOST_THREADS;) {
         usleep(100);
     }
+    usleep(worker == 0 ? 0 : 10000); /* long enough for the caller to fall asleep too */
 }
 
-static void helpers_that_fell_asleep_all_wake(void **state) {
+static void threads_that_fell_asleep_all_wake(void **state) {
     (void)state;
     alarm(120); /* turns a deadlock into a failure */
     for (int round = 0; round < 3; round++) {
@@ -73,7 +74,7 @@ static void helpers_that_fell_asleep_all_wake(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_task_runs_once_as_the_thread_count_changes),
-        cmocka_unit_test(helpers_that_fell_asleep_all_wake),
+        cmocka_unit_test(threads_that_fell_asleep_all_wake),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
