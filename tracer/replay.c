@@ -20,7 +20,7 @@ tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options)
 
 static tj_status check_call(const tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                             tj_tensor *const *outputs, size_t n_outputs) {
-    if (!program || (!inputs && n_inputs > 0) || (!outputs && n_outputs > 0)) {
+    if ((!inputs && n_inputs > 0) || (!outputs && n_outputs > 0)) {
         return fail_on_null("run");
     }
     if (program->is_dry_run) {
@@ -186,7 +186,10 @@ static tj_status run_dense(void *context, const Ports *ports) {
 
 tj_status call_program(const char *function, tj_program *program, const Ports *ports,
                        DenseCall *call, void *context) {
-    if (!program || !graph_has_sparse_ports(program->graph)) {
+    if (!program) {
+        return fail_on_null(function);
+    }
+    if (!graph_has_sparse_ports(program->graph)) {
         return call(context, ports);
     }
     size_t input_count = (size_t)program_input_count(program);

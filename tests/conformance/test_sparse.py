@@ -122,6 +122,23 @@ def test_both_libraries_refuse(code, message):
         eval(code, {"t": tj, **operands(tj, SIZES[0], "cpu")})
 
 
+def test_gradients_reach_the_values_and_the_dense_operands(device):
+    def loss(t, indices, values, d, e):
+        s = t.sparse_coo_tensor(indices, values, d.shape)
+        scaled = (s * d + s / 4).coalesce()
+        return ((scaled @ e).sum() + (d.T @ s).sum() + (d + s).square().sum()) / 16
+
+    def inputs(t, sizes):
+        made = operands(t, sizes, device)
+        return made["u"]._indices(), made["u"]._values(), made["d"], made["e"]
+
+    traced = tj.trace(lambda *x: tj.grad(loss(tj, *x), x[1:]), *inputs(tj, SIZES[0]))
+    indices, *wrt = inputs(torch, SIZES[1])
+    wrt = [x.clone().requires_grad_() for x in wrt]
+    theirs = torch.autograd.grad(loss(torch, indices, *wrt), wrt)
+    assert list(map(facts, traced(*inputs(tj, SIZES[1])))) == [facts(x.to_dense()) for x in theirs]
+
+
 def test_jit_traces_again_only_for_another_layout(device):
     double = tj.jit(lambda x: x * 2)
     for sizes in SIZES[:2]:
