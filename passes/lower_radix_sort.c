@@ -46,10 +46,10 @@ static void add_stage(Job *job, RadixStage stage, const Size *tasks, const Size 
 static void radix_sort_for_cpu(Job *job, const Size *applies) {
     enum {
         MOST_PARTS = 32,
-        LEAST_PART = 1 << 15
+        LEAST_PART = 1 << 14
     };
     const Size *line_bytes = size_times(job->length, INT64_C(4) * key_bytes(job));
-    const Size *is_long = exceeds(job, job->length, LEAST_PART);
+    const Size *is_long = exceeds(job, job->length, 2 * (int64_t)LEAST_PART);
     const Size *is_cut = size_mul(applies, is_long);
     const Size *is_whole = size_sub(applies, is_cut);
     cut_into_parts(job, size_at_least(job->length, 1));

@@ -76,6 +76,30 @@ static Range groups_starting_in(const Scope *scope, Range tile, Ir extent) {
     return (Range){begin, first_group_in(scope, (Range){tile.end, limit})};
 }
 
+/* Data decides where a row goes, so the hardware cannot fetch that place ahead. */
+static void prefetch_later_row(const Scope *scope, Range columns) {
+    enum {
+        ROWS_AHEAD = 8,
+        CACHE_LINE_BYTES = 64,
+        MOST_LINES = 8
+    };
+    const Builder *b = scope->b;
+    const Kernel *kernel = scope->emitter->kernel;
+    const Value *put = kernel_value(kernel, kernel_find(kernel, OP_PUT));
+    int axis = kernel->axis_count - 1;
+    Scope later = scope_at(scope, kernel->schedule.vector_axis, columns.begin);
+    Ir last = ir_sub(b, emit_volume(&later, BIT(axis)), ir_index(b, 1));
+    later = scope_at(&later, axis,
+                     ir_min(b, ir_add(b, scope->axes[axis], ir_index(b, ROWS_AHEAD)), last));
+    IrType element = ir_memory_type(b, put->dtype);
+    Ir row = ir_offset(b, element, emit_pointer(&later, put), emit_scalar(&later, put->args[2]));
+    int64_t of_line = CACHE_LINE_BYTES / (int64_t)tj_dtype_size(put->dtype);
+    Ir end = ir_min(b, ir_sub(b, columns.end, columns.begin), ir_index(b, MOST_LINES * of_line));
+    Loop column = ir_loop(b, ir_index(b, 0), end, ir_index(b, of_line));
+    ir_prefetch(b, ir_offset(b, element, row, column.index));
+    ir_end_loop(b, column);
+}
+
 static void emit_from_axis(Scope *scope, const Range *tile, int axis) {
     const Builder *b = scope->b;
     const Kernel *kernel = scope->emitter->kernel;
@@ -87,6 +111,9 @@ static void emit_from_axis(Scope *scope, const Range *tile, int axis) {
         emit_from_axis(&inner, tile, axis + 1);
         ir_end_loop(b, loop);
     } else if (kernel->schedule.lanes > 1) {
+        if (kernel_inner_axes(kernel)) {
+            prefetch_later_row(scope, tile[kernel->schedule.vector_axis]);
+        }
         emit_invariants(scope, 0);
         emit_vector_loop(scope, tile[kernel->schedule.vector_axis], emit_element, NULL);
     } else {

@@ -120,23 +120,40 @@ static void find_starts(const Part *part, uint32_t starts[RADIX_DIGITS]) {
     }
 }
 
+/* A batch finds all its places before it moves anything. Or each count would be read only once the
+ * last item's place is known, on a processor that does not guess whether the two differ. */
+static inline void move_items(const uint64_t *from, uint64_t *to, int64_t count, int words,
+                              int shift, uint32_t *next) {
+    enum {
+        BATCH = 64,
+        CACHE_LINE_WORDS = 8
+    };
+    for (int64_t done = 0; done < count; done += BATCH) {
+        const uint64_t *batch = from + done * words;
+        int64_t length = min_i64(BATCH, count - done);
+        uint32_t places[BATCH];
+        for (int64_t i = 0; i < length; i++) {
+            places[i] = next[(uint8_t)(batch[i * words] >> shift)]++;
+        }
+        for (int64_t i = 0; i < length; i++) {
+            uint64_t *place = to + (int64_t)places[i] * words;
+            memcpy(place, batch + i * words, (size_t)words * sizeof *to);
+            /* The hardware follows far fewer streams than there are digits. */
+            __builtin_prefetch(place + CACHE_LINE_WORDS, 1);
+        }
+    }
+}
+
 static void move_by_digit(const Part *part, int pass) {
     int half = half_before(part, pass);
-    const uint64_t *from = part->halves[half];
+    const uint64_t *from = part->halves[half] + part->begin * part->words;
     uint64_t *to = part->halves[!half];
-    int shift = shift_of(part, pass);
-    int64_t end = part->end;
     uint32_t next[RADIX_DIGITS];
     find_starts(part, next);
     if (part->words == 1) {
-        for (int64_t i = part->begin; i < end; i++) {
-            to[next[(uint8_t)(from[i] >> shift)]++] = from[i];
-        }
-        return;
-    }
-    for (int64_t i = part->begin; i < end; i++) {
-        int64_t place = next[(uint8_t)(from[2 * i] >> shift)]++;
-        memcpy(to + 2 * place, from + 2 * i, 2 * sizeof *to);
+        move_items(from, to, part->end - part->begin, 1, shift_of(part, pass), next);
+    } else {
+        move_items(from, to, part->end - part->begin, 2, shift_of(part, pass), next);
     }
 }
 
