@@ -313,6 +313,8 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->rows,
                         s->takes_one_row,
                         s->epilogue_lanes,
+                        s->tap_axis,
+                        s->row_step,
                         s->threads,
                         s->range_threads,
                         s->single_trip,
@@ -331,9 +333,9 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
     }
     for (ValueId id = 0; id < kernel->values.count; id++) {
         const Value *v = kernel_value(kernel, id);
-        int64_t fields[] = {v->op,        v->dtype,   v->args[0], v->args[1],
-                            v->args[2],   v->word,    v->axes,    v->unit_axes,
-                            v->wide_axes, v->is_kept, v->combine, v->lane_step};
+        int64_t fields[] = {v->op,      v->dtype,     v->args[0],   v->args[1],   v->args[2],
+                            v->word,    v->axes,      v->unit_axes, v->wide_axes, v->is_kept,
+                            v->combine, v->lane_step, v->bundle,    v->place};
         append(kernel->arena, &words, fields, LENGTH(fields));
     }
     *length = words.count;

@@ -17,7 +17,9 @@ enum {
     NO_AXIS = -1,
     NO_BUFFER = -1,
     VALUE_ARGS = 3,
-    MAX_LANE_STEP = 4
+    MAX_LANE_STEP = 4,
+    MAX_BUNDLE = 12,
+    MAX_SLIDING_TAPS = 11
 };
 
 typedef int32_t ValueId;
@@ -53,6 +55,9 @@ typedef struct {
     /* CPU: how far a load's address, or the difference of two sizes that `lt` compares, moves from
      * lane to lane, if that is a small constant; else 0. */
     int lane_step;
+    /* CPU: `lane_step` loads or stores of adjacent elements share a number other than 0. */
+    int bundle;
+    int place;          /* in that bundle */
     uint32_t wide_axes; /* along which the schedule has made sure that vectors are aligned */
 } Value;
 
@@ -69,6 +74,7 @@ typedef enum {
     SCHEDULE_COLUMNS,    /* vectors across an outer axis, the range walked step by step */
     SCHEDULE_SCATTER,    /* a put; the range is walked in order */
     SCHEDULE_GROUPS,     /* CUDA: a grouped put; each group is walked in order */
+    SCHEDULE_SLIDING,    /* CPU: a sum of products over windows, several rows at once */
     SCHEDULE_PANELS,     /* CPU: a packed_conv */
     SCHEDULE_SQUARES,    /* CPU: a winograd; squares of the row axis and the next */
     SCHEDULE_MATMUL,     /* CPU: a dot in register tiles, over packed panels */
@@ -102,7 +108,8 @@ typedef enum {
 typedef struct {
     ScheduleKind kind;
     int vector_axis;
-    int row_axis; /* of tiles and contractions */
+    int row_axis; /* of tiles and contractions; CPU: or an inner axis that each vector walks along
+                   */
     int lanes;    /* elements in a vector */
     int items;    /* rows in a tile; or vectors that a CUDA thread handles at once */
 
@@ -115,6 +122,9 @@ typedef struct {
     RowSource rows;
     int epilogue_lanes;
     bool takes_one_row; /* with a tile of its own */
+    /* CPU: the next row of a sliding schedule is as far as `row_step` steps along `tap_axis`. */
+    int tap_axis;
+    int row_step;
 
     int threads;       /* CUDA: in a block */
     int range_threads; /* CUDA: those that share one range, or that stack up in a tile */

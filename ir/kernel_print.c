@@ -4,12 +4,17 @@
 #include "ir/kernel.h"
 
 static void print_schedule(Text *text, const Schedule *schedule) {
-    static const char *const NAMES[] = {
-        [SCHEDULE_FLAT] = "flat",       [SCHEDULE_TILES] = "tiles",
-        [SCHEDULE_ROWS] = "rows",       [SCHEDULE_COLUMNS] = "columns",
-        [SCHEDULE_SCATTER] = "scatter", [SCHEDULE_GROUPS] = "groups",
-        [SCHEDULE_PANELS] = "panels",   [SCHEDULE_SQUARES] = "squares",
-        [SCHEDULE_MATMUL] = "matmul",   [SCHEDULE_CONTRACTION] = "contraction"};
+    static const char *const NAMES[] = {[SCHEDULE_FLAT] = "flat",
+                                        [SCHEDULE_TILES] = "tiles",
+                                        [SCHEDULE_ROWS] = "rows",
+                                        [SCHEDULE_COLUMNS] = "columns",
+                                        [SCHEDULE_SCATTER] = "scatter",
+                                        [SCHEDULE_GROUPS] = "groups",
+                                        [SCHEDULE_SLIDING] = "sliding",
+                                        [SCHEDULE_PANELS] = "panels",
+                                        [SCHEDULE_SQUARES] = "squares",
+                                        [SCHEDULE_MATMUL] = "matmul",
+                                        [SCHEDULE_CONTRACTION] = "contraction"};
     text_add(text, "  schedule %s, %d lanes along i%d", NAMES[schedule->kind], schedule->lanes,
              schedule->vector_axis);
     if (schedule->row_axis != NO_AXIS) {
@@ -60,6 +65,9 @@ static void print_value(Text *text, const Kernel *kernel, ValueId id) {
         text_add(text, "%s", i ? ", " : "");
         print_operand(text, kernel, value->args[i]);
         text_add(text, "%s", is_address ? "]" : "");
+    }
+    if (value->bundle) {
+        text_add(text, ", in bundle %d", value->bundle);
     }
     text_add(text, "\n");
 }

@@ -343,5 +343,5 @@ Kernel *lower_group(Lowering *lowering, const Group *group) {
         store.spans_range = (wanted->axes & group->range) != 0;
         kernel_add(kernel, store);
     }
-    return tidy_loops(unroll_windows(lowering->fusion->graph, group, kernel));
+    return tidy_loops(unroll_windows(lowering->fusion, group, kernel));
 }

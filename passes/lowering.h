@@ -46,8 +46,12 @@ bool kernel_is_true(const Kernel *kernel, ValueId id);
 /* `lt` or `and`, left out if it is sure to hold. */
 ValueId kernel_fold_test(Kernel *kernel, Op op, ValueId a, ValueId b);
 
-/* The group's kernel with no range, if that is a few taps of a window. */
-Kernel *unroll_windows(const Graph *graph, const Group *group, Kernel *kernel);
+/* For the whole range, or for outer axes. NULL unless the result is small enough. */
+Kernel *unroll_axes(const Kernel *kernel, uint32_t axes);
+/* If the group's range is a few taps of a window: a kernel with no range, or one that slides. */
+Kernel *unroll_windows(const Fusion *fusion, const Group *group, Kernel *kernel);
+/* Gives the kernel the axes of a sliding schedule, if one suits it. */
+bool try_slide_windows(const Graph *graph, const Group *group, Kernel *kernel);
 
 /* Splits axes to be rid of divisions, and joins those that memory runs straight through. */
 Kernel *tidy_loops(Kernel *kernel);

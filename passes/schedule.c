@@ -115,21 +115,45 @@ static void schedule_kernel(Procedure *procedure, Step step, Kernel *kernel) {
     }
 }
 
+static void split_and_schedule(Procedure *procedure, Step step) {
+    Kernel *halves[2];
+    if (!try_split_reduction(procedure, step.kernel, halves)) {
+        schedule_kernel(procedure, step, step.kernel);
+        return;
+    }
+    Step parts = step;
+    parts.read = NULL;
+    schedule_kernel(procedure, parts, halves[0]);
+    schedule_kernel(procedure, step, halves[1]);
+}
+
+static void schedule_step(Procedure *procedure, Step step) {
+    if (step.kernel->schedule.kind == SCHEDULE_SLIDING) {
+        schedule_for_cpu(procedure, step);
+        return;
+    }
+    const Size *is_short = NULL;
+    Step unrolled = step;
+    unrolled.kernel = procedure->target.device.type == TJ_CPU
+                          ? unroll_short_axes(step.kernel, &procedure->target, &is_short)
+                          : NULL;
+    if (unrolled.kernel) {
+        unrolled.tasks = size_mul(step.tasks, is_short);
+        step.tasks = size_sub(step.tasks, unrolled.tasks);
+        split_and_schedule(procedure, unrolled);
+    }
+    split_and_schedule(procedure, step);
+}
+
 void schedule(Procedure *procedure) {
     const Step *steps = procedure->steps.items;
     int count = procedure->steps.count;
     memset(&procedure->steps, 0, sizeof procedure->steps);
     for (int i = 0; i < count; i++) {
-        Kernel *halves[2];
         if (!steps[i].kernel || steps[i].kernel->routine.kind != ROUTINE_NONE) {
             PUSH(procedure->graph->arena, procedure->steps, steps[i]);
-        } else if (try_split_reduction(procedure, steps[i].kernel, halves)) {
-            Step parts = steps[i];
-            parts.read = NULL;
-            schedule_kernel(procedure, parts, halves[0]);
-            schedule_kernel(procedure, steps[i], halves[1]);
         } else {
-            schedule_kernel(procedure, steps[i], steps[i].kernel);
+            schedule_step(procedure, steps[i]);
         }
     }
 }

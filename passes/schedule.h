@@ -23,7 +23,10 @@ const Size *longest_extent(const Kernel *kernel, int axis);
 /* Adds the step, to run `tasks` tasks where `when` is 1, unless that is never. */
 void add_variant(Procedure *procedure, const Step *step, const Size *when, const Size *tasks);
 
-/* Sets each value's `lane_step`, once the vector axis is chosen. */
+/* CPU: a kernel without the short axes that its vectors would run along, for where `when` is 1. Or
+ * NULL. */
+Kernel *unroll_short_axes(const Kernel *kernel, const Target *target, const Size **when);
+/* Sets each value's `lane_step` and `bundle`, once the vector axis is chosen. */
 void mark_short_strides(Kernel *kernel);
 
 /* The shape of a register tile on the CPU. */

@@ -24,6 +24,7 @@ typedef struct {
     int widest;      /* bytes of the widest dtype that fills a vector */
     int heavy_count; /* of ops that expand to many instructions */
     bool gathers;
+    int widest_bundle;
 } Profile;
 
 static Profile profile_of(const Kernel *kernel, int vector_axis) {
@@ -41,6 +42,8 @@ static Profile profile_of(const Kernel *kernel, int vector_axis) {
         profile.heavy_count += op_info(value->op)->cost > ACCESS_COST;
         profile.gathers |= value->op == OP_LOAD && value->args[1] != NO_VALUE &&
                            (kernel_value(kernel, value->args[1])->axes & BIT(vector_axis));
+        profile.widest_bundle =
+            (int)max_i64(profile.widest_bundle, value->bundle ? value->lane_step : 0);
         has_narrower |= value_is_access(value) && tj_dtype_size(dtype_of_parts(value->dtype)) < 8 &&
                         value->dtype != TJ_BOOL;
     }
@@ -93,6 +96,8 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
         bytes = has_transposed_load(kernel) ? bytes : CACHE_LINE_BYTES;
     } else if (profile->heavy_count > MOST_WIDENED_FUNCTIONS) {
         return lanes; /* or it would take LLVM seconds */
+    } else if (profile->widest_bundle > 2) {
+        return lanes; /* its members are chains enough */
     } else if (profile->gathers) {
         return lanes; /* those loads take the time, and most processors spell them out by lanes */
     } else if (profile->heavy_count > 0) {
@@ -170,6 +175,24 @@ static int64_t least_task_width(const Kernel *kernel) {
     return kernel_find(kernel, OP_DOT) == NO_VALUE ? BAND_WIDTH : BAND_WIDTH / 4;
 }
 
+/* Over short rows of a padded image, a vector walks down all the rows with one mask. */
+static void walk_down_padded_rows(Kernel *kernel) {
+    enum {
+        SHORT_ROW = 256
+    };
+    Schedule *schedule = &kernel->schedule;
+    int axis = schedule->vector_axis;
+    bool has_short_rows = schedule->kind == SCHEDULE_ROWS && axis == kernel->axis_count - 1 &&
+                          axis > kernel->outer_count && kernel->extents[axis]->example <= SHORT_ROW;
+    for (ValueId id = 0; has_short_rows && id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (value->op == OP_LT && value->lane_step) {
+            schedule->row_axis = axis - 1;
+            schedule->tail_lanes = 0;
+        }
+    }
+}
+
 static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     enum {
         TILE_ROWS = 128
@@ -181,6 +204,7 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     Profile profile = profile_of(kernel, axis);
     schedule->lanes = choose_lanes(kernel, &profile, &procedure->target);
     schedule->tail_lanes = choose_tail_lanes(kernel, &profile, &procedure->target);
+    walk_down_padded_rows(kernel);
     const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
     if (schedule->kind == SCHEDULE_TILES) {
         schedule->items = schedule->lanes;
@@ -343,6 +367,28 @@ static bool try_schedule_convolution(Procedure *procedure, Step step, const Valu
     return rows && columns;
 }
 
+/* Each row has a register, as has each tap of a column. */
+static void schedule_sliding(Procedure *procedure, Step step) {
+    enum {
+        MOST_ROWS = 8,
+        COST_OF_A_TAP = 4
+    };
+    Kernel *kernel = step.kernel;
+    Schedule *schedule = &kernel->schedule;
+    int64_t rows = kernel->extents[schedule->row_axis]->example;
+    int64_t taps = kernel->extents[schedule->tap_axis]->constant;
+    int64_t most = min_i64(procedure->target.vector_registers - taps - 2, MOST_ROWS);
+    bool fewer_fit_better = (rows + most - 1) / most == (rows + most - 2) / (most - 1);
+    schedule->items = (int)most - fewer_fit_better;
+    tj_dtype dtype = kernel_value(kernel, kernel_find(kernel, OP_SUM))->dtype;
+    schedule->lanes = procedure->target.vector_bytes / (int)tj_dtype_size(dtype);
+    mark_short_strides(kernel);
+    const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), COST_OF_A_TAP);
+    cost = fill_tile(kernel, schedule->vector_axis, cost, least_task_width(kernel));
+    cost = fill_tile(kernel, schedule->row_axis, cost, schedule->items);
+    add_variant(procedure, &step, size_constant(kernel->sizes, 1), count_tasks(kernel, cost));
+}
+
 /* Scattering whole vectors is faster than masking all but two or three lanes. */
 static void avoid_tiny_vectors(Kernel *kernel) {
     enum {
@@ -359,6 +405,10 @@ static void avoid_tiny_vectors(Kernel *kernel) {
 
 void schedule_for_cpu(Procedure *procedure, Step step) {
     if (try_schedule_packed(procedure, step)) {
+        return;
+    }
+    if (step.kernel->schedule.kind == SCHEDULE_SLIDING) {
+        schedule_sliding(procedure, step);
         return;
     }
     ValueId put = kernel_find(step.kernel, OP_PUT);

@@ -116,6 +116,9 @@ Kernel *tidy_loops(Kernel *kernel) {
     if (dot != NO_VALUE && dot_panel_vectors(kernel_value(kernel, dot))) {
         return tidy_prepacked_matmul(kernel);
     }
+    if (kernel->schedule.kind == SCHEDULE_SLIDING) {
+        return kernel;
+    }
     if (kernel_is_packed(kernel)) {
         return join_packed_rows(kernel);
     }

@@ -145,6 +145,12 @@ static Ir emit_subject(Scope *scope, const Value *effect) {
 }
 
 static void emit_store(Scope *scope, const Value *store) {
+    if (store->bundle) {
+        if (store->place == 0) {
+            emit_bundled_stores(scope, store);
+        }
+        return;
+    }
     Ir stored = emit_for_memory(scope->b, emit_subject(scope, store), store->dtype);
     if (is_vector(scope, store)) {
         emit_vector_store(scope, store, stored);

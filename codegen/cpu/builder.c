@@ -125,7 +125,7 @@ Ir ir_bitcast(const Builder *b, Ir value, IrType element) {
 }
 
 Ir ir_shuffle(const Builder *b, Ir x, Ir y, const int *picks, int count) {
-    Ir mask[MAX_LANES];
+    Ir *mask = NEW(b->arena, Ir, count);
     for (int i = 0; i < count; i++) {
         mask[i] = ir_word(b, TJ_I32, picks[i]);
     }

@@ -78,6 +78,12 @@ void transpose_square(const Builder *b, Ir *vectors, int size);
 void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
                      Ir *vectors);
 
+/* ---- bundles.c */
+
+/* Also gives the scope the bundle's other members. */
+Ir emit_bundled_load(Scope *scope, const Value *load);
+void emit_bundled_stores(Scope *scope, const Value *first);
+
 /* ---- scatter.c */
 
 void emit_put(Scope *scope, const Value *put);
@@ -112,6 +118,10 @@ typedef struct {
 /* Enough for the widest vector, or a block of channels. */
 Ir address_of_zeros(const Builder *b);
 Presence emit_presence(Scope *scope, const Value *load);
+/* Leaves out the tests that depend on any of the axes. */
+Presence emit_presence_ignoring(Scope *scope, const Value *load, uint32_t axes);
+/* For a load that is contiguous or has a `lane_step`. The result has its memory type. */
+Ir emit_lanes_at(const Scope *scope, const Value *load, Ir pointer, Ir mask);
 /* The other lanes are 0. */
 Ir emit_present_lanes(Scope *scope, const Value *load, Presence presence);
 Ir emit_vector_load(Scope *scope, const Value *load);
@@ -137,6 +147,7 @@ void emit_passes(Scope *scope, void *unused);
 void emit_bands(Scope *scope, const Range *tile);
 void emit_tiles(Scope *scope, const Range *tile);
 void emit_scatter(Scope *scope, const Range *tile);
+void emit_sliding(Scope *scope, const Range *tile);
 void emit_panels(Scope *scope, const Range *tile);
 void emit_squares(Scope *scope, const Range *tile);
 void emit_contraction(Scope *scope, const Range *tile);

@@ -14,24 +14,29 @@ Ir address_of_zeros(const Builder *b) {
 }
 
 /* The recursion is as deep as the chain of pads is long, which is one for each dimension or so. */
-static void add_condition(Scope *scope, ValueId id, Presence *presence) {
+static void add_condition(Scope *scope, ValueId id, uint32_t ignored, Presence *presence) {
     const Value *value = kernel_value(scope->emitter->kernel, id);
-    if (!(value->axes & BIT(scope->emitter->schedule->vector_axis))) {
+    uint32_t vector_axis = BIT(scope->emitter->schedule->vector_axis);
+    if (!(value->axes & (vector_axis | ignored))) {
         presence->of_all = ir_and(scope->b, presence->of_all, emit_scalar(scope, id));
     } else if (value->op == OP_AND) {
-        add_condition(scope, value->args[0], presence);
-        add_condition(scope, value->args[1], presence);
-    } else {
+        add_condition(scope, value->args[0], ignored, presence);
+        add_condition(scope, value->args[1], ignored, presence);
+    } else if (!(value->axes & ignored)) {
         presence->of_lanes = ir_and(scope->b, presence->of_lanes, emit_vector(scope, id));
     }
 }
 
-Presence emit_presence(Scope *scope, const Value *load) {
+Presence emit_presence_ignoring(Scope *scope, const Value *load, uint32_t axes) {
     Presence presence = {.of_lanes = scope->mask};
     if (load->args[2] != NO_VALUE) {
-        add_condition(scope, load->args[2], &presence);
+        add_condition(scope, load->args[2], axes, &presence);
     }
     return presence;
+}
+
+Presence emit_presence(Scope *scope, const Value *load) {
+    return emit_presence_ignoring(scope, load, 0);
 }
 
 /* Loads the vectors that the lanes lie in, with all else masked, and picks the lanes out. */
@@ -83,6 +88,17 @@ static Ir gather_lanes(Scope *scope, const Value *load, Presence presence) {
     return emit_masked_load(scope, load->dtype, pointers, mask);
 }
 
+Ir emit_lanes_at(const Scope *scope, const Value *load, Ir pointer, Ir mask) {
+    if (load->lane_step) {
+        return load_spaced_lanes(scope, load, pointer, mask);
+    }
+    bool is_narrow = tj_dtype_size(load->dtype) < 4 && !scope->b->masks_lanes;
+    if (is_narrow && mask && !scope->mask) {
+        return load_narrow_lanes(scope, load, pointer, mask);
+    }
+    return emit_masked_load(scope, load->dtype, pointer, mask);
+}
+
 static Ir load_lanes(Scope *scope, const Value *load, Presence presence) {
     const Builder *b = scope->b;
     if (!load->lane_step && !(load->unit_axes & BIT(scope->emitter->schedule->vector_axis))) {
@@ -92,14 +108,7 @@ static Ir load_lanes(Scope *scope, const Value *load, Presence presence) {
     if (presence.of_all) {
         pointer = ir_select(b, presence.of_all, pointer, address_of_zeros(b));
     }
-    if (load->lane_step) {
-        return load_spaced_lanes(scope, load, pointer, presence.of_lanes);
-    }
-    bool is_narrow = tj_dtype_size(load->dtype) < 4 && !b->masks_lanes;
-    if (is_narrow && presence.of_lanes && !scope->mask) {
-        return load_narrow_lanes(scope, load, pointer, presence.of_lanes);
-    }
-    return emit_masked_load(scope, load->dtype, pointer, presence.of_lanes);
+    return emit_lanes_at(scope, load, pointer, presence.of_lanes);
 }
 
 Ir emit_present_lanes(Scope *scope, const Value *load, Presence presence) {
@@ -107,6 +116,9 @@ Ir emit_present_lanes(Scope *scope, const Value *load, Presence presence) {
 }
 
 Ir emit_vector_load(Scope *scope, const Value *load) {
+    if (load->bundle) {
+        return emit_bundled_load(scope, load);
+    }
     return emit_present_lanes(scope, load, emit_presence(scope, load));
 }
 

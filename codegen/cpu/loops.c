@@ -73,6 +73,9 @@ static void emit_innermost(Scope *scope, const Range *tile) {
     case SCHEDULE_GROUPS:
         emit_scatter(scope, tile);
         break;
+    case SCHEDULE_SLIDING:
+        emit_sliding(scope, tile);
+        break;
     case SCHEDULE_PANELS:
         emit_panels(scope, tile);
         break;

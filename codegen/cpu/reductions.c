@@ -197,15 +197,29 @@ static void emit_blocks(const Scope *scope, Pass *pass, int axis, Range range) {
     ir_end_loop(b, block);
 }
 
-/* The inner axes nest in order, except that the vector axis goes innermost. */
+static void emit_range(Scope *scope, Pass *pass, uint32_t unbound);
+
+static void emit_down_rows(Scope *scope, void *pass) {
+    emit_range(scope, pass, BIT(scope->emitter->schedule->row_axis));
+}
+
+/* The inner axes nest in order, except that the vector axis goes innermost, or the row axis if
+ * there is one. */
 static void emit_range(Scope *scope, Pass *pass, uint32_t unbound) {
     const Builder *b = scope->b;
-    uint32_t others = unbound & ~BIT(scope->emitter->schedule->vector_axis);
+    const Schedule *schedule = scope->emitter->schedule;
+    uint32_t others = unbound & ~BIT(schedule->vector_axis);
     int axis = __builtin_ctz(others ? others : unbound);
+    bool walks_down = axis == schedule->row_axis && unbound != others;
+    axis = walks_down ? schedule->vector_axis : axis;
     emit_invariants(scope, pass->number);
     Range range = {ir_index(b, 0), emit_scalar(scope, scope->emitter->kernel->extent_values[axis])};
     if (pass->band && axis == scope->emitter->kernel->outer_count) {
         range = *pass->band;
+    }
+    if (walks_down) {
+        emit_vector_loop(scope, range, emit_down_rows, pass);
+        return;
     }
     if (unbound == BIT(axis)) {
         (pass->is_blocked ? emit_blocks : emit_steps)(scope, pass, axis, range);
