@@ -124,10 +124,12 @@ static bool is_packed_on_host(const tj_tensor *t) {
 }
 
 /* The weights of a program that does not run here wait on the host, packed as on the device. */
-static void move_capture(const tj_program *program, Graph *graph, const Node *node) {
+static void move_capture(tj_program *program, Graph *graph, const Node *node) {
     tj_tensor **capture = &graph->captures.items[node->index];
     bool runs = program_can_run(program);
-    if (!runs && ((*capture)->device.type == TJ_META || is_packed_on_host(*capture))) {
+    bool is_meta = (*capture)->device.type == TJ_META;
+    program->has_meta_captures |= is_meta;
+    if (is_meta || (!runs && is_packed_on_host(*capture))) {
         return;
     }
     tj_device device = runs ? program->device : HOST_DEVICE;
@@ -137,7 +139,7 @@ static void move_capture(const tj_program *program, Graph *graph, const Node *no
 }
 
 /* A loaded graph's captures lie on the host, whichever device it was traced on. */
-static void move_captures(const tj_program *program, Graph *graph) {
+static void move_captures(tj_program *program, Graph *graph) {
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         const Node *node = graph_node(graph, id);
         if (node->op == OP_CAPTURE &&
@@ -164,6 +166,7 @@ static void move_to_device(const tj_program *program, Graph *graph, tj_device fr
 static Graph *place_on_device(tj_program *program, Graph *graph,
                               const tj_compile_options *options) {
     tj_device from = traced_device(graph);
+    program->is_from_meta = from.type == TJ_META;
     program->device = options->has_device    ? options->device
                       : from.type == TJ_META ? HOST_DEVICE
                                              : from;

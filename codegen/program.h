@@ -50,6 +50,8 @@ struct tj_program {
     const char *target;
     bool is_dry_run;
     bool is_frozen;         /* and so its graph is adapted to its target already */
+    bool is_from_meta;      /* traced there, so it also runs there */
+    bool has_meta_captures; /* and then nowhere else */
     bool is_library;        /* its caller passes all that it writes, on its device */
     const Staging *staging; /* NULL for nearly all: no tensor lives on another device */
     bool is_loaded;         /* what program_can_run said when it was made */

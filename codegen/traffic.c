@@ -21,7 +21,7 @@ static int64_t symbol_value(const Meter *meter, Symbol symbol) {
     case SYMBOL_DIM:
         return meter->inputs[symbol.index]->layout.sizes[symbol.dim];
     case SYMBOL_STRIDE:
-        return meter->inputs[symbol.index]->layout.strides[symbol.dim];
+        return tensor_stride(meter->inputs[symbol.index], symbol.dim);
     case SYMBOL_ELEMENT:
         return only_element(meter->inputs[symbol.index]);
     case SYMBOL_CAPTURE:

@@ -150,9 +150,13 @@ static Loan *lend(tj_tensor *t, void *cuda_stream) {
         return NULL;
     }
     Loan *loan = host_acquire(sizeof *loan);
-    if (loan) {
-        *loan = (Loan){.tensor = tj_retain(t), .layout = t->layout};
+    /* A view of its own keeps the storage, even if tj_set_ gives the tensor another. */
+    tj_tensor *view = loan ? tensor_view(t, &t->layout, 0) : NULL;
+    if (!view) {
+        host_release(loan);
+        return NULL;
     }
+    *loan = (Loan){.tensor = view, .layout = t->layout};
     return loan;
 }
 

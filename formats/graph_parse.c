@@ -96,6 +96,18 @@ static void parse_stride(Parser *parser) {
     entry->pointer = size_symbol(sizes, symbol, example);
 }
 
+static void parse_offset(Parser *parser) {
+    TableValue *entry = claim_size_name(parser, take_name(&parser->lexer));
+    expect(&parser->lexer, "=");
+    NodeId id = parse_operand(parser).node;
+    const Node *input = graph_node(parser->graph, id);
+    if (input->op != OP_INPUT) {
+        abandon(TJ_BAD_FILE, "only an input has an offset");
+    }
+    Symbol symbol = {SYMBOL_STRIDE, (int)input->index, STORAGE_OFFSET};
+    entry->pointer = size_symbol(parser->graph->sizes, symbol, 0);
+}
+
 typedef struct {
     const char *sign;
     Relation relation;
@@ -188,9 +200,9 @@ static void parse_statement(Parser *parser) {
         const char *keyword;
         void (*parse)(Parser *parser);
     } STATEMENTS[] = {
-        {"weights", parse_weights},      {"input", parse_input},        {"example", parse_example},
-        {"size", parse_size_definition}, {"guard", parse_guard},        {"output", parse_output},
-        {"stride", parse_stride},        {"sparse", parse_sparse_port},
+        {"weights", parse_weights},      {"input", parse_input},   {"example", parse_example},
+        {"size", parse_size_definition}, {"guard", parse_guard},   {"output", parse_output},
+        {"stride", parse_stride},        {"offset", parse_offset}, {"sparse", parse_sparse_port},
     };
     Lexer *lexer = &parser->lexer;
     if (lexer->token.kind == TOKEN_VALUE) {
@@ -203,11 +215,10 @@ static void parse_statement(Parser *parser) {
             return;
         }
     }
-    refuse_token(
-        lexer,
-        lexer->token.kind == TOKEN_FILE_END
-            ? "'end', the last line of a graph"
-            : "weights, input, example, stride, size, guard, output, sparse, end or a %value");
+    refuse_token(lexer, lexer->token.kind == TOKEN_FILE_END
+                            ? "'end', the last line of a graph"
+                            : "weights, input, example, stride, offset, size, guard, output, "
+                              "sparse, end or a %value");
 }
 
 void parse_graph(Parser *parser, const char *bytes, size_t size) {

@@ -215,6 +215,10 @@ static void parse_attributes(Parser *parser, Node *node) {
         node->dim = parse_dim(lexer, rank);
         node->combine = parse_combine(lexer);
         node->indices = take_key(lexer, "indices") ? parse_indices(lexer) : INDICES_ANY;
+    } else if (node->op == OP_AS_STRIDED) {
+        expect_key(lexer, "strides");
+        Shape strides = parse_shape(parser);
+        node->strides = shape_intern(parser->graph->sizes, &strides);
     } else if (node->op == OP_MEASURE) {
         parse_measured(parser, node);
     } else if (node->op == OP_EXPECT) {
@@ -229,7 +233,7 @@ static void parse_attributes(Parser *parser, Node *node) {
     } else if (node->op == OP_CLONE && take_key(lexer, "copy")) {
         node->index = take_integer(lexer, 0, INT32_MAX);
     }
-    if (node->op == OP_SLICE || node->op == OP_PAD) {
+    if (node->op == OP_SLICE || node->op == OP_PAD || node->op == OP_AS_STRIDED) {
         expect_key(lexer, "start");
         node->size = parse_size(parser);
     }

@@ -96,6 +96,9 @@ NodeId graph_add(Graph *graph, Node node) {
     if (op_is_convolution(node.op) || node.op == OP_PACKED_CONV) {
         node.convolution = convolution_intern(graph, node.convolution);
     }
+    if (node.op == OP_AS_STRIDED) {
+        node.strides = shape_intern(graph->sizes, node.strides);
+    }
     TableValue *entry = entry_for(graph, &node);
     if (entry->is_set) {
         Node *equal = &graph->nodes.items[entry->index];
@@ -120,6 +123,7 @@ NodeId graph_add_constant(Graph *graph, tj_dtype dtype, int64_t word) {
 }
 
 static void release_tensor(void *tensor) {
+    ((tj_tensor *)tensor)->graph_holds--;
     tj_release(tensor);
 }
 
@@ -127,6 +131,7 @@ tj_tensor *arena_adopt(Arena *arena, tj_tensor *tensor) {
     if (!tensor) {
         abandon(tj_error_status(), "%s", tj_error_message());
     }
+    tensor->graph_holds++;
     arena_own(arena, release_tensor, tensor);
     return tensor;
 }
@@ -287,6 +292,8 @@ Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index)
         result.dims[view->dim] = size_add(size_times(result.dims[view->dim], view->step),
                                           size_mul(index->dims[0], view->size));
         break;
+    case OP_AS_STRIDED:
+        return (Shape){1, {placement_address(&(Placement){*view->strides, view->size}, index)}};
     case OP_SLICE:
         result.dims[view->dim] =
             size_add(view->size, size_times(index->dims[view->dim], view->step));

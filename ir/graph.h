@@ -53,9 +53,10 @@ typedef struct {
         int64_t non_blocking;       /* to */
         uint8_t order[TJ_MAX_RANK]; /* permute */
         const Convolution *convolution;
+        const Shape *strides; /* as_strided */
     };
-    /* size: the value; slice, pad: the start; windows: the dilation; argsort, inside passes: NULL,
-     * or the highest of keys that are not negative */
+    /* size: the value; slice, pad, as_strided: the start; windows: the dilation; argsort, inside
+     * passes: NULL, or the highest of keys that are not negative */
     const Size *size;
     union {
         int64_t step;       /* slice, windows; negative only inside passes */

@@ -154,6 +154,9 @@ static void define_sizes_of(Printer *printer, const Node *node) {
     for (int d = 0; d < node->shape->rank; d++) {
         define_deep_parts(printer, node->shape->dims[d]);
     }
+    for (int d = 0; node->op == OP_AS_STRIDED && d < node->shape->rank; d++) {
+        define_deep_parts(printer, node->strides->dims[d]);
+    }
     if (node->size) {
         define_deep_parts(printer, node->size);
     }
@@ -243,6 +246,11 @@ static void print_attributes(Printer *printer, const Node *node) {
         text_add(text, " dim=%" PRId64 " start=", node->dim);
         size_print(text, node->size);
         text_add(text, " step=%" PRId64, node->step);
+    } else if (node->op == OP_AS_STRIDED) {
+        text_add(text, " strides=");
+        shape_print(text, node->strides);
+        text_add(text, " start=");
+        size_print(text, node->size);
     } else if (node->op == OP_TO && node->non_blocking) {
         text_add(text, " non_blocking");
     } else if (node->op == OP_CLONE && node->index != 0) {
@@ -325,8 +333,13 @@ static void print_strides(Printer *printer) {
         stride->name = NULL;
         stride->name =
             name_claim(printer->arena, &printer->size_names, size_string(printer->arena, stride));
-        text_add(printer->text, "stride %s = %%%s dim=%d\n", stride->name,
-                 printer->labels[graph->inputs.items[stride->symbol.index]], stride->symbol.dim);
+        const char *input = printer->labels[graph->inputs.items[stride->symbol.index]];
+        if (stride->symbol.dim == STORAGE_OFFSET) {
+            text_add(printer->text, "offset %s = %%%s\n", stride->name, input);
+        } else {
+            text_add(printer->text, "stride %s = %%%s dim=%d\n", stride->name, input,
+                     stride->symbol.dim);
+        }
     }
 }
 

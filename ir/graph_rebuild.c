@@ -34,6 +34,13 @@ static NodeId copy_node(Rebuild *rebuild, const Node *original, const NodeId *co
     for (int d = 0; d < shape.rank; d++) {
         shape.dims[d] = translate_size(rebuild, shape.dims[d]);
     }
+    Shape strides = node.op == OP_AS_STRIDED ? *node.strides : (Shape){0};
+    for (int d = 0; d < strides.rank; d++) {
+        strides.dims[d] = translate_size(rebuild, strides.dims[d]);
+    }
+    if (node.op == OP_AS_STRIDED) {
+        node.strides = shape_intern(to->sizes, &strides);
+    }
     node.args = args;
     node.shape = shape_intern(to->sizes, &shape);
     node.size = node.size ? translate_size(rebuild, node.size) : NULL;

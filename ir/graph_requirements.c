@@ -65,6 +65,16 @@ static void require_slice(Check check) {
     }
 }
 
+static void require_as_strided(Check check) {
+    const Node *node = check.node;
+    for (int d = 0; d < node->shape->rank; d++) {
+        require_nonnegative(check, node->strides->dims[d]);
+    }
+    Placement placement = {*node->strides, node->size};
+    require(check, placement_overrun(&placement, node->shape, operand_shape(check, 0)->dims[0]),
+            RELATION_LE, size_constant(check.graph->sizes, 0));
+}
+
 static void require_matmul(Check check) {
     const Shape *a = operand_shape(check, 0);
     const Shape *b = operand_shape(check, 1);
@@ -109,6 +119,8 @@ static void require_operands_fit(Check check) {
         require_expand(check);
     } else if (node->op == OP_SLICE) {
         require_slice(check);
+    } else if (node->op == OP_AS_STRIDED) {
+        require_as_strided(check);
     } else if (op_is_spatial(node->op) && !op_is_packed(node->op)) {
         spatial_require(check.graph, node);
     } else if (node->op == OP_MATMUL) {

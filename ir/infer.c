@@ -30,8 +30,8 @@ static bool may_match(const Shape *a, const Shape *b, uint32_t ignored_dims) {
 
 bool op_is_given_shape(Op op) {
     return op_info(op)->class == CLASS_SOURCE || op == OP_IOTA || op == OP_RESHAPE ||
-           op == OP_EXPAND || op == OP_SLICE || op == OP_ARGSORT || op == OP_IRFFT ||
-           op_is_spatial(op);
+           op == OP_EXPAND || op == OP_SLICE || op == OP_AS_STRIDED || op == OP_ARGSORT ||
+           op == OP_IRFFT || op_is_spatial(op);
 }
 
 const Size *spectrum_length(const Size *signal_length) {
@@ -82,6 +82,10 @@ static Shape infer_view(const Graph *graph, const Node *node) {
                "as many elements as its operand");
     } else if (node->op == OP_EXPAND) {
         check_expand(node, operand, &shape);
+    } else if (node->op == OP_AS_STRIDED) {
+        expect(node, operand->rank == 1, "a vector");
+        expect(node, node->size && node->strides && node->strides->rank == shape.rank,
+               "a start, and a stride for each dimension");
     } else {
         expect_dim(node, operand);
         expect(node, node->size && node->step != 0, "a start and a step");

@@ -81,6 +81,14 @@ static void leave_c_locale(locale_t previous) {
     freelocale(uselocale(previous));
 }
 
+const char *decimal_text(Arena *arena, double value, int decimals, bool is_scientific) {
+    Label digits;
+    locale_t previous = enter_c_locale();
+    snprintf(digits.text, sizeof digits.text, is_scientific ? "%#.*e" : "%#.*f", decimals, value);
+    leave_c_locale(previous);
+    return arena_string(arena, digits.text);
+}
+
 bool float_parse(const char *digits, tj_dtype dtype, int64_t *word) {
     char *end;
     locale_t previous = enter_c_locale();

@@ -7,6 +7,8 @@
 /* A float gets the fewest digits that read back as the same bits. A NaN other than the usual one
  * shows its fraction: nan(0x200001). */
 void word_print(Text *text, tj_dtype dtype, int64_t word);
+/* A finite value, rounded for people to read. It always has a point. */
+const char *decimal_text(Arena *arena, double value, int decimals, bool is_scientific);
 /* Reads a decimal number, inf or nan. Gives false for anything else, or one that is too large. */
 bool float_parse(const char *digits, tj_dtype dtype, int64_t *word);
 /* Gives false if the fraction is zero or too wide for the dtype. */

@@ -46,6 +46,7 @@ enum {
     X(EXPAND,   "expand",   VIEW,        1, ANY,    0) \
     X(SLICE,    "slice",    VIEW,        1, ANY,    0) \
     X(WINDOWS,  "windows",  VIEW,        1, ANY,    0)   /* this, pad and conv: see spatial.h */ \
+    X(AS_STRIDED, "as_strided", VIEW,    1, ANY,    0)   /* of a vector */ \
     X(DETACH,   "detach",   VIEW,        1, ANY,    0) \
     X(CLONE,    "clone",    ELEMENTWISE, 1, ANY,    0) \
     X(TO,       "to",       ELEMENTWISE, 1, ANY,    0)   /* a copy on another device */ \

@@ -178,3 +178,13 @@ const Size *placement_address(const Placement *placement, const Shape *index) {
     }
     return address;
 }
+
+const Size *placement_overrun(const Placement *placement, const Shape *shape, const Size *length) {
+    Shape last = *shape;
+    for (int d = 0; d < last.rank; d++) {
+        last.dims[d] = size_plus(last.dims[d], -1);
+    }
+    const Size *beyond = size_sub(size_plus(placement_address(placement, &last), 1), length);
+    const Size *before = size_times(placement->offset, -1);
+    return size_min(shape_numel(length->pool, shape), size_max(before, beyond));
+}

@@ -36,3 +36,5 @@ bool index_is_unwieldy(const Shape *index);
 
 Placement placement_row_major(SizePool *pool, const Shape *shape);
 const Size *placement_address(const Placement *placement, const Shape *index);
+/* Above 0 where an element lies outside [0, length). No stride may be negative. */
+const Size *placement_overrun(const Placement *placement, const Shape *shape, const Size *length);

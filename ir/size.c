@@ -152,7 +152,7 @@ static const Size *intern_symbol(SizePool *pool, Symbol symbol, const Size *exte
     size->axes = extent ? BIT(symbol.index) : 0;
     /* The high bit keeps a symbol from tying with a small constant. */
     size->order = UINT64_C(1) << 62 | (uint64_t)symbol.kind << 48 | (uint64_t)symbol.index << 8 |
-                  (uint64_t)symbol.dim;
+                  (uint8_t)symbol.dim;
     return publish(entry, size);
 }
 

@@ -41,7 +41,7 @@ typedef enum {
     SYMBOL_ELEMENT,  /* the one element of a host input */
     SYMBOL_CAPTURE,  /* the one element of a host capture */
     SYMBOL_MEASURED, /* what the measure node of this number finds during the run */
-    SYMBOL_STRIDE,   /* of an input */
+    SYMBOL_STRIDE,   /* of an input; its `dim` may be STORAGE_OFFSET */
     SYMBOL_ADDRESS,  /* of an input */
     SYMBOL_AXIS      /* a loop index, from 0 up to its extent */
 } SymbolKind;

@@ -18,7 +18,11 @@ static void print_symbol(Text *text, const Size *size) {
         text_add(text, "measured%d", symbol.index);
         break;
     case SYMBOL_STRIDE:
-        text_add(text, "stride%d_%d", symbol.index, symbol.dim);
+        if (symbol.dim < 0) {
+            text_add(text, "offset%d", symbol.index);
+        } else {
+            text_add(text, "stride%d_%d", symbol.index, symbol.dim);
+        }
         break;
     case SYMBOL_ADDRESS:
         text_add(text, "address%d", symbol.index);

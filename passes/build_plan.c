@@ -124,6 +124,10 @@ static const char *describe_symbol(Builder *builder, const Size *size) {
     if (size->symbol.kind == SYMBOL_MEASURED) {
         return arena_format(builder->lasting, "%s (a size that data decides)", name);
     }
+    if (size->symbol.kind == SYMBOL_STRIDE && size->symbol.dim == STORAGE_OFFSET) {
+        return arena_format(builder->lasting, "%s (the storage offset of input %s)", name,
+                            input_name(builder, size->symbol.index));
+    }
     const char *noun = size->symbol.kind == SYMBOL_DIM ? "dimension" : "stride";
     const char *part = size->symbol.kind == SYMBOL_ELEMENT
                            ? "the value"

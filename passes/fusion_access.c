@@ -135,8 +135,10 @@ static NodeId last_copy_before(Fusion *fusion, NodeId id) {
 Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
     const Node *base = graph_node(fusion->graph, graph_view_base(fusion->graph, id));
     bool changes_device = base->device.type != graph_node(fusion->graph, id)->device.type;
+    bool is_view = node_is(graph_node(fusion->graph, id), CLASS_VIEW);
+    bool keeps_layout = shares_base || (is_view && base->op == OP_CLONE && base->index != 0);
     Access access;
-    if (((node_is_callers_memory(base) && !changes_device) || shares_base) &&
+    if (((node_is_callers_memory(base) && !changes_device) || keeps_layout) &&
         find_strides_for(fusion, id, last_copy_before(fusion, id), true, &access)) {
         return keep_in_memory(fusion, access);
     }

@@ -38,7 +38,8 @@ static bool is_identity_view(const Node *view, const Node *operand) {
             return false;
         }
     }
-    bool moves = view->op == OP_SLICE && (!size_is(view->size, 0) || view->step != 1);
+    bool moves = view->op == OP_AS_STRIDED ||
+                 (view->op == OP_SLICE && (!size_is(view->size, 0) || view->step != 1));
     bool leaves_host = view->device.type != operand->device.type;
     return !moves && !leaves_host && view->shape == operand->shape;
 }
@@ -52,7 +53,8 @@ static NodeId simplify_view(Graph *graph, Node view) {
     if (constant && (view.op != OP_EXPAND || operand != constant)) {
         return add_filled(graph, constant->word, &view);
     }
-    if (view.op != operand->op || view.op == OP_SLICE || view.op == OP_WINDOWS) {
+    if (view.op != operand->op || view.op == OP_SLICE || view.op == OP_WINDOWS ||
+        view.op == OP_AS_STRIDED) {
         return graph_add(graph, view);
     }
     for (int d = 0; view.op == OP_PERMUTE && d < view.shape->rank; d++) {

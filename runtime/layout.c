@@ -48,6 +48,39 @@ bool layout_is_row_major(const Layout *layout) {
     return true;
 }
 
+/* Above 0 if `a` lies further out in memory than `b`. A stride of 0 tells nothing. */
+static int compare_depth(const Layout *layout, int a, int b) {
+    const int64_t *strides = layout->strides;
+    if (strides[a] == 0 || strides[b] == 0) {
+        return 0;
+    }
+    if (strides[a] == strides[b]) {
+        return layout->sizes[a] > layout->sizes[b];
+    }
+    return strides[a] > strides[b] ? 1 : -1;
+}
+
+tj_dims layout_order(const Layout *layout) {
+    tj_dims order = {.count = layout->rank};
+    for (int d = 0; d < order.count; d++) {
+        order.dims[d] = d;
+    }
+    for (int next = order.count - 2; next >= 0 && !layout_is_row_major(layout); next--) {
+        int dim = order.dims[next];
+        for (int place = next, inner = next + 1; inner < order.count; inner++) {
+            int comparison = compare_depth(layout, order.dims[inner], dim);
+            if (comparison < 0) {
+                break;
+            }
+            if (comparison > 0) {
+                order.dims[place] = order.dims[inner];
+                order.dims[place = inner] = dim;
+            }
+        }
+    }
+    return order;
+}
+
 static bool extents_fit(const Layout *layout) {
     int64_t count = 1;
     int64_t span = 0;

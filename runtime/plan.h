@@ -19,7 +19,7 @@ enum {
 typedef enum {
     SLOT_CONSTANT,
     SLOT_DIM,      /* of input `a`, dimension `b` */
-    SLOT_STRIDE,   /* likewise */
+    SLOT_STRIDE,   /* likewise; `b` may be STORAGE_OFFSET */
     SLOT_ELEMENT,  /* the one element of host input `a`, as a word */
     SLOT_CAPTURE,  /* the same of host capture `a` */
     SLOT_MEASURED, /* by measure `a`; 0 until then */

@@ -51,7 +51,7 @@ static inline int64_t read_slot(const Plan *plan, const Slot *slot, tj_tensor *c
     case SLOT_DIM:
         return inputs[slot->a]->layout.sizes[slot->b];
     case SLOT_STRIDE:
-        return inputs[slot->a]->layout.strides[slot->b];
+        return tensor_stride(inputs[slot->a], slot->b);
     case SLOT_ELEMENT:
         return only_element(inputs[slot->a], slot->b);
     case SLOT_CAPTURE:

@@ -4,18 +4,25 @@
 #include "runtime/error.h"
 
 /* Takes over the block. NULL passes through. */
-static Storage *storage_of(Block *block) {
+static Storage *storage_of(Block *block, size_t bytes) {
     Storage *storage = block ? host_acquire(sizeof *storage) : NULL;
     if (!storage) {
         block_release(block);
         return NULL;
     }
-    *storage = (Storage){.references = 1, .block = block};
+    *storage = (Storage){.references = 1, .block = block, .start = block->data, .bytes = bytes};
     return storage;
 }
 
 Storage *storage_new(tj_device device, size_t bytes) {
-    return storage_of(block_acquire(device, bytes));
+    if (device.type != TJ_META) {
+        return storage_of(block_acquire(device, bytes), bytes);
+    }
+    Storage *storage = host_acquire(sizeof *storage);
+    if (storage) {
+        *storage = (Storage){.references = 1, .bytes = bytes};
+    }
+    return storage;
 }
 
 void storage_release(Storage *storage) {
@@ -50,33 +57,31 @@ tj_tensor *tensor_new(tj_dtype dtype, tj_device device, const Layout *layout, St
 /* Takes over the reference to the storage. NULL passes through. */
 static tj_tensor *tensor_filling(Storage *storage, tj_dtype dtype, tj_device device,
                                  const Layout *layout) {
-    tj_tensor *t =
-        storage ? tensor_new(dtype, device, layout, storage, storage->block->data) : NULL;
+    tj_tensor *t = storage ? tensor_new(dtype, device, layout, storage, storage->start) : NULL;
     storage_release(storage);
     return t;
 }
 
 tj_tensor *tensor_allocate(tj_dtype dtype, tj_device device, int rank, const int64_t *sizes) {
     Layout layout = layout_row_major(rank, sizes);
-    if (device.type == TJ_META) {
-        return tensor_new(dtype, device, &layout, NULL, NULL);
-    }
     Storage *storage = storage_new(device, (size_t)layout_numel(&layout) * tj_dtype_size(dtype));
     return tensor_filling(storage, dtype, device, &layout);
 }
 
 tj_tensor *tensor_allocate_pinned(tj_dtype dtype, int rank, const int64_t *sizes) {
     Layout layout = layout_row_major(rank, sizes);
-    Block *block = block_acquire_pinned((size_t)layout_numel(&layout) * tj_dtype_size(dtype));
-    return tensor_filling(storage_of(block), dtype, HOST_DEVICE, &layout);
+    size_t bytes = (size_t)layout_numel(&layout) * tj_dtype_size(dtype);
+    return tensor_filling(storage_of(block_acquire_pinned(bytes), bytes), dtype, HOST_DEVICE,
+                          &layout);
 }
 
 tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offset) {
-    char *data = base->data;
-    if (data && layout_numel(layout) > 0) {
-        data += offset * (int64_t)tj_dtype_size(base->dtype);
-    }
+    int64_t step = layout_numel(layout) > 0 ? offset * (int64_t)tj_dtype_size(base->dtype) : 0;
+    char *data = base->data ? base->data + step : NULL;
     tj_tensor *view = tensor_new(base->dtype, base->device, layout, base->storage, data);
+    if (view && base->device.type == TJ_META) {
+        view->meta_offset = base->meta_offset + step;
+    }
     if (view && base->data == (const char *)&base->number) {
         view->number = base->number;
         view->data = (char *)&view->number;
@@ -119,6 +124,15 @@ tj_status refuse_sparse(const char *function, const tj_tensor *t) {
 
 size_t tensor_bytes(const tj_tensor *t) {
     return (size_t)layout_numel(&t->layout) * tj_dtype_size(t->dtype);
+}
+
+int64_t tensor_storage_offset(const tj_tensor *t) {
+    return t->storage && t->data ? t->data - t->storage->start : t->meta_offset;
+}
+
+int64_t tensor_stride(const tj_tensor *t, int dim) {
+    return dim == STORAGE_OFFSET ? tensor_storage_offset(t) / (int64_t)tj_dtype_size(t->dtype)
+                                 : t->layout.strides[dim];
 }
 
 bool tensor_is_pinned(const tj_tensor *t) {

@@ -10,7 +10,9 @@
 
 typedef struct {
     atomic_long references;
-    Block *block; /* NULL for the caller's memory */
+    Block *block; /* NULL for the caller's memory, and on meta */
+    char *start;
+    size_t bytes; /* that views may reach */
     void (*deleter)(void *user);
     void *user;
     bool is_read_only; /* as the lender of the memory said */
@@ -31,14 +33,21 @@ typedef struct {
     bool is_coalesced;
 } SparseParts;
 
+/* In place of a dimension, wherever a stride is asked for. */
+enum {
+    STORAGE_OFFSET = -1
+};
+
 struct tj_tensor {
     atomic_long references;
     tj_dtype dtype;
     tj_device device;
     Layout layout;    /* of a traced value: the example's sizes, and no strides */
-    Storage *storage; /* NULL for traced values, meta tensors and numbers */
+    Storage *storage; /* NULL for traced values and numbers */
     char *data;
-    SparseParts *sparse; /* NULL, unless it is sparse, with sizes but no strides or storage */
+    SparseParts *sparse;    /* NULL, unless it is sparse, with sizes but no strides or storage */
+    int64_t meta_offset;    /* on meta, where `data` is NULL: the bytes from its storage's start */
+    atomic_int graph_holds; /* by graphs and programs, which rely on its layout and its address */
 
     bool is_loaded;    /* a capture that no caller holds, as one from a graph's file */
     bool is_frozen;    /* a capture that its program takes as a constant */
@@ -56,6 +65,8 @@ int64_t layout_numel(const Layout *layout);
 /* The elements from the first to the last that the layout reaches. */
 int64_t layout_span(const Layout *layout);
 bool layout_is_row_major(const Layout *layout);
+/* Lists the dimensions from the outermost in memory to the innermost. */
+tj_dims layout_order(const Layout *layout);
 /* Refuses negative sizes and strides, and extents that overflow. */
 tj_status layout_check(const char *function, const Layout *layout);
 Label layout_label(const Layout *layout);
@@ -73,6 +84,10 @@ tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offs
 tj_tensor *tensor_new_sparse(const SparseParts *parts);
 
 size_t tensor_bytes(const tj_tensor *t);
+/* In bytes. */
+int64_t tensor_storage_offset(const tj_tensor *t);
+/* With `dim` STORAGE_OFFSET, where the tensor starts in its storage, in elements. */
+int64_t tensor_stride(const tj_tensor *t, int dim);
 bool tensor_is_pinned(const tj_tensor *t);
 bool tensor_is_read_only(const tj_tensor *t);
 

@@ -99,10 +99,10 @@ NodeId alias_read(Alias *alias) {
     return alias->node;
 }
 
-static bool is_expanded(NodeId view, NodeId base) {
+static bool has_view(Op op, NodeId view, NodeId base) {
     const Graph *graph = current_trace()->graph;
     for (; view != base; view = graph_node(graph, view)->args[0]) {
-        if (graph_node(graph, view)->op == OP_EXPAND) {
+        if (graph_node(graph, view)->op == op) {
             return true;
         }
     }
@@ -112,8 +112,13 @@ static bool is_expanded(NodeId view, NodeId base) {
 static void refuse_repeated_elements(Alias *alias) {
     Alias *owner = alias_owner(alias);
     bool may_repeat = false;
+    bool may_overlap = false;
     for (const Alias *view = alias; view != owner; view = view->parent) {
-        may_repeat |= is_expanded(view->first_node, view->first_parent_node);
+        may_repeat |= has_view(OP_EXPAND, view->first_node, view->first_parent_node);
+        may_overlap |= has_view(OP_AS_STRIDED, view->first_node, view->first_parent_node);
+    }
+    if (may_overlap && !assume_no_overlap(alias)) {
+        abandon(TJ_INVALID, "cannot write to a view from as_strided whose elements overlap");
     }
     Shape shape = shape_of(alias->node);
     const Size *count = shape_numel(current_trace()->graph->sizes, &shape);

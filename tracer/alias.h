@@ -22,6 +22,7 @@ typedef struct Alias Alias;
 typedef struct {
     Alias *origin;
     int64_t write_count;
+    bool keeps_layout;      /* an output has the strides of eager mode, since the user chose them */
     LIST(Alias *) doubtful; /* those whose sharing depends on strides, and has no guard yet */
 } Family;
 
@@ -38,10 +39,12 @@ struct Alias {
     NodeId parent_node;    /* that this was made from */
     LIST(NodeId) versions; /* the nodes that a gradient tells apart, oldest first */
     int64_t seen_writes;
+    bool is_bypassed; /* as_strided has read its elements through an ancestor */
 
     /* ---- alias_layout.c */
     const Shape *strides;
-    const Size *obstacles; /* to sharing, which then needs this to be 0 */
+    const Size
+        *obstacles; /* to sharing, which then needs this to be 0; of an origin, to its layout */
     bool is_copy;
     bool is_written_inside; /* of the aliases from this one down */
     bool is_written_outside;
@@ -71,3 +74,38 @@ void decide_sharing(Alias *written);
 void guard_sharing_around(Alias *alias);
 /* Guards those that decide its strides. */
 void guard_sharing_above(Alias *alias);
+
+/* Above 0 where the strides are not row-major. */
+const Size *obstacles_to_row_major(const Shape *shape, const Shape *strides);
+/* Above 0 where the strides cannot express the new shape. */
+const Size *obstacles_to_reshape(const Shape *from, const Shape *strides, const Shape *to);
+/* Those of a tensor that is no view. */
+Shape origin_strides(NodeId origin);
+/* Those of a chain of views. */
+Shape strides_through(NodeId view, NodeId base, const Shape *base_strides);
+
+/* ---- alias_location.c. Unlike the calls above, these decide nothing about the aliases. */
+
+typedef enum {
+    LOCATE_EXAMPLE, /* the strides alone, as numbers */
+    LOCATE_STRIDES, /* the strides alone, which a contiguous makes sure of */
+    LOCATE_STORAGE  /* the offset and the owner too */
+} Locating;
+
+/* Where eager mode would put a tensor's elements. It may mention the inputs' strides. */
+typedef struct {
+    Placement placement;
+    Alias *owner;
+    const Size *doubt; /* the rest holds where this is 0, as it is in the example */
+} Location;
+
+Location alias_locate(Alias *alias, Locating what);
+/* The same, with the doubt guarded. */
+Location alias_locate_surely(Alias *alias, Locating what);
+Layout example_layout(const Shape *shape, const Shape *strides);
+/* Above 0 unless the elements lie without gaps, with the dimensions in that order. */
+const Size *obstacles_to_order(const Shape *shape, const Shape *strides, const tj_dims *order);
+/* The size without the inputs' strides and offsets, which guards tie to other sizes. */
+const Size *settle_strides(const Size *size);
+/* Guards that no two elements share an address, or gives false if some may in the example. */
+bool assume_no_overlap(Alias *alias);

@@ -23,7 +23,7 @@ static Shape row_major_strides(NodeId node) {
     return placement_row_major(current_trace()->graph->sizes, &shape).strides;
 }
 
-static Shape origin_strides(NodeId origin) {
+Shape origin_strides(NodeId origin) {
     const Trace *trace = current_trace();
     const Node *node = graph_node(trace->graph, origin);
     Shape strides = row_major_strides(origin);
@@ -73,7 +73,7 @@ static Shape reinterpreted_strides(const Node *view, const Shape *operand_stride
 }
 
 /* An op makes only a few views, which bounds the recursion. */
-static Shape strides_through(NodeId view, NodeId base, const Shape *base_strides) {
+Shape strides_through(NodeId view, NodeId base, const Shape *base_strides) {
     if (view == base) {
         return *base_strides;
     }
@@ -96,7 +96,7 @@ static const Size *jumps_after(const Shape *shape, const Shape *strides, int dim
 }
 
 /* Memory may jump only where the new shape starts a dimension too. */
-static const Size *obstacles_to_reshape(const Shape *from, const Shape *strides, const Shape *to) {
+const Size *obstacles_to_reshape(const Shape *from, const Shape *strides, const Shape *to) {
     const Size *obstacles = number_as_size(0);
     for (int d = 0; d < from->rank; d++) {
         const Size *obstacle = jumps_after(from, strides, d);
@@ -108,7 +108,7 @@ static const Size *obstacles_to_reshape(const Shape *from, const Shape *strides,
     return obstacles;
 }
 
-static const Size *obstacles_to_row_major(const Shape *shape, const Shape *strides) {
+const Size *obstacles_to_row_major(const Shape *shape, const Shape *strides) {
     const Size *obstacles = number_as_size(0);
     for (int d = 0; d < shape->rank; d++) {
         const Size *is_apart = differ(strides->dims[d], count_after(shape, d));
@@ -177,7 +177,10 @@ static void guard_sharing(Alias *alias) {
     Shape shape = shape_of(alias->first_node);
     const Size *count = shape_numel(trace->graph->sizes, &shape);
     bool is_reshape = alias->sharing == SHARES_IF_STRIDES_ALLOW;
-    if (alias->is_copy) {
+    if (!alias->parent) {
+        trace->op = "preserve_format";
+        assume(alias->obstacles, RELATION_LE, number_as_size(0));
+    } else if (alias->is_copy) {
         trace->op = is_reshape ? "reshape_as_a_copy" : "contiguous_as_a_copy";
         assume(size_at_most(count, 1), RELATION_LE, alias->obstacles);
     } else {

@@ -36,6 +36,9 @@ static const Size *swap_for_argument(SizeRewriter *rewriter, const Size *symbol)
     tj_tensor *argument = splice->inputs[symbol->symbol.index];
     if (symbol->symbol.kind == SYMBOL_STRIDE) {
         Alias *alias = trace_alias_of(argument);
+        if (symbol->symbol.dim == STORAGE_OFFSET) {
+            return alias_locate_surely(alias, LOCATE_STORAGE).placement.offset;
+        }
         const Shape *strides = alias_strides(alias);
         guard_sharing_above(alias);
         return strides->dims[symbol->symbol.dim];
@@ -142,6 +145,13 @@ static NodeId copy_node(Splice *splice, const Node *original) {
     for (int i = 0; i < node.arg_count; i++) {
         args[i] = splice->copies[node.args[i]];
     }
+    Shape strides = node.op == OP_AS_STRIDED ? *node.strides : (Shape){0};
+    for (int d = 0; d < strides.rank; d++) {
+        strides.dims[d] = translate(splice, strides.dims[d]);
+    }
+    if (node.op == OP_AS_STRIDED) {
+        node.strides = &strides;
+    }
     node.args = args;
     node.shape = &shape;
     node.size = node.size ? translate(splice, node.size) : NULL;
@@ -236,7 +246,9 @@ static Alias *alias_of_base(const Splice *splice, NodeId id, Table *made) {
     TableValue *entry = table_at(&trace->arena, made, &(int64_t){id}, 1);
     if (!entry->is_set) {
         NodeId twin = graph_add_twin(trace->graph, splice->copies[id]);
-        *entry = (TableValue){.is_set = true, .index = alias_new(twin, NULL, SHARES_NOTHING)->id};
+        Alias *alias = alias_new(twin, NULL, SHARES_NOTHING);
+        alias->family->keeps_layout = base->op == OP_CLONE && base->index != 0;
+        *entry = (TableValue){.is_set = true, .index = alias->id};
     }
     return trace->aliases.items[entry->index];
 }

@@ -130,7 +130,8 @@ tj_tensor *wrap_memory(const char *function, void *data, const Layout *layout, t
     if (!storage) {
         return NULL;
     }
-    *storage = (Storage){.references = 1, .user = user};
+    size_t bytes = (size_t)layout_span(layout) * tj_dtype_size(options.dtype);
+    *storage = (Storage){.references = 1, .start = data, .bytes = bytes, .user = user};
     tj_tensor *t = scope_adopt(tensor_new(options.dtype, options.device, layout, storage, data));
     storage->deleter = t ? deleter : NULL;
     if (t && current_trace()) {

@@ -43,6 +43,7 @@ typedef struct {
 
     Arena arena;
     const Graph *graph;
+    tj_tensor *meta_view;
 } Eager;
 
 static void add_key(Eager *eager, int64_t word) {
@@ -58,7 +59,8 @@ static void describe_attributes(Eager *eager) {
     add_key(eager, key_of(call->name));
     add_key(eager, (int64_t)(uintptr_t)call->body);
     add_key(eager, key_of(call->is.description));
-    add_key(eager, call->is.dtype | device_word(call->is.device) << 8);
+    add_key(eager,
+            call->is.dtype | tj_get_default_dtype() << 8 | device_word(call->is.device) << 16);
     for (int i = 0; i < LENGTH(call->is.ints); i++) {
         add_key(eager, call->is.ints[i]);
     }
@@ -167,6 +169,23 @@ static void add_result(Graph *graph, const Call *call, NodeId result) {
     PUSH(graph->arena, graph->writes, written);
 }
 
+/* Gives NULL for a reshape that has to copy. */
+static tj_tensor *view_without_running(const Call *call, NodeId operand, NodeId result) {
+    Alias *alias = alias_new(result, trace_alias_of_source(operand), call->sharing);
+    Location location = alias_locate(alias, LOCATE_EXAMPLE);
+    if (location.owner == alias) {
+        return NULL;
+    }
+    const tj_tensor *base = call->tensors[0];
+    Shape shape = *graph_node(current_trace()->graph, result)->shape;
+    Layout layout = example_layout(&shape, &location.placement.strides);
+    int64_t offset = location.placement.offset->example - tensor_stride(base, STORAGE_OFFSET);
+    abandon_on_error(layout_check("the result", &layout));
+    tj_tensor *view = scope_adopt(tensor_view(base, &layout, offset));
+    abandon_on_error(view ? TJ_OK : tj_error_status());
+    return view;
+}
+
 static void trace_body(void *context) {
     Eager *eager = context;
     const Call *call = eager->call;
@@ -193,9 +212,13 @@ static void trace_body(void *context) {
                 value < 0 ? size_constant(graph->sizes, value) : arguments.shape.dims[d];
         }
     }
-    add_result(graph, call, build_call(&arguments));
+    NodeId result = build_call(&arguments);
+    add_result(graph, call, result);
     /* A tensor that needs no copy to be contiguous never gets here. */
     bool is_view = call->sharing != SHARES_NOTHING && call->sharing != SHARES_IF_ROW_MAJOR;
+    if (is_view && eager->is_meta) {
+        eager->meta_view = view_without_running(call, arguments.x, result);
+    }
     eager->graph = trace_finish(trace, &eager->arena, &(int){is_view ? -1 : 0});
 }
 
@@ -210,14 +233,17 @@ static tj_status trace_call(Eager *eager) {
     return status;
 }
 
-static tj_tensor *meta_result(const Graph *graph) {
+static tj_tensor *meta_result(const char *name, const Graph *graph) {
     const Node *node = graph_node(graph, graph->outputs.items[0]);
     int64_t sizes[TJ_MAX_RANK] = {0};
     for (int d = 0; d < node->shape->rank; d++) {
         sizes[d] = node->shape->dims[d]->example;
     }
-    return scope_adopt(
-        tensor_allocate(node->dtype, (tj_device){TJ_META, 0}, node->shape->rank, sizes));
+    Layout layout = layout_row_major(node->shape->rank, sizes);
+    if (layout_check(name, &layout) != TJ_OK) {
+        return NULL;
+    }
+    return scope_adopt(tensor_allocate(node->dtype, (tj_device){TJ_META, 0}, layout.rank, sizes));
 }
 
 static bool is_tuned(const Graph *graph) {
@@ -273,8 +299,12 @@ static tj_tensor *run_new(Eager *eager) {
     if (trace_call(eager) != TJ_OK) {
         return NULL;
     }
+    if (eager->meta_view) {
+        return eager->meta_view;
+    }
     if (eager->is_meta) {
-        return eager->call->writes ? eager->call->destination : meta_result(eager->graph);
+        return eager->call->writes ? eager->call->destination
+                                   : meta_result(eager->call->name, eager->graph);
     }
     tj_program *program = compile_and_keep(eager);
     tj_tensor *result = NULL;

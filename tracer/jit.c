@@ -63,10 +63,20 @@ static bool has_counts(const Traced *traced, const Request *request) {
            output_count(traced, request) == visible_output_count(graph);
 }
 
+static bool has_defaults(const Traced *traced) {
+    tj_options now = tj_default_options();
+    return traced->defaults.dtype == now.dtype && device_equal(traced->defaults.device, now.device);
+}
+
+static bool has_device(const tj_program *program, const tj_tensor *t, tj_device expected) {
+    return device_equal(t->device, expected) ||
+           (program->is_from_meta && t->device.type == TJ_META);
+}
+
 /* An input that is no tensor passes, for the run to refuse. */
 static bool has_signature(const Traced *traced, const Request *request) {
     const Plan *plan = &traced->program->variants->plan;
-    if (!has_counts(traced, request)) {
+    if (!has_counts(traced, request) || !has_defaults(traced)) {
         return false;
     }
     for (size_t i = 0; i < request->n_inputs; i++) {
@@ -77,7 +87,7 @@ static bool has_signature(const Traced *traced, const Request *request) {
         }
         int rank = (t->sparse ? t->sparse->values : t)->layout.rank;
         if (t->dtype != expected->dtype || rank != expected->rank ||
-            !device_equal(t->device, expected->device) ||
+            !has_device(traced->program, t, expected->device) ||
             !input_has_layout(traced->program->graph, i, t)) {
             return false;
         }
@@ -122,9 +132,10 @@ static Traced *trace_and_keep(tj_jitted *jitted, const Request *request) {
         out_of_memory();
         return NULL;
     }
+    tj_options defaults = tj_default_options();
     tj_graph *graph = tj_trace(jitted->model, jitted->user, request->inputs, request->n_inputs,
                                request->n_outputs);
-    *traced = (Traced){.references = 1, .trace_number = jitted->trace_count};
+    *traced = (Traced){.references = 1, .trace_number = jitted->trace_count, .defaults = defaults};
     if (graph) {
         tj_tensor *const *examples = graph->graph->sparse_inputs.count ? NULL : request->inputs;
         traced->program = program_new(graph->graph, jitted->options, examples);
@@ -146,6 +157,10 @@ static tj_status ask_why(const Programs *tried, const Request *request, Error *r
     }
     if (!has_counts(tried->items[0], request)) {
         *reason = (Error){TJ_GUARD_FAILED, "guard failed: the number of inputs or outputs changed"};
+        return TJ_GUARD_FAILED;
+    }
+    if (!has_defaults(tried->items[0])) {
+        *reason = (Error){TJ_GUARD_FAILED, "guard failed: the default dtype or device changed"};
         return TJ_GUARD_FAILED;
     }
     Error before = error_save();

@@ -11,6 +11,7 @@ typedef struct {
     atomic_int references;
     tj_program *program;
     size_t trace_number;
+    tj_options defaults; /* of the thread that traced it */
 } Traced;
 
 typedef struct {

@@ -2,6 +2,7 @@
 #include <tracejit/inspect.h>
 
 #include "tracer/rehearsal.h"
+#include "tracer/sparse/ports.h"
 
 /* More elements than any machine holds, so a count that has a limit is clamped to it. */
 static const int64_t BEYOND_ANY_COUNT = INT64_C(1) << 44;
@@ -73,9 +74,23 @@ static uint64_t bytes_of_run(tj_memory_need need) {
     return need.workspace + need.results;
 }
 
+static void rehearse_on_parts(Estimate *estimate) {
+    Rehearsal *rehearsal = &estimate->rehearsal;
+    const Graph *graph = estimate->program->graph;
+    size_t parts = (size_t)program_input_count(estimate->program);
+    size_t count = parts - hidden_port_count(&graph->sparse_inputs);
+    if (estimate->input_count != count) {
+        abandon(TJ_INVALID, "program_memory: the program has %zu inputs, but was given %zu", count,
+                estimate->input_count);
+    }
+    rehearse(rehearsal, estimate->program,
+             spread_inputs(rehearsal->function, &rehearsal->arena, graph, estimate->inputs, count),
+             parts);
+}
+
 static void estimate_need(void *context) {
     Estimate *estimate = context;
-    rehearse(&estimate->rehearsal, estimate->program, estimate->inputs, estimate->input_count);
+    rehearse_on_parts(estimate);
     estimate->need = need_with(estimate, 0);
     if (estimate->rehearsal.plan.measure_count == 0) {
         return;
@@ -92,7 +107,7 @@ static void estimate_need(void *context) {
 
 tj_status tj_program_memory(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                             tj_memory_need *need) {
-    if (!need) {
+    if (!program || (!inputs && n_inputs > 0) || !need) {
         return fail_on_null("program_memory");
     }
     Estimate estimate = {program, inputs, n_inputs, .rehearsal.function = "program_memory"};

@@ -1,7 +1,6 @@
 #include "tracer/rehearsal.h"
 
 #include "runtime/device.h"
-#include "tracer/sparse/ports.h"
 
 /* The integer program reads host scalars, so a stand-in has one element to read. */
 static tj_tensor *stand_in_for(Arena *arena, tj_tensor *t, tj_device device) {
@@ -10,6 +9,7 @@ static tj_tensor *stand_in_for(Arena *arena, tj_tensor *t, tj_device device) {
     }
     tj_tensor *stand_in = NEW(arena, tj_tensor, 1);
     *stand_in = (tj_tensor){.dtype = t->dtype, .device = device, .layout = t->layout};
+    stand_in->meta_offset = t->meta_offset;
     stand_in->data = layout_numel(&t->layout) == 1 ? (char *)&stand_in->number : NULL;
     return stand_in;
 }
@@ -37,17 +37,11 @@ static void take_inputs(Rehearsal *rehearsal, const tj_program *program, tj_tens
 
 void rehearse(Rehearsal *rehearsal, tj_program *program, tj_tensor *const *inputs,
               size_t n_inputs) {
-    if (!program || (!inputs && n_inputs > 0)) {
-        abandon_on_error(fail_on_null(rehearsal->function));
+    if (n_inputs != (size_t)program_input_count(program)) {
+        abandon(TJ_INVALID, "%s: the program has %d inputs, but was given %zu", rehearsal->function,
+                program_input_count(program), n_inputs);
     }
-    const Graph *graph = program->graph;
-    size_t count = (size_t)program_input_count(program) - hidden_port_count(&graph->sparse_inputs);
-    if (n_inputs != count) {
-        abandon(TJ_INVALID, "%s: the program has %zu inputs, but was given %zu",
-                rehearsal->function, count, n_inputs);
-    }
-    take_inputs(rehearsal, program,
-                spread_inputs(rehearsal->function, &rehearsal->arena, graph, inputs, count));
+    take_inputs(rehearsal, program, inputs);
     const Variant *variant = program_variant(program, rehearsal->inputs);
     abandon_on_error(variant ? TJ_OK : tj_error_status());
 

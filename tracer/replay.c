@@ -7,6 +7,7 @@
 #include "runtime/footprints.h"
 #include "tracer/dispatch.h"
 #include "tracer/journal.h"
+#include "tracer/rehearsal.h"
 #include "tracer/sparse/ports.h"
 #include "tracer/staged_run.h"
 
@@ -25,6 +26,10 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
     }
     if (program->is_dry_run) {
         return fail(TJ_INVALID, "run: the program comes from a dry run, and has no machine code");
+    }
+    if (program->has_meta_captures) {
+        return fail(TJ_GUARD_FAILED, "guard failed: the program's captured tensors are on meta, "
+                                     "so it runs only on inputs that are there too");
     }
     if (!program->is_loaded) {
         return fail(TJ_DEVICE_ERROR,
@@ -169,6 +174,11 @@ typedef struct {
 
 static tj_status run_dense(void *context, const Ports *ports) {
     const Run *run = context;
+    if (is_run_on_meta(run->program, ports->inputs, ports->n_inputs)) {
+        return run->only_checks ? TJ_OK
+                                : run_on_meta(run->program, ports->inputs, ports->n_inputs,
+                                              ports->outputs, ports->n_outputs);
+    }
     tj_status status =
         check_call(run->program, ports->inputs, ports->n_inputs,
                    run->only_checks ? &(tj_tensor *){NULL} : ports->outputs, ports->n_outputs);

@@ -57,6 +57,10 @@ NodeId trace_node_of(tj_tensor *t) {
 
 const NodeId *trace_versions_of(tj_tensor *t, int *count) {
     Alias *alias = trace_alias_of(t);
+    if (alias->is_bypassed) {
+        abandon(TJ_UNSUPPORTED, "as_strided went around this view to the tensor that it is a view "
+                                "of; ask for the gradient of that one");
+    }
     alias_read(alias);
     *count = alias->versions.count;
     return alias->versions.items;

@@ -139,7 +139,10 @@ static NodeId output_node(tj_tensor *output, int *owner) {
     bool is_source = node_is(graph_node(innermost->graph, storage->first_node), CLASS_SOURCE);
     *owner = is_source || (output->is_number && !output->trace) ? -1 : storage->id;
     NodeId base = storage->node;
-    if (!is_laid_out_as_new(base)) {
+    if (alias->family->keeps_layout && *owner >= 0) {
+        Node clone = {.op = OP_CLONE, .args = &base, .arg_count = 1, .index = *owner + 1};
+        base = graph_add(innermost->graph, clone);
+    } else if (!is_laid_out_as_new(base)) {
         base = graph_add(innermost->graph, (Node){.op = OP_CLONE, .args = &base, .arg_count = 1});
     } else if (alias->family->write_count == 0) {
         return id;

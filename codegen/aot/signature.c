@@ -64,6 +64,9 @@ static void find_sizes(Chooser *chooser, const bool *is_size) {
 /* What a symbol that is no parameter stands for. */
 static const Size *tied_size(const Chooser *chooser, Symbol symbol) {
     const Shape *shape = input_node(chooser->prepared, symbol.index)->shape;
+    if (symbol.kind == SYMBOL_STRIDE && symbol.dim == STORAGE_OFFSET) {
+        return size_constant(chooser->prepared->sizes, 0);
+    }
     if (symbol.kind == SYMBOL_STRIDE) {
         return placement_row_major(chooser->prepared->sizes, shape).strides.dims[symbol.dim];
     }

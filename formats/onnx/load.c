@@ -126,7 +126,11 @@ tj_graph *onnx_load(const char *path, OnnxExamples examples) {
     tj_scope scope = tj_scope_open();
     /* A trace that loads a graph is to fail with the whole message, not its first part. */
     Error *latch = error_latch(NULL);
+    /* A file means the same whatever the thread's default is. */
+    tj_dtype default_dtype = tj_get_default_dtype();
+    tj_set_default_dtype(TJ_F32);
     tj_status status = attempt(load_outside_trace, &loading);
+    tj_set_default_dtype(default_dtype);
     error_latch(latch);
     if (status != TJ_OK) {
         blame(&loading);

@@ -13,6 +13,7 @@
 #include <tracejit/signal.h>
 #include <tracejit/spatial.h>
 #include <tracejit/statistics.h>
+#include <tracejit/strides.h>
 #include <tracejit/trace.h>
 
 #define TJ_JOIN_(a, b) TJ_JOIN_EXPANDED_(a, b)
@@ -165,6 +166,9 @@ static inline tj_tensor *tj_c_complex_(double _Complex value) {
 #define tj_randperm(n, ...) tj_randperm(TJ_SIZE(n), __VA_ARGS__)
 #define tj_randint(low, high, ...) tj_randint(TJ_SIZE(low), TJ_SIZE(high), __VA_ARGS__)
 #define tj_randint_like(x, low, high, state) tj_randint_like(x, TJ_SIZE(low), TJ_SIZE(high), state)
+#define tj_new_full(x, shape, value) tj_new_full(x, shape, TJ_OPERAND(value))
+#define tj_as_strided_with(x, size, stride, storage_offset)                                        \
+    tj_as_strided_with(x, size, stride, TJ_SIZE(storage_offset))
 #define tj_full_like(x, value) tj_full_like(x, TJ_OPERAND(value))
 #define tj_where(condition, a, b) tj_where(condition, TJ_OPERAND(a), TJ_OPERAND(b))
 #define tj_pad(x, pad, mode, value) tj_pad(x, pad, mode, TJ_OPERAND(value))

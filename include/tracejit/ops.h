@@ -23,10 +23,16 @@ tj_tensor *tj_zeros(tj_shape shape, tj_options options);
 tj_tensor *tj_ones(tj_shape shape, tj_options options);
 tj_tensor *tj_full(tj_shape shape, tj_tensor *value, tj_options options);
 tj_tensor *tj_arange(tj_tensor *start, tj_tensor *end, tj_tensor *step, tj_options options);
+/* With x's dimensions in the order that they have in memory: see strides.h. */
 tj_tensor *tj_empty_like(tj_tensor *x);
 tj_tensor *tj_zeros_like(tj_tensor *x);
 tj_tensor *tj_ones_like(tj_tensor *x);
 tj_tensor *tj_full_like(tj_tensor *x, tj_tensor *value);
+/* These four take the dtype and the device of `x`. */
+tj_tensor *tj_new_empty(tj_tensor *x, tj_shape shape);
+tj_tensor *tj_new_zeros(tj_tensor *x, tj_shape shape);
+tj_tensor *tj_new_ones(tj_tensor *x, tj_shape shape);
+tj_tensor *tj_new_full(tj_tensor *x, tj_shape shape, tj_tensor *value);
 
 /* ---- Copies and casts. All but clone return `x` itself if there is nothing to do. */
 tj_tensor *tj_clone(tj_tensor *x);
@@ -43,6 +49,7 @@ bool tj_is_pinned(const tj_tensor *x);
  * the result. */
 tj_tensor *tj_detach(tj_tensor *x);
 tj_tensor *tj_reshape(tj_tensor *x, tj_shape shape); /* one size may be -1 */
+tj_tensor *tj_view(tj_tensor *x, tj_shape shape);    /* a reshape that fails where it would copy */
 tj_tensor *tj_flatten(tj_tensor *x, int start_dim, int end_dim);
 tj_tensor *tj_permute(tj_tensor *x, tj_dims dims);
 tj_tensor *tj_transpose(tj_tensor *x, int dim0, int dim1);

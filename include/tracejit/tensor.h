@@ -37,6 +37,16 @@ typedef struct {
     int32_t reserved[4]; /* must be zero */
 } tj_options;
 
+/* This thread's defaults, which start as float32 and the CPU, and which no other thread sees. They
+ * reach a factory only through tj_default_options. The dtype, a float one, is also what an op gives
+ * where it turns integers into floats, as tj_div does. A trace keeps those that it was made with.
+ */
+tj_options tj_default_options(void);
+tj_status tj_set_default_dtype(tj_dtype dtype);
+tj_dtype tj_get_default_dtype(void);
+tj_status tj_set_default_device(tj_device device);
+tj_device tj_get_default_device(void);
+
 /* Stands for an optional tensor that is left out. NULL means a failure, never an absence. */
 extern tj_tensor tj_none_object;
 #define TJ_NONE (&tj_none_object)
@@ -92,6 +102,10 @@ void *tj_data_ptr(const tj_tensor *t);
  * trace this and tj_item compute the values from the examples, warn once, and guard them. */
 tj_status tj_read(const tj_tensor *t, void *host, size_t bytes);
 tj_status tj_item(const tj_tensor *t, double *value);
+
+/* The tensor as PyTorch prints it, with a large one cut to its edges; waits for the device. In a
+ * trace it shows no values, and guards nothing. The caller frees it with free(). */
+char *tj_tensor_text(const tj_tensor *t);
 
 /* Tells the allocator that another stream uses this GPU tensor: its memory is not reused until that
  * stream has done all that it holds when the last view goes. The stream must exist until then. */

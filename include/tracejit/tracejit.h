@@ -30,6 +30,7 @@
 #include <tracejit/sparse.h>
 #include <tracejit/spatial.h>
 #include <tracejit/statistics.h>
+#include <tracejit/strides.h>
 #include <tracejit/tensor.h>
 #include <tracejit/trace.h>
 

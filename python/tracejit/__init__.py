@@ -8,6 +8,7 @@ from . import sparse as sparse
 from ._activations import *
 from ._complex import *
 from ._convolution import *
+from ._defaults import *
 from ._distances import *
 from ._dlpack import *
 from ._dtypes import *
@@ -16,6 +17,7 @@ from ._embedding import *
 from ._errors import *
 from ._exchange import *
 from ._factories import *
+from ._formats import *
 from ._indexing import *
 from ._jit import *
 from ._layers import *
@@ -30,6 +32,7 @@ from ._scatter import *
 from ._sizes import *
 from ._sorting import *
 from ._sparse import *
+from ._strides import *
 from ._system import *
 from ._system import VERSION as _VERSION
 from ._tensor import *

@@ -14,6 +14,7 @@ import tracejit
 
 from ._dtypes import device_to_c, dtype_to_c
 from ._errors import ArgumentError, Error, OutOfRangeError
+from ._formats import format_to_c
 from ._library import NONE, ffi, held_warnings, issue_held_warnings, last_error, lib, text_of
 
 if TYPE_CHECKING:
@@ -134,6 +135,7 @@ _TO_C: dict[str, Callable[[Any], Any]] = {
     "tj_dims": lambda dims: _counted("tj_dims *", operator.index, () if dims is None else dims),
     "tj_dtype": dtype_to_c,
     "tj_device": device_to_c,
+    "tj_memory_format": format_to_c,
     "char *": string_to_c,
     "_Bool": bool,
     "int": operator.index,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import threading
 from typing import Any, TypeAlias
 
 from ._errors import ArgumentError
@@ -99,6 +100,23 @@ class device:
     def __hash__(self) -> builtins.int:
         return hash(self._fields)
 
+    def __enter__(self) -> device:
+        """Makes this the thread's default device, until the block ends."""
+        _outer.devices.append(lib.tj_get_default_device())
+        lib.tj_set_default_device(self._fields)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        lib.tj_set_default_device(_outer.devices.pop())
+
+
+class _OuterDefaults(threading.local):
+    def __init__(self) -> None:
+        self.devices: list[Any] = []
+
+
+_outer = _OuterDefaults()
+
 
 DType: TypeAlias = dtype
 Device: TypeAlias = device | str | builtins.int
@@ -121,6 +139,10 @@ def dtype_to_c(value: DType) -> builtins.int:
 
 
 def options(dtype: DType | None, device: Device | None) -> Any:
-    """A tj_options; what is left out is float32 on the CPU."""
-    place = (lib.TJ_CPU, 0) if device is None else device_to_c(device)
-    return ffi.new("tj_options *", {"dtype": dtype_to_c(dtype or float32), "device": place})[0]
+    """A tj_options; what is left out is the thread's default."""
+    made = lib.tj_default_options()
+    if dtype is not None:
+        made.dtype = dtype_to_c(dtype)
+    if device is not None:
+        made.device = device_to_c(device)
+    return made

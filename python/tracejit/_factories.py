@@ -17,7 +17,9 @@ from ._call import (
     op,
     spread,
 )
+from ._defaults import get_default_dtype
 from ._dtypes import Device, DType, options
+from ._formats import MemoryFormat, contiguous_format, preserve_format
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -33,8 +35,10 @@ def empty(
     size: Shape | None = None,
     dtype: DType | None = None,
     device: Device | None = None,
+    memory_format: MemoryFormat = contiguous_format,
 ) -> Tensor:
-    return op("empty", spread(sizes) if size is None else size, options(dtype, device))
+    shape = spread(sizes) if size is None else size
+    return op("empty_with", shape, options(dtype, device), memory_format)
 
 
 def zeros(
@@ -68,9 +72,9 @@ def dtype_for(*numbers: Operand) -> DType:
     """The dtype that Python numbers take when none is named."""
     kinds = set(map(_kind_of, numbers))
     if "c" in kinds:
-        return _dtypes.complex64
+        return _dtypes.complex128 if get_default_dtype() is _dtypes.float64 else _dtypes.complex64
     if "f" in kinds:
-        return _dtypes.float32
+        return get_default_dtype()
     return _dtypes.bool if kinds == {"b"} else _dtypes.int64
 
 
@@ -98,28 +102,53 @@ def options_like(input: Tensor, dtype: DType | None, device: Device | None) -> A
 
 
 def empty_like(
-    input: Tensor, *, dtype: DType | None = None, device: Device | None = None
+    input: Tensor,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat = preserve_format,
 ) -> Tensor:
-    if input.is_sparse:
-        return op("empty_like", input).to(dtype, device)
-    return op("empty", input.shape, options_like(input, dtype, device))
+    return op("empty_like_with", input, options_like(input, dtype, device), memory_format)
 
 
 def zeros_like(
-    input: Tensor, *, dtype: DType | None = None, device: Device | None = None
+    input: Tensor,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     if input.is_sparse:
         return op("zeros_like", input).to(dtype, device)
+    if memory_format:
+        return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).zero_()
     return op("zeros", input.shape, options_like(input, dtype, device))
 
 
-def ones_like(input: Tensor, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+def ones_like(
+    input: Tensor,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
+) -> Tensor:
+    if memory_format:
+        return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).fill_(1)
     return op("ones", input.shape, options_like(input, dtype, device))
 
 
 def full_like(
-    input: Tensor, fill_value: Number, *, dtype: DType | None = None, device: Device | None = None
+    input: Tensor,
+    fill_value: Number,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
+    if memory_format:
+        return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).fill_(
+            fill_value
+        )
     return op("full", input.shape, fill_value, options_like(input, dtype, device))
 
 
@@ -129,5 +158,14 @@ def eye(
     return op("eye", n, n if m is None else m, options(dtype, device))
 
 
-def clone(input: Tensor) -> Tensor:
-    return op("clone", input)
+def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+    return op("clone_with", input, memory_format) if memory_format else op("clone", input)
+
+
+def new_filled(
+    name: str, like: Tensor, dtype: DType | None, device: Device | None, *arguments: Any
+) -> Tensor:
+    """The method new_NAME of a tensor."""
+    if dtype is None and device is None:
+        return op(f"new_{name}", like, *arguments)
+    return op(name, *arguments, options_like(like, dtype, device))

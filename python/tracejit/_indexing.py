@@ -119,7 +119,7 @@ def get_item(x: Tensor, key: Any) -> Tensor:
         return op("select", x, 0, key)
     view, indices = _apply_views(x, key)
     if not indices:
-        return view
+        return x.permute(range(x.ndim)) if view is x else view
     indices = _beside(view, indices)
     return op("index", view, indices, len(indices))
 

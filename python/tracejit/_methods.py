@@ -12,6 +12,7 @@ import tracejit
 from . import (
     _activations,
     _elementwise,
+    _factories,
     _indexing,
     _layers,
     _random,
@@ -129,8 +130,6 @@ class Methods:
     isfinite = _unary("isfinite")
     isinf = _unary("isinf")
     isnan = _unary("isnan")
-    contiguous = _unary("contiguous")
-    clone = _unary("clone")
 
     atan2, atan2_ = _binary("atan2"), _binary("atan2_")
     bitwise_and, bitwise_and_ = _binary("bitwise_and"), _binary("bitwise_and_")
@@ -168,6 +167,7 @@ class Methods:
     fix, fix_ = trunc, trunc_
 
     round = _elementwise.round
+    clone = _factories.clone
     add = _elementwise.add
     sub = _elementwise.sub
     div = _elementwise.div

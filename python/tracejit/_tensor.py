@@ -15,17 +15,20 @@ from ._call import (
     Operand,
     Shape,
     call,
+    listing,
     op,
     spread,
     stream_to_c,
 )
 from ._dtypes import Device, DType
 from ._errors import ArgumentError, Error
-from ._factories import options_like
-from ._library import ffi, lib, this_thread
+from ._factories import empty_like, new_filled, options_like
+from ._formats import MemoryFormat, preserve_format
+from ._library import lib
 from ._methods import Methods
 from ._sizes import Size
 from ._sparse import SparseMethods
+from ._strides import StrideMethods
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -37,7 +40,7 @@ def _caster(dtype: DType) -> Callable[[Any], Tensor]:
     return lambda self: op("cast", self, dtype)
 
 
-class Tensor(Methods, SparseMethods):
+class Tensor(Methods, SparseMethods, StrideMethods):
     """A strided view of counted storage, or a traced value."""
 
     _handle: Any
@@ -66,6 +69,10 @@ class Tensor(Methods, SparseMethods):
     @property
     def is_cuda(self) -> builtins.bool:
         return self.device.type == "cuda"
+
+    @property
+    def is_meta(self) -> builtins.bool:
+        return self.device.type == "meta"
 
     @property
     def T(self) -> Tensor:
@@ -117,18 +124,6 @@ class Tensor(Methods, SparseMethods):
     def is_floating_point(self) -> builtins.bool:
         return self.dtype.is_floating_point
 
-    def stride(self, dim: builtins.int | None = None) -> Any:
-        strides = ffi.new("int64_t[]", self.ndim)
-        call("strides", self, strides)
-        self.size(dim)  # refuses a dimension that is not there
-        return tuple(strides) if dim is None else tuple(strides)[dim]
-
-    def is_contiguous(self) -> builtins.bool:
-        sizes, strides = self.shape, self.stride()
-        return 0 in sizes or builtins.all(
-            sizes[d] == 1 or strides[d] == sizes[d + 1 :].numel() for d in range(self.ndim)
-        )
-
     def is_pinned(self) -> builtins.bool:
         return builtins.bool(call("is_pinned", self))
 
@@ -139,7 +134,7 @@ class Tensor(Methods, SparseMethods):
         return op("reshape", self, spread(sizes) if shape is None else shape)
 
     def view(self, *sizes: Shape, size: Shape | None = None) -> Tensor:
-        return self.reshape(*sizes, shape=size)
+        return op("view", self, spread(sizes) if size is None else size)
 
     def expand(self, *sizes: Shape, size: Shape | None = None) -> Tensor:
         return op("expand", self, spread(sizes) if size is None else size)
@@ -169,19 +164,31 @@ class Tensor(Methods, SparseMethods):
         return _views.split(self, split_size, dim)
 
     def new_empty(
-        self, *size: Shape, dtype: DType | None = None, device: Device | None = None
+        self,
+        *sizes: Shape,
+        size: Shape | None = None,
+        dtype: DType | None = None,
+        device: Device | None = None,
     ) -> Tensor:
-        return op("empty", spread(size), options_like(self, dtype, device))
+        return new_filled("empty", self, dtype, device, spread(sizes) if size is None else size)
 
     def new_zeros(
-        self, *size: Shape, dtype: DType | None = None, device: Device | None = None
+        self,
+        *sizes: Shape,
+        size: Shape | None = None,
+        dtype: DType | None = None,
+        device: Device | None = None,
     ) -> Tensor:
-        return op("zeros", spread(size), options_like(self, dtype, device))
+        return new_filled("zeros", self, dtype, device, spread(sizes) if size is None else size)
 
     def new_ones(
-        self, *size: Shape, dtype: DType | None = None, device: Device | None = None
+        self,
+        *sizes: Shape,
+        size: Shape | None = None,
+        dtype: DType | None = None,
+        device: Device | None = None,
     ) -> Tensor:
-        return op("ones", spread(size), options_like(self, dtype, device))
+        return new_filled("ones", self, dtype, device, spread(sizes) if size is None else size)
 
     def new_full(
         self,
@@ -191,7 +198,13 @@ class Tensor(Methods, SparseMethods):
         dtype: DType | None = None,
         device: Device | None = None,
     ) -> Tensor:
-        return op("full", size, fill_value, options_like(self, dtype, device))
+        return new_filled("full", self, dtype, device, size, fill_value)
+
+    def new_tensor(
+        self, data: Any, *, dtype: DType | None = None, device: Device | None = None
+    ) -> Tensor:
+        place = self.device if device is None else device
+        return _exchange.tensor(data, dtype=dtype or self.dtype, device=place)
 
     def to(
         self,
@@ -200,6 +213,7 @@ class Tensor(Methods, SparseMethods):
         device: Device | None = None,
         non_blocking: builtins.bool = False,
         copy: builtins.bool = False,
+        memory_format: MemoryFormat | None = None,
     ) -> Tensor:
         """Each target is a dtype, a device, or a tensor that has both."""
         for target in targets:
@@ -214,7 +228,11 @@ class Tensor(Methods, SparseMethods):
         result = op(
             "to", self.clone() if copy else self, options_like(self, dtype, device), non_blocking
         )
-        return result
+        if memory_format is preserve_format and result is not self:
+            return empty_like(self, dtype=dtype, device=device).copy_(result)
+        if memory_format is None or memory_format is preserve_format:
+            return result
+        return result.contiguous(memory_format=memory_format)
 
     def cpu(self) -> Tensor:
         return self.to("cpu")
@@ -288,11 +306,7 @@ class Tensor(Methods, SparseMethods):
         return format(self.item(), spec) if spec else repr(self)
 
     def __repr__(self) -> str:
-        details = f"dtype={self.dtype.name}, device='{self.device}'"
-        if this_thread.is_tracing or self.device.type == "meta":
-            return f"tensor(..., size={tuple(self.shape)}, {details})"
-        values = np.array2string(_exchange.read(self), separator=", ", prefix="tensor(")
-        return f"tensor({values}, {details})"
+        return listing("tensor_text", self)
 
     bfloat16 = _caster(_dtypes.bfloat16)
     bool = _caster(_dtypes.bool)

@@ -34,8 +34,10 @@ DEPARTURES = {
         r"(norm|pool|conv|pad|interpolate).* accepts .*no (rows|columns)\]",
     "Any write to a tensor whose elements overlap is refused. PyTorch lets some through.":
         r"refuses \[\w+ \w+ repeated .*elements overlap",
-    "view is reshape: one trace serves any strides, so it copies where PyTorch would refuse.":
-        r"^x\.view.* accepts .*not compatible",
+    "A traced view is judged by the example's strides and sizes, not by those of each replay.":
+        r"^x\.view.* refuses \[replayed .*strides cannot",
+    "A trace has no storage, so there as_strided cannot read the gaps between an input's elements.":
+        r"^x\.as_strided.* refuses \[replayed \w+ (stepped|repeated) .*without gaps",
     "A traced contiguous gives a copy, since one trace serves any strides.":
         r"contiguous\(\).* aliases \[replayed",
     "coalesce copies even a single entry, so that a trace needs no guard on their number.":

@@ -93,6 +93,14 @@ ROWS = rows(
     ("t.eye({x.size(1);*x.shape}, dtype=x.dtype, device=x.device)", "ab"),
     ("t.{zeros_like;ones_like;clone;detach}(x)", "ab"),
     ("t.full_like(x, 3{;, dtype=t.float64})", "ab"),
+    ("x.new_{empty(x.shape[1:]).zero_();ones(2, x.size(0));full((x.size(1),), 3)}", "ab"),
+    ("t.empty_like(x{;, memory_format=t.channels_last}).copy_(x)", "a2bc"),
+    ("t.empty(x.shape, device=x.device, memory_format=t.channels_last_3d).fill_(2)", "a2b2c"),
+    ("x.{contiguous;clone}(memory_format=t.channels_last) * 2", "a2bc"),
+    ("x.contiguous().as_strided(x.shape[::-1], (1, x.size(1)))", "ab"),
+    ("x.contiguous().as_strided((x.size(0) // 2, 2, 3), (4, 1, 2))", "a3"),
+    ("(y := x.contiguous() * 1, y[:, 0].as_strided(y.shape[:1], (3,), 2).mul_(2))[0]", "a3"),
+    ("x.new_empty(0).set_(x).mul_(2)", "ab"),
 
     ("x.reshape({-1;x.shape[1], -1;x.shape[0], 1, x.shape[1] * 2})", "ab2"),
     ("x.view(-1)", "ab"),
@@ -239,6 +247,7 @@ ROWS = rows(
     ("x.squeeze({;0;(0, 1)})", "a1b"),
     ("x.{split(2, 1);chunk(3, 1);unbind()}", "ab"),
     ("t.one_hot(x)", "a<b"),
+    ("x.as_strided((2, 3), (1, 2){;, 1})", "34"),
     guards=True,
 )
 
@@ -250,6 +259,8 @@ REFUSED = rows(
     ("x.{sum((0, 0));permute(0, 0);permute(0);reshape(4, -1);reshape(-1, -1);expand(2, 5)}", "ab"),
     ("x.{narrow(0, 2, 2);select(0, 3);split([1, 1]);split(0);chunk(0);flatten(1, 0)}", "ab"),
     ("x[{3;-4;0, 0, 0;::-1;::0;0.5}]", "ab"),
+    ("x.as_strided({(4, 4), (5, 1);(2,), (-1,);(2,), (1, 1);(2,), (1,), 14;(2,), (1,), -1})", "ab"),
+    ("x.{T.view(-1);contiguous(memory_format=t.channels_last);new_ones(1).set_(x.long())}", "ab"),
     ("x.{amax();argmin(0);reshape(0, -1)}", "0b"),
     ("t.cat([x, y])", "{ab ac;. .;ab b}"),
     ("t.index_select(x, 0, y + 3)", "ab c<a"),

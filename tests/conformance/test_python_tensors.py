@@ -149,7 +149,7 @@ def test_python_protocols():
     assert (int(x[0, 1]), float(x[1, 0]), bool(x[0, 0] - 1), "abc"[x[0, 0]]) == (2, 3.0, False, "b")
     assert (f"{x[1, 1]:.1f}", x == None, x.to(tj.int64) is x) == ("4.0", False, True)  # noqa: E711
     assert (tj.iinfo(x.dtype).max, tj.iinfo(tj.int8).min) == (2**63 - 1, -128)
-    assert repr(x[0]) == "tensor([1, 2], dtype=int64, device='cpu')"
+    assert repr(x[0]) == "tensor([1, 2])"
     assert (x.is_contiguous(), x.T.is_contiguous(), x.T.stride()) == (True, False, (1, 2))
     assert copy.deepcopy(x).data_ptr() != x.data_ptr() == np.asarray(x).ctypes.data
 

@@ -64,7 +64,7 @@ _Noreturn void refuse_gradient(const Step *step);
 
 Rule elementwise_rule;
 Rule sum_rule, prod_rule, extreme_rule, matmul_rule;
-Rule reshape_rule, permute_rule, expand_rule, cat_rule;
+Rule reshape_rule, permute_rule, expand_rule, as_strided_rule, cat_rule;
 Rule distance_rule;
 Rule cumsum_rule, cumprod_rule, fft_rule;
 Rule gather_rule, scatter_rule, assign_rule;

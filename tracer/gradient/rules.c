@@ -25,6 +25,7 @@ static Rule *const RULES[] = {
     [OP_PERMUTE]   = permute_rule,
     [OP_EXPAND]    = expand_rule,
     [OP_SLICE]     = slice_rule,
+    [OP_AS_STRIDED] = as_strided_rule,
     [OP_SURROGATE] = surrogate_rule,
     [OP_REAL]      = reinterpret_rule,
     [OP_IMAG]      = reinterpret_rule,

@@ -63,6 +63,15 @@ void expand_rule(const Step *step) {
     give(step, 0, reshape(sum_over(step->gradient, repeated_dims(step->result)), &shape));
 }
 
+/* Elements may repeat, so their gradients are added up. */
+void as_strided_rule(const Step *step) {
+    NodeId x = step->node.args[0];
+    NodeId index = as_vector(repeat_views(step->result, x, positions_of(x)));
+    Shape shape = shape_of(x);
+    NodeId zeros = filled(dtype_of(step->gradient), &shape, device_of(x), 0);
+    give(step, 0, scatter(zeros, 0, index, as_vector(step->gradient), COMBINE_ADD));
+}
+
 void cat_rule(const Step *step) {
     Node slice = {.op = OP_SLICE, .args = &step->gradient, .arg_count = 1, .dim = step->node.dim};
     slice.size = number_as_size(0);

@@ -33,7 +33,7 @@ static NodeId binary_body(const Arguments *in) {
     const BinaryOp *op = in->call->is.description;
     tj_dtype dtype = op->promotion == LOGICAL ? TJ_BOOL : promote(in->operands, 2);
     bool makes_float = op->promotion == MAKES_FLOAT || op->promotion == DIVIDES;
-    dtype = makes_float && !dtype_is_inexact(dtype) ? TJ_F32 : dtype;
+    dtype = makes_float && !dtype_is_inexact(dtype) ? tj_get_default_dtype() : dtype;
     Operand second = in->operands[1];
     second.is_number |=
         (op->promotion == SCALES || op->promotion == DIVIDES) && rank_of(second.node) == 0;

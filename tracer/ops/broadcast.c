@@ -94,9 +94,9 @@ static tj_dtype dtype_in_promotion(Operand operand) {
         return dtype;
     }
     if (dtype_is_complex(dtype)) {
-        return TJ_C64;
+        return dtype_as_complex(tj_get_default_dtype());
     }
-    return dtype_is_float(dtype) ? TJ_F32 : TJ_I64;
+    return dtype_is_float(dtype) ? tj_get_default_dtype() : TJ_I64;
 }
 
 /* Tensors with dimensions outrank 0-d ones, and those outrank numbers. A lower rank has a say only

@@ -172,6 +172,10 @@ void require_mask_fits(NodeId x, int dim, NodeId mask);
 
 /* ---- factories.c and transfers.c, on tensors. NULL passes through. */
 
+/* Refuses all but a dense tensor or a number. */
+tj_status check_dense(const char *name, const tj_tensor *x);
+/* tj_empty, with another op's name. */
+tj_tensor *new_empty(const char *name, tj_shape shape, tj_options options);
 /* tj_cast, with another op's name. */
 tj_tensor *convert_dtype(const char *name, tj_tensor *x, tj_dtype dtype);
 /* For the result of a factory. A graph has no pinned values. */

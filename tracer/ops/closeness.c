@@ -12,8 +12,8 @@ static NodeId magnitude(NodeId x) {
 /* An infinity is close to nothing but itself, however large the tolerance. */
 static NodeId is_within(NodeId a, NodeId b, double rtol, double atol) {
     if (!dtype_is_inexact(dtype_of(a))) {
-        a = cast(a, TJ_F32);
-        b = cast(b, TJ_F32);
+        a = cast(a, tj_get_default_dtype());
+        b = cast(b, tj_get_default_dtype());
     }
     NodeId error = magnitude(binary(OP_SUB, a, b));
     NodeId allowed = with_number(OP_ADD, with_number(OP_MUL, magnitude(b), rtol), atol);

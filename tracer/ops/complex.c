@@ -71,6 +71,16 @@ static tj_status check_view(const char *name, Op op, const tj_tensor *x) {
     return TJ_OK;
 }
 
+static tj_tensor *view_in_dtype(const tj_tensor *x, tj_dtype dtype, const Layout *layout,
+                                int64_t offset) {
+    tj_tensor base = {.dtype = dtype,
+                      .device = x->device,
+                      .storage = x->storage,
+                      .data = x->data,
+                      .meta_offset = x->meta_offset};
+    return tensor_view(&base, layout, offset);
+}
+
 static tj_tensor *view_of_parts(Op op, const tj_tensor *z) {
     tj_dtype dtype = dtype_of_parts(z->dtype);
     Layout layout = z->layout;
@@ -84,8 +94,7 @@ static tj_tensor *view_of_parts(Op op, const tj_tensor *z) {
     if (layout_check(op_info(op)->name, &layout) != TJ_OK) {
         return NULL;
     }
-    char *data = z->data && op == OP_IMAG ? z->data + tj_dtype_size(dtype) : z->data;
-    return tensor_new(dtype, z->device, &layout, z->storage, data);
+    return view_in_dtype(z, dtype, &layout, op == OP_IMAG);
 }
 
 static tj_tensor *view_of_pairs(const tj_tensor *x) {
@@ -102,7 +111,7 @@ static tj_tensor *view_of_pairs(const tj_tensor *x) {
                          "the offset even; use tj_clone first");
         return NULL;
     }
-    return tensor_new(dtype, x->device, &layout, x->storage, x->data);
+    return view_in_dtype(x, dtype, &layout, 0);
 }
 
 static NodeId view_body(const Arguments *in) {
@@ -164,10 +173,11 @@ tj_tensor *tj_sgn(tj_tensor *x) {
 
 static NodeId real_angle_body(const Arguments *in) {
     tj_dtype dtype = promote(in->operands, 1);
-    NodeId x = widen(cast(in->x, dtype_is_float(dtype) ? dtype : TJ_F32));
+    dtype = dtype_is_float(dtype) ? dtype : tj_get_default_dtype();
+    NodeId x = widen(cast(in->x, dtype));
     NodeId angle = replace_where(with_number(OP_LT, x, 0), M_PI, constant(dtype_of(x), 0));
     angle = replace_where(binary(OP_NE, x, x), NAN, angle);
-    return dtype_is_float(dtype) ? cast(angle, dtype) : angle;
+    return cast(angle, dtype);
 }
 
 tj_tensor *tj_angle(tj_tensor *x) {

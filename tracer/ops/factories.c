@@ -72,7 +72,7 @@ static tj_tensor *full(const char *name, tj_shape shape, tj_tensor *value, tj_op
     return pin_if_asked(filled, options);
 }
 
-static tj_tensor *empty(const char *name, tj_shape shape, tj_options options) {
+tj_tensor *new_empty(const char *name, tj_shape shape, tj_options options) {
     /* A graph has no undefined values. */
     return current_trace() ? full(name, shape, tj_number_int(0), options)
                            : allocate_tensor(name, &shape, &options);
@@ -91,7 +91,7 @@ tj_tensor *tj_ones(tj_shape shape, tj_options options) {
 }
 
 tj_tensor *tj_empty(tj_shape shape, tj_options options) {
-    return empty("empty", shape, options);
+    return new_empty("empty", shape, options);
 }
 
 tj_tensor *tj_full_like(tj_tensor *x, tj_tensor *value) {
@@ -109,11 +109,33 @@ tj_tensor *tj_ones_like(tj_tensor *x) {
     return full("ones_like", tj_shape_of(x), tj_number_int(1), tj_options_of(x));
 }
 
-tj_tensor *tj_empty_like(tj_tensor *x) {
-    if (tj_is_sparse(x)) {
-        return sparse_zeros_like("empty_like", x);
-    }
-    return empty("empty_like", tj_shape_of(x), tj_options_of(x));
+tj_status check_dense(const char *name, const tj_tensor *x) {
+    tj_status status = check_operands(&(Call){name, TENSORS((tj_tensor *)x)});
+    return status == TJ_OK ? refuse_sparse(name, x) : status;
+}
+
+static bool is_tensor(const char *name, tj_tensor *x) {
+    return check_operands(&(Call){name, TENSORS(x)}) == TJ_OK;
+}
+
+static tj_tensor *new_full(const char *name, tj_tensor *x, tj_shape shape, tj_tensor *value) {
+    return is_tensor(name, x) ? full(name, shape, value, tj_options_of(x)) : NULL;
+}
+
+tj_tensor *tj_new_empty(tj_tensor *x, tj_shape shape) {
+    return is_tensor("new_empty", x) ? new_empty("new_empty", shape, tj_options_of(x)) : NULL;
+}
+
+tj_tensor *tj_new_zeros(tj_tensor *x, tj_shape shape) {
+    return new_full("new_zeros", x, shape, tj_number_int(0));
+}
+
+tj_tensor *tj_new_ones(tj_tensor *x, tj_shape shape) {
+    return new_full("new_ones", x, shape, tj_number_int(1));
+}
+
+tj_tensor *tj_new_full(tj_tensor *x, tj_shape shape, tj_tensor *value) {
+    return new_full("new_full", x, shape, value);
 }
 
 static NodeId arange_body(const Arguments *in) {

@@ -50,7 +50,7 @@ static NodeId scaled(NodeId x, Op op, tj_fft_norm norm, const Size *length) {
 }
 
 static tj_dtype operand_dtype(Op op, NodeId x) {
-    tj_dtype dtype = dtype_is_inexact(dtype_of(x)) ? dtype_of(x) : TJ_F32;
+    tj_dtype dtype = dtype_is_inexact(dtype_of(x)) ? dtype_of(x) : tj_get_default_dtype();
     if (dtype_is_narrow_float(dtype) || (op == OP_RFFT && dtype_is_complex(dtype))) {
         abandon(TJ_INVALID, "does not take %s", tj_dtype_name(dtype));
     }

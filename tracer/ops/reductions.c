@@ -156,7 +156,7 @@ REDUCTION(all) {
 }
 
 REDUCTION(logsumexp) {
-    x = dtype_is_float(dtype_of(x)) ? x : cast(x, TJ_F32);
+    x = dtype_is_float(dtype_of(x)) ? x : widen(cast(x, tj_get_default_dtype()));
     NodeId most = detach(reduce(OP_AMAX, x, dims));
     NodeId shift = replace_where(with_number(OP_EQ, unary(OP_ABS, most), INFINITY), 0, most);
     NodeId sum = reduce(OP_SUM, unary(OP_EXP, binary(OP_SUB, x, shift)), dims);

@@ -19,7 +19,7 @@ static NodeId unary_body(const Arguments *in) {
     if (op->domain == KEEPS_INTEGERS && dtype_kind(dtype) == KIND_INTEGER) {
         return in->x;
     }
-    dtype = op->domain == MAKES_FLOAT && !dtype_is_inexact(dtype) ? TJ_F32 : dtype;
+    dtype = op->domain == MAKES_FLOAT && !dtype_is_inexact(dtype) ? tj_get_default_dtype() : dtype;
     NodeId x = widen(cast(in->x, dtype));
     NodeId y = op->formula ? op->formula(x, in->call->is.reals) : unary(op->op, x);
     return dtype_of(y) == dtype_of(x) ? cast(y, dtype) : y;

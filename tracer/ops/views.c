@@ -108,6 +108,32 @@ tj_tensor *tj_reshape(tj_tensor *x, tj_shape shape) {
                             .shape = &shape});
 }
 
+static void refuse_traced_copy(void *result) {
+    Alias *alias = trace_alias_of(result);
+    if (alias_locate(alias, LOCATE_EXAMPLE).owner == alias) {
+        abandon(TJ_INVALID, "the strides cannot express shape %s; use reshape, which copies",
+                describe(alias->first_node));
+    }
+}
+
+/* A trace judges by the example alone, and a replay on other strides copies as reshape does. */
+tj_tensor *tj_view(tj_tensor *x, tj_shape shape) {
+    tj_tensor *result = dispatch(&(Call){"view", reshape_body, .sharing = SHARES_IF_STRIDES_ALLOW,
+                                         TENSORS(x), .shape = &shape});
+    if (!result || x->is_number || layout_numel(&result->layout) == 0) {
+        return result;
+    }
+    if (result->trace) {
+        return trace_attempt("view", refuse_traced_copy, result) == TJ_OK ? result : NULL;
+    }
+    if (x->storage && result->storage != x->storage) {
+        fail(TJ_INVALID, "view: the strides cannot express shape %s; use reshape, which copies",
+             layout_label(&result->layout).text);
+        return NULL;
+    }
+    return result;
+}
+
 static NodeId flatten_body(const Arguments *in) {
     Shape own = shape_of(in->x);
     int first = wrap_dim(in->call->is.ints[0], own.rank);

@@ -96,7 +96,8 @@ Wire reshaped(Exporter *e, Wire x, const Shape *from, const Shape *to);
 Wire sliced(Exporter *e, Wire x, int dim, const Size *start, const Size *length, int64_t step);
 Wire joined(Exporter *e, const Wire *pieces, int count, int dim);
 Wire permuted(Exporter *e, Wire x, const int64_t *order, int rank);
-Spelling spell_reshape, spell_permute, spell_slice, spell_cat, spell_scatter, spell_assign;
+Spelling spell_reshape, spell_permute, spell_slice, spell_as_strided;
+Spelling spell_cat, spell_scatter, spell_assign;
 Export spell_gather(Exporter *e, const Node *node);
 
 /* ---- elementwise.c, reductions.c, spatial.c, pooling.c and philox.c */

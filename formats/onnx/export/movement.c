@@ -85,6 +85,17 @@ Wire spell_slice(Exporter *e, const Node *node) {
                   node->shape->dims[node->dim], node->step);
 }
 
+Wire spell_as_strided(Exporter *e, const Node *node) {
+    Wire index = scalar_size(e, node->size);
+    for (int d = 0; d < node->shape->rank; d++) {
+        Wire column = NODE(e, "Unsqueeze", index, dim_list(e, BIT(d)));
+        Wire counts = positions(e, node->shape->dims[d], 1);
+        Wire steps = NODE(e, "Mul", counts, scalar_size(e, node->strides->dims[d]));
+        index = NODE(e, "Add", column, steps);
+    }
+    return NODE(e, "Gather", whole_operand(e, node, 0), index);
+}
+
 Wire spell_cat(Exporter *e, const Node *node) {
     Wire *pieces = NEW(e->arena, Wire, node->arg_count);
     for (int i = 0; i < node->arg_count; i++) {

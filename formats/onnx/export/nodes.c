@@ -63,6 +63,7 @@ static Spelling *const SPELLINGS[] = {
     [OP_RESHAPE]        = spell_reshape,
     [OP_PERMUTE]        = spell_permute,
     [OP_SLICE]          = spell_slice,
+    [OP_AS_STRIDED]     = spell_as_strided,
     [OP_WINDOWS]        = spell_windows,
     [OP_SUM]            = spell_reduction,
     [OP_PROD]           = spell_reduction,

@@ -1,0 +1,96 @@
+"""Where a tensor's elements lie in its storage."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+from ._call import Int, Shape, call, listed, op
+from ._errors import ArgumentError, Error
+from ._formats import MemoryFormat, contiguous_format
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = ["UntypedStorage", "as_strided"]
+
+
+def as_strided(
+    input: Tensor, size: Shape, stride: Shape, storage_offset: Int | None = None
+) -> Tensor:
+    if storage_offset is None:
+        return op("as_strided", input, size, stride)
+    return op("as_strided_with", input, size, stride, storage_offset)
+
+
+def _row_major_strides(size: Shape) -> list[Int]:
+    strides: list[Any] = [1]
+    for each in reversed(listed(size)):
+        strides.insert(0, strides[0] * each)
+    return strides[1:]
+
+
+class UntypedStorage:
+    """The memory that a tensor views, to hand to set_."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        # A view of its own keeps the storage, even if set_ gives the tensor another.
+        self._view = op("permute", tensor, range(tensor.ndim))
+
+    def nbytes(self) -> int:
+        return int(call("storage_nbytes", self._view))
+
+    def data_ptr(self) -> int:
+        view = self._view
+        return (
+            view.data_ptr() and view.data_ptr() - int(view.storage_offset()) * view.element_size()
+        )
+
+
+class StrideMethods:
+    as_strided = as_strided
+
+    def stride(self, dim: int | None = None) -> Any:
+        if dim is None:
+            return tuple(call("stride", self, d) for d in range(cast("Tensor", self).ndim))
+        return call("stride", self, dim)
+
+    def storage_offset(self) -> Any:
+        return call("storage_offset", self)
+
+    def is_contiguous(self, memory_format: MemoryFormat = contiguous_format) -> bool:
+        return bool(call("is_contiguous_with", self, memory_format))
+
+    def contiguous(self, memory_format: MemoryFormat = contiguous_format) -> Tensor:
+        if memory_format is contiguous_format:
+            return op("contiguous", self)
+        return op("contiguous_with", self, memory_format)
+
+    def untyped_storage(self) -> UntypedStorage:
+        return UntypedStorage(cast("Tensor", self))
+
+    def as_strided_(self, size: Shape, stride: Shape, storage_offset: Int | None = None) -> Tensor:
+        return op("set_", self, as_strided(cast("Tensor", self), size, stride, storage_offset))
+
+    def set_(
+        self,
+        source: Tensor | UntypedStorage | None = None,
+        storage_offset: Int = 0,
+        size: Shape | None = None,
+        stride: Shape | None = None,
+    ) -> Tensor:
+        """With a tensor as the source, `storage_offset` counts from that tensor's start."""
+        if source is None:
+            return op("set_", self, cast("Tensor", self).new_empty(0))
+        if size is None and (stride is not None or storage_offset != 0):
+            raise ArgumentError("set_: an offset or strides need a size too")
+        if isinstance(source, UntypedStorage):
+            size = source.nbytes() // source._view.element_size() if size is None else size
+            source = source._view
+        elif size is None:
+            return op("set_", self, source)
+        elif source.is_contiguous():
+            storage_offset = source.storage_offset() + storage_offset
+        else:
+            raise Error("set_: with a size, the source must be contiguous")
+        stride = stride or _row_major_strides(size)
+        return op("set_", self, as_strided(source, size, stride, storage_offset))
