@@ -5,6 +5,7 @@ The peers run under this same Python. docs/benchmark.md explains the columns.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -132,13 +133,14 @@ class Bench:
         with ThreadPoolExecutor(len(jobs) or 1) as pool:
             list(pool.map(lambda process: self.collect(process, **marks), processes))
         for job, process in zip(jobs, processes, strict=True):
-            assert process.stdin
-            process.stdin.close()
+            with contextlib.suppress(BrokenPipeError):
+                assert process.stdin
+                os.write(process.stdin.fileno(), b"\n")
             done = self.collect(process, **marks)
             for name in set(job.names) - done:
                 self.save({"name": name, "peer": job.peer, "error": "it gave no time"})
-        for process in processes:
-            process.wait()
+        with ThreadPoolExecutor(len(jobs) or 1) as pool:
+            list(pool.map(subprocess.Popen.communicate, processes))
 
     def time_all(self, cache: str) -> None:
         together = [job for job in self.jobs if self.arguments.parallel and job.peer != "tracejit"]

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from networks import NEW_TOKENS, Network, Tensor
+from noise import Array
 from peer_base import Peer
 from workloads import Kernel, Workload, kernel, normal, suite
 
@@ -51,7 +52,7 @@ class Trial:
         forward = self.peer.network(network, self.dtype)
         batches = self.peer.put_batches(network)
         if network.use == "decoding":
-            return self.of_decoder(forward, *batches[0])
+            return self.of_decoder(forward, batches[0], network.batches[0][0])
         row_counts = [len(batch[0]) for batch in network.batches]
 
         def call() -> Tensor:
@@ -62,18 +63,20 @@ class Trial:
 
         return call
 
-    def of_decoder(self, forward: Callable[..., Any], first: Tensor, *rest: Tensor) -> Call:
-        positions = [self.peer.put(np.array([position])) for position in range(NEW_TOKENS)]
-        caches = rest[1:]
+    def of_decoder(self, forward: Callable[..., Any], batch: list[Tensor], first: Array) -> Call:
+        peer = self.peer
+        first_token = peer.put(first.copy())
+        positions = [peer.put(np.array([position])) for position in range(NEW_TOKENS)]
+        caches = batch[2:]
 
         def call() -> Tensor:
             nonlocal caches
-            token = first
+            token = first_token
             for position in positions:
-                results = forward(token, position, *caches)
-                token, caches = self.peer.keep(results[1]), results[2:]
+                inputs = peer.in_place_of(batch[0], token), peer.in_place_of(batch[1], position)
+                logits, token, *caches = forward(*inputs, *caches)
                 token.item()
-                self.sample(results[0], 1)
+                self.sample(logits, 1)
             return token
 
         return call
@@ -192,6 +195,7 @@ def main() -> None:
         sys.stdin.readline()
         time_held()
         print(file=results, flush=True)
+        sys.stdin.read()  # ending now would disturb the next peer's timings
 
 
 if __name__ == "__main__":

@@ -47,8 +47,8 @@ class Peer(ABC):
         """Is told the dtype of the workload whose calls follow."""
         return
 
-    def keep(self, tensor: Tensor) -> Tensor:
-        """Makes a result safe to hand to the next call."""
+    def in_place_of(self, earlier: Tensor, tensor: Tensor) -> Tensor:
+        """The tensor, ready to be the input that was `earlier` in the first call."""
         return tensor
 
     def wait(self, result: object) -> None:

@@ -1,6 +1,7 @@
 """PyTorch: eager, torch.compile, and torch.compile with CUDA graphs."""
 
 import types
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -85,6 +86,7 @@ class Torch(Peer):
         self.compiles = compiles
         self.uses_graphs = uses_graphs
         self.ops = TorchOps(device)
+        warnings.filterwarnings("ignore", "TensorFloat32")
         torch.set_grad_enabled(False)
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False
@@ -96,6 +98,7 @@ class Torch(Peer):
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 
         config.freezing = True
+        config.triton.cudagraph_or_error = self.uses_graphs
         config.layout_optimization = self.device == "cpu"
         if self.device == "cpu" and not pick_vec_isa():
             raise SystemExit(
@@ -148,8 +151,8 @@ class Torch(Peer):
             return super().put_batches(network)
         batch = [torch.from_numpy(array).to(self.device) for array in network.batches[0]]
         if self.uses_graphs:
-            for cache in batch[2:]:
-                torch._dynamo.mark_static_address(cache)
+            for tensor in batch:
+                torch._dynamo.mark_static_address(tensor)
         return [batch]
 
     def fetch(self, tensor: Tensor) -> Array:
@@ -162,8 +165,8 @@ class Torch(Peer):
         empty = torch.empty(spec.shape, dtype=getattr(torch, dtype), device=self.device)
         return empty.normal_() if spec.kind == "normal" else empty.uniform_(0.1, 1.1)
 
-    def keep(self, tensor: Tensor) -> Tensor:
-        return tensor.clone() if self.uses_graphs else tensor
+    def in_place_of(self, earlier: Tensor, tensor: Tensor) -> Tensor:
+        return earlier.copy_(tensor) if self.uses_graphs else tensor
 
     def wait(self, result: object) -> None:
         if self.device == "cuda":
