@@ -127,6 +127,10 @@ static bool is_worth_keeping(const Graph *graph, const Node *node, Facts facts,
     if (node_is_host_scalar(node) && program->device.type != TJ_CPU) {
         return false;
     }
+    /* A GPU widens as it loads, and cuBLASLt takes a bias only as narrow as its matrices. */
+    if (node_widens_narrow_float(graph, node) && program->device.type != TJ_CPU) {
+        return false;
+    }
     if (node_is(node, CLASS_VIEW) && facts.is_strided) {
         return false;
     }

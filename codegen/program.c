@@ -43,7 +43,7 @@ static int architecture_of(const tj_program *program) {
         return architecture_named(program->target);
     }
     if (program->is_dry_run && program->device.index >= tj_cuda_device_count()) {
-        return 0;
+        return HOPPER; /* a listing has to show some GPU's kernels */
     }
     abandon_on_error(cuda_start(program->device.index));
     return cuda_architecture(program->device.index);

@@ -303,3 +303,7 @@ Shape graph_view_index(const Graph *graph, const Node *view, const Shape *index)
     }
     return result;
 }
+
+bool node_widens_narrow_float(const Graph *graph, const Node *node) {
+    return node->op == OP_CAST && dtype_is_narrow_float(graph_arg(graph, node, 0)->dtype);
+}

@@ -161,6 +161,7 @@ static inline bool node_is_frozen(const Node *node) {
 
 /* For each input, whether a size reads its value. Only for a graph that has not been lowered. */
 bool *graph_size_inputs(Arena *arena, const Graph *graph);
+bool node_widens_narrow_float(const Graph *graph, const Node *node);
 /* Such a value mixes with tensors on any device. */
 bool node_is_host_scalar(const Node *node);
 /* The first node under `id` that is no view. */

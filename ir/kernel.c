@@ -321,7 +321,8 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->trips,
                         s->tile_lines[0],
                         s->tile_lines[1],
-                        s->tile_depth};
+                        s->tile_depth,
+                        s->stages};
     append(kernel->arena, &words, header, LENGTH(header));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
     for (int i = 0; i < kernel->bindings.count; i++) {

@@ -105,6 +105,11 @@ typedef enum {
     ROWS_TILED /* a copy in which a tile's rows lie side by side */
 } RowSource;
 
+/* CUDA: the floats in a wide copy of a factor. */
+enum {
+    CONTRACTION_COPY_LANES = 4
+};
+
 typedef struct {
     ScheduleKind kind;
     int vector_axis;
@@ -132,6 +137,7 @@ typedef struct {
     bool single_trip;  /* CUDA: the range needs no loop, so values stay in registers */
     int tile_lines[2]; /* CUDA: the rows and columns of a contraction's tile */
     int tile_depth;    /* CUDA: how much of the range it takes at once */
+    int stages;        /* CUDA: how many such steps lie in shared memory */
 } Schedule;
 
 typedef struct {

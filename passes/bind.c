@@ -98,8 +98,17 @@ static ValueId bind_varying(Kernel *kernel, const Size *size) {
     return sum;
 }
 
+/* A CUDA contraction is slow to compile, and gains only from small constants, such as the taps
+ * that it divides by. Without the others, layers of any width share a kernel. */
+static bool is_worth_baking(const Kernel *kernel, int64_t constant) {
+    enum {
+        SMALL = 16
+    };
+    return kernel->schedule.tile_depth == 0 || constant <= SMALL;
+}
+
 static ValueId bind_size(Kernel *kernel, const Size *size) {
-    if (size->kind == SIZE_CONSTANT) {
+    if (size->kind == SIZE_CONSTANT && is_worth_baking(kernel, size->constant)) {
         return kernel_constant(kernel, TJ_I64, size->constant);
     }
     return size->axes ? bind_varying(kernel, size) : kernel_argument(kernel, size);

@@ -42,6 +42,17 @@ static NodeId bias_or_zeros(const Expansion *e, const Projection *p) {
                  NO_NODE);
 }
 
+/* Biases that were narrow stay so, as cuBLASLt takes them. */
+static NodeId join_biases(const Expansion *e, const NodeId *biases, int count, tj_dtype dtype) {
+    bool are_narrow = dtype_is_narrow_float(dtype);
+    for (int i = 0; i < count && are_narrow; i++) {
+        const Node *bias = graph_node(e->graph, graph_view_base(e->graph, biases[i]));
+        are_narrow = bias->op == OP_CAST && graph_arg(e->graph, bias, 0)->dtype == dtype;
+    }
+    NodeId joined = join(e, biases, count, 0);
+    return are_narrow ? cast(e, cast(e, joined, dtype), TJ_F32) : joined;
+}
+
 static void merge_family(Graph *graph, const Projections *family) {
     Expansion e = {.graph = graph, .source = graph_node(graph, family->items[0].product)->source};
     NodeId *weights = NEW(graph->arena, NodeId, family->count);
@@ -53,7 +64,9 @@ static void merge_family(Graph *graph, const Projections *family) {
         has_bias |= family->items[i].shift != NO_NODE;
     }
     NodeId weight = join(&e, weights, family->count, 1);
-    NodeId bias = has_bias ? join(&e, biases, family->count, 0) : NO_NODE;
+    NodeId bias = has_bias
+                      ? join_biases(&e, biases, family->count, graph_node(graph, weight)->dtype)
+                      : NO_NODE;
     NodeId merged = project(graph, &family->items[0], weight, bias);
 
     const Size *start = number(&e, 0);

@@ -207,6 +207,9 @@ const char *why_not_recompute(const Fusion *fusion, NodeId id) {
     if (work <= 1.25 * elements_of(node) || is_negligible(state)) {
         return NULL;
     }
+    if (node_widens_narrow_float(fusion->graph, node)) {
+        return NULL; /* its operand is smaller to keep */
+    }
     if (!in_one_group && follows_from_what_is_kept(fusion, id)) {
         return NULL;
     }

@@ -50,7 +50,7 @@ static void add_library_variant(Lowering *lowering, const Group *group, Step ste
 
 void lower_cuda_product(Lowering *lowering, const Group *group, Step step) {
     Procedure *procedure = lowering->procedure;
-    const Size *is_small = cuda_contraction_pays(step.kernel, procedure->target);
+    const Size *is_small = cuda_contraction_pays(procedure, step.kernel);
     if (!size_is(is_small, 0)) {
         Step generated = step;
         generated.tasks = is_small;

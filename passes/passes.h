@@ -19,12 +19,12 @@ typedef struct {
     tj_device device;
     int vector_bytes;     /* CPU */
     int vector_registers; /* CPU */
-    int architecture;     /* CUDA: 90 for sm_90, or 0 if it is not known */
+    int architecture;     /* CUDA: 90 for sm_90 */
 } Target;
 
-/* Clusters of blocks and early starts came with this architecture. */
 enum {
-    HOPPER = 90
+    AMPERE = 80, /* copies to shared memory that a thread does not wait for */
+    HOPPER = 90  /* clusters of blocks, and early starts */
 };
 
 typedef struct {

@@ -43,7 +43,14 @@ bool try_schedule_packed(Procedure *procedure, Step step);
 void schedule_cuda_contraction(Procedure *procedure, Step step);
 
 /* 1 for the sizes at which a generated kernel for this dot beats a library, else 0. */
-const Size *cuda_contraction_pays(const Kernel *kernel, Target target);
+const Size *cuda_contraction_pays(const Procedure *procedure, const Kernel *kernel);
+
+const Size *remainder_of(const Size *size, int64_t divisor);
+/* Zero if the size is a multiple of `lanes` wherever its part along `axes` is. */
+const Size *misalignment(const Size *size, uint32_t axes, int lanes);
+/* The same for an access's address, its buffer's included. */
+const Size *access_misalignment(const Procedure *procedure, const Kernel *kernel,
+                                const Value *access, uint32_t axes, int lanes);
 
 /* Where too few tasks would share a long range: one kernel that reduces parts of it, and one that
  * joins the parts. The parts depend on sizes alone, so sums do not depend on the thread count. */

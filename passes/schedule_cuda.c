@@ -11,6 +11,7 @@ enum {
 };
 enum {
     MAX_REGISTER_ELEMENTS = 32,
+    SHORT_ROW = 16,
     FEW_BLOCKS = 128
 };
 
@@ -37,56 +38,6 @@ static int widest_lanes(const Kernel *kernel, int axis) {
     return widest ? (int)min_i64(VECTOR_ACCESS_BYTES / widest, MAX_LANES) : 1;
 }
 
-static const Size *remainder_of(const Size *size, int64_t divisor) {
-    return size_mod(size, size_constant(size->pool, divisor));
-}
-
-/* Zero if the size is a multiple of `lanes` wherever `axis` is. */
-static const Size *misalignment(const Size *size, int axis, int lanes) {
-    const Size *fixed = size_constant(size->pool, size->constant);
-    const Size *total = size_constant(size->pool, 0);
-    for (int i = 0; i < size->term_count; i++) {
-        const Size *monomial = size->terms[i].monomial;
-        const Size *step = size_constant(size->pool, size->terms[i].coefficient);
-        for (int j = 0; j < monomial->factor_count; j++) {
-            step = monomial->factors[j]->axes ? step : size_mul(step, monomial->factors[j]);
-        }
-        if (monomial->axes == 0) {
-            fixed = size_add(fixed, step);
-        } else if (axis == NO_AXIS || !(monomial->axes & BIT(axis))) {
-            total = size_add(total, remainder_of(step, lanes));
-        }
-    }
-    return size_add(total, remainder_of(fixed, lanes));
-}
-
-static const Size *buffer_misalignment(const Procedure *procedure, int index) {
-    SizePool *sizes = procedure->graph->sizes;
-    const Buffer *buffer = &procedure->buffers.items[index];
-    const Size *address = size_constant(sizes, 0);
-    if (buffer->kind == BUFFER_INPUT) {
-        address = size_symbol(sizes, (Symbol){SYMBOL_ADDRESS, buffer->index, 0}, 0);
-    } else if (buffer->kind == BUFFER_CAPTURE) {
-        uintptr_t data = (uintptr_t)procedure->graph->captures.items[buffer->index]->data;
-        address = size_constant(sizes, (int64_t)(data % VECTOR_ACCESS_BYTES));
-    }
-    return remainder_of(address, VECTOR_ACCESS_BYTES);
-}
-
-static const Size *access_misalignment(const Procedure *procedure, const Kernel *kernel,
-                                       const Value *access, int axis) {
-    int lanes = kernel->schedule.lanes;
-    const Size *total = misalignment(kernel_value(kernel, access->args[0])->size, axis, lanes);
-    if (access->op == OP_LOAD && access->args[1] != NO_VALUE) {
-        const Value *offset = kernel_value(kernel, access->args[1]);
-        const Size *step = offset->op == OP_CONSTANT ? size_constant(kernel->sizes, offset->word)
-                                                     : kernel_value(kernel, offset->args[1])->size;
-        total = size_add(total, remainder_of(step, lanes));
-    }
-    return size_add(total,
-                    buffer_misalignment(procedure, kernel->bindings.items[access->word].buffer));
-}
-
 static bool is_masked_along(const Kernel *kernel, const Value *access, int axis) {
     return access->op == OP_LOAD && access->args[2] != NO_VALUE &&
            (kernel_value(kernel, access->args[2])->axes & BIT(axis));
@@ -95,10 +46,10 @@ static bool is_masked_along(const Kernel *kernel, const Value *access, int axis)
 /* Marks the accesses that can be wide along the axis, and gives 0 where they all are aligned. */
 static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, int axis, int step) {
     const Size *extent = kernel->extents[axis];
-    const Size *total = extent->kind == SIZE_MINIMUM && extent->axes
-                            ? size_add(misalignment(extent->left, NO_AXIS, step),
-                                       misalignment(extent->right, NO_AXIS, step))
-                            : remainder_of(extent, step);
+    const Size *total =
+        extent->kind == SIZE_MINIMUM && extent->axes
+            ? size_add(misalignment(extent->left, 0, step), misalignment(extent->right, 0, step))
+            : remainder_of(extent, step);
     for (ValueId id = 0; id < kernel->values.count; id++) {
         Value *access = &kernel->values.items[id];
         bool fits = value_is_access(access) &&
@@ -107,7 +58,8 @@ static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, in
             (axis != kernel->schedule.vector_axis && !kernel_transposes(kernel, access))) {
             continue;
         }
-        const Size *own = access_misalignment(procedure, kernel, access, axis);
+        const Size *own =
+            access_misalignment(procedure, kernel, access, BIT(axis), kernel->schedule.lanes);
         if (own->low == 0) {
             access->wide_axes |= BIT(axis);
             total = size_add(total, own);
@@ -138,7 +90,9 @@ static void shape_rows(Kernel *kernel, bool is_tuned) {
     bool revisits = kernel_pass_count(kernel) > 1;
     int most = revisits ? MAX_BLOCK : BLOCK;
     int for_loads = power_of_two_within(chunks(vectors, LOADS_IN_FLIGHT), 1, most);
-    int threads = power_of_two_within(max_i64(for_loads, min_i64(vectors, WARP)), 1, most);
+    /* Sharing a row of a few elements would leave each thread one small load in flight. */
+    int64_t for_sectors = schedule->lanes == 1 && vectors <= SHORT_ROW ? 1 : min_i64(vectors, WARP);
+    int threads = power_of_two_within(max_i64(for_loads, for_sectors), 1, most);
     int64_t items = chunks(vectors, threads);
     bool is_like_example = is_tuned || range->kind == SIZE_CONSTANT;
     bool fits = items * schedule->lanes * threads <= (int64_t)MAX_REGISTER_ELEMENTS * 512 &&
@@ -285,7 +239,8 @@ static void schedule_groups(Procedure *procedure, Step step, const Value *put) {
         wide.kernel = kernel_copy(kernel);
         int lanes = wide.kernel->schedule.lanes = widest_lanes(kernel, axis);
         const Size *misfit = widen_accesses(procedure, wide.kernel, axis, lanes);
-        misfit = size_add(misfit, access_misalignment(procedure, wide.kernel, put, axis));
+        misfit =
+            size_add(misfit, access_misalignment(procedure, wide.kernel, put, BIT(axis), lanes));
         is_wide = size_less(size_add(misfit, remainder_of(stride, lanes)), one);
         add_groups_variant(procedure, &wide, is_wide);
     }

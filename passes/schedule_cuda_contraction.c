@@ -8,9 +8,10 @@ enum {
     LARGEST_CLUSTER = 8,
     /* A side of at most this many lines only streams the other factor through. */
     FEW_LINES = 8,
-    /* Beyond either of these a library is faster. A step takes one tile through `tile_depth`. */
+    /* Beyond any of these a library is faster. A step takes one tile through `tile_depth`. */
     MOST_STEPS = 4096,
-    MOST_STEPS_IN_A_BLOCK = 32
+    MOST_CONVOLUTION_STEPS = 16384,
+    MOST_STEPS_IN_A_BLOCK = 48
 };
 
 typedef struct {
@@ -30,15 +31,23 @@ static Schedule shape_tile(const Kernel *kernel, const ProductSides *sides) {
                          .items = 2,
                          .threads = THREADS,
                          .tile_lines = {32, 32},
-                         .tile_depth = 32};
+                         .tile_depth = 32,
+                         .stages = 3};
     if (min_i64(rows, columns) <= FEW_LINES) {
         schedule.tile_lines[columns < rows] = 4;
         schedule.tile_depth = 128;
+        schedule.stages = 2;
         schedule.items = 1;
     } else {
         schedule.tile_lines[rows <= 32] = 64;
     }
     return schedule;
+}
+
+/* Clusters of 5 to 7 blocks pack badly on the device. */
+static const Size *at_most_four_or_eight(const Size *parts) {
+    const Size *are_eight = size_less(size_constant(parts->pool, LARGEST_CLUSTER - 1), parts);
+    return size_max(size_at_most(parts, 4), size_times(are_eight, LARGEST_CLUSTER));
 }
 
 static Tiling tiling_of(const Kernel *kernel, Target target) {
@@ -51,30 +60,108 @@ static Tiling tiling_of(const Kernel *kernel, Target target) {
     const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
     tiling.steps = size_at_least(size_chunks(range, tiling.schedule.tile_depth), 1);
 
-    const Size *wanted = size_constant(kernel->sizes, WANTED_BLOCKS);
-    const Size *parts = size_div(wanted, size_at_least(tiling.tiles, 1));
-    parts = size_min(parts, size_chunks(tiling.steps, 2));
-    parts = size_at_most(parts, target.architecture >= HOPPER ? LARGEST_CLUSTER : 1);
-    const Size *share = size_ceil_div(tiling.steps, size_at_least(parts, 1));
-    tiling.parts = size_ceil_div(tiling.steps, share);
+    int64_t wanted = target.architecture >= HOPPER ? WANTED_BLOCKS : 1;
+    const Size *for_device =
+        size_div(size_constant(kernel->sizes, wanted), size_at_least(tiling.tiles, 1));
+    const Size *parts = size_min(for_device, size_chunks(tiling.steps, 2));
+    tiling.parts = at_most_four_or_eight(size_at_least(parts, 1));
     return tiling;
 }
 
-const Size *cuda_contraction_pays(const Kernel *kernel, Target target) {
-    Tiling tiling = tiling_of(kernel, target);
-    const Size *all_steps = size_mul(tiling.tiles, tiling.steps);
-    const Size *is_small = size_less(all_steps, size_constant(kernel->sizes, MOST_STEPS + 1));
-    const Size *is_spread =
-        size_less(size_plus(tiling.steps, -1), size_times(tiling.parts, MOST_STEPS_IN_A_BLOCK));
-    const Size *pays = size_min(is_small, is_spread);
+static const Size *address_of(const Kernel *kernel, const Value *load) {
+    return kernel_value(kernel, load->args[0])->size;
+}
+
+static bool runs_straight_through(const Kernel *kernel, const Value *load, uint32_t axes) {
+    const Size *stride = size_constant(kernel->sizes, 1);
+    for (int axis = kernel->axis_count - 1; axis >= 0; axis--) {
+        if (axes & BIT(axis)) {
+            if (size_stride(address_of(kernel, load), axis) != stride) {
+                return false;
+            }
+            stride = size_mul(stride, kernel->extents[axis]);
+        }
+    }
+    return axes != 0;
+}
+
+typedef struct {
+    uint32_t axes;      /* along which a factor is copied 16 bytes at a time, or none */
+    const Size *misfit; /* 0 where that is right */
+} Widening;
+
+static Widening widen_factor(const Procedure *procedure, const Kernel *kernel,
+                             const ProductSides *sides, int side) {
+    const Value *load = kernel_value(kernel, sides->factors[side]);
+    uint32_t last_line_axis = sides->axes[side] ? BIT(31 - __builtin_clz(sides->axes[side])) : 0;
+    uint32_t choices[] = {kernel_inner_axes(kernel), last_line_axis};
+    for (int i = 0; i < LENGTH(choices) && load->args[2] == NO_VALUE; i++) {
+        if (!runs_straight_through(kernel, load, choices[i])) {
+            continue;
+        }
+        const Size *misfit = size_add(
+            remainder_of(kernel_volume(kernel, choices[i]), CONTRACTION_COPY_LANES),
+            access_misalignment(procedure, kernel, load, choices[i], CONTRACTION_COPY_LANES));
+        if (misfit->example == 0) {
+            return (Widening){choices[i], misfit};
+        }
+    }
+    return (Widening){0, size_constant(kernel->sizes, 0)};
+}
+
+static const Size *magnitude(const Size *size) {
+    return size->low >= 0 ? size : size_max(size, size_times(size, -1));
+}
+
+/* 1 where every address of the load fits 32 bits. */
+static const Size *is_near(const Kernel *kernel, const Value *load) {
+    const Size *origin[MAX_AXES] = {NULL};
+    const Size *reach = size_constant(kernel->sizes, 0);
+    for (int axis = 0; axis < kernel->axis_count; axis++) {
+        const Size *stride = size_stride(address_of(kernel, load), axis);
+        if (!stride) {
+            return size_constant(kernel->sizes, 0);
+        }
+        reach = size_add(reach, size_mul(magnitude(stride), size_plus(kernel->extents[axis], -1)));
+        origin[axis] = size_constant(kernel->sizes, 0);
+    }
+    reach = size_add(reach, magnitude(size_substitute_axes(address_of(kernel, load), origin)));
+    return size_less(reach, size_constant(kernel->sizes, INT32_MAX));
+}
+
+static const Size *is_within(const Size *size, const Size *limit) {
+    return size_less(size, size_plus(limit, 1));
+}
+
+const Size *cuda_contraction_pays(const Procedure *procedure, const Kernel *kernel) {
+    const Size *zero = size_constant(kernel->sizes, 0);
+    Tiling tiling = tiling_of(kernel, procedure->target);
+    bool convolves = kernel_value(kernel, kernel_find(kernel, OP_DOT))->word == DOT_OF_PATCHES;
+    const Size *most =
+        size_constant(kernel->sizes, convolves ? MOST_CONVOLUTION_STEPS : MOST_STEPS);
+    const Size *pays =
+        size_min(is_within(size_mul(tiling.tiles, tiling.steps), most),
+                 is_within(tiling.steps, size_times(tiling.parts, MOST_STEPS_IN_A_BLOCK)));
+    ProductSides sides = kernel_product_sides(kernel);
+    for (int side = 0; side < 2; side++) {
+        pays = size_min(pays, is_near(kernel, kernel_value(kernel, sides.factors[side])));
+        pays =
+            size_min(pays, is_within(widen_factor(procedure, kernel, &sides, side).misfit, zero));
+    }
     /* A kernel that the example does not use is not worth compiling. */
-    return pays->example ? pays : size_constant(kernel->sizes, 0);
+    return pays->example && procedure->target.architecture >= AMPERE ? pays : zero;
 }
 
 void schedule_cuda_contraction(Procedure *procedure, Step step) {
-    Tiling tiling = tiling_of(step.kernel, procedure->target);
-    step.kernel->schedule = tiling.schedule;
+    Kernel *kernel = step.kernel;
+    Tiling tiling = tiling_of(kernel, procedure->target);
+    ProductSides sides = kernel_product_sides(kernel);
+    kernel->schedule = tiling.schedule;
+    for (int side = 0; side < 2; side++) {
+        Value *load = &kernel->values.items[sides.factors[side]];
+        load->wide_axes = widen_factor(procedure, kernel, &sides, side).axes;
+    }
     step.cluster_blocks = tiling.parts;
-    add_variant(procedure, &step, size_constant(step.kernel->sizes, 1),
+    add_variant(procedure, &step, size_constant(kernel->sizes, 1),
                 size_mul(tiling.tiles, tiling.parts));
 }

@@ -9,7 +9,8 @@
 #include "runtime/library/driver.h"
 
 enum {
-    FEWEST_KERNELS = 2,
+    /* A lone kernel of more blocks hides its launch, and gains more by starting early. */
+    FEW_BLOCKS = 1024,
     /* Making a graph takes as long as several runs without one. */
     RUNS_BEFORE_GRAPH = 3,
     /* For each first launch. They differ by stream, or in the variants that sizes have chosen. */
@@ -233,8 +234,10 @@ static bool is_being_captured(const LaunchSource *source) {
 tj_status launch_some_on_cuda(const LaunchSource *source, int *index) {
     Stretch stretch = stretch_from(source, *index);
     *index = stretch.last;
-    bool pays = stretch.kernel_count >= FEWEST_KERNELS && !is_being_captured(source);
-    return (pays ? launch_as_graph : launch_one_by_one)(source, stretch);
+    int64_t blocks = source->values[source->plan->launches[stretch.first].tasks_slot];
+    bool pays = stretch.kernel_count > 1 || (stretch.kernel_count == 1 && blocks <= FEW_BLOCKS);
+    return (pays && !is_being_captured(source) ? launch_as_graph : launch_one_by_one)(source,
+                                                                                      stretch);
 }
 
 void cuda_graphs_free(CudaGraphs *graphs) {

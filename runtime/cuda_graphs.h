@@ -1,5 +1,5 @@
 /* A plan's kernels that follow each other are replayed as one CUDA graph, which costs the host
- * about as much as one launch.
+ * less than one plain launch.
  *
  * A graph is made once the same kernels have run a few times. Other addresses and sizes are patched
  * into it. It is built node by node and never captured from a stream, since a capture makes every

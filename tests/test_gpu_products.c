@@ -1,6 +1,9 @@
 /* On a GPU a product is a generated kernel or a library's, as each run's sizes decide. These rows
  * are traced at sizes for each shape of tile, and replayed across the limits of all of them. */
 #include "cases/spatial.h"
+#include "support/support.h"
+
+#include <string.h>
 
 /* The sum is an output too, so that a library has to store it. */
 static void run_residual(library_call *call) {
@@ -42,6 +45,8 @@ static const op_case cases[] = {
     CASE(residual, "f32[b,n,k]; f32[b,k,m]; f32[m]", "20x40x50x2 2x3x2x9000" ANY_SIZES, CLOSE),
     CASE(residual, "f32[n,k] transposed; f32[k,m]; f32[n,1]", "40x3x50x2" ANY_SIZES, CLOSE),
     CASE(linear, "f32[b,n,k]; f32[m,k]; f32[m]", "3x40x50x2" ANY_SIZES, CLOSE),
+    CASE(linear, "f32[n,k]; f32[m,k]; f32[m]", "70x40x48x2" ANY_SIZES, CLOSE),
+    CASE(linear, "f32[k]; f32[m,k]; f32[m]", "3x40x48x2" ANY_SIZES, CLOSE),
     CASE(linear, "bf16[b,n,k]; bf16[m,k]; bf16[m]", "3x40x50x2 5x33x0x2 65x64x64x1", CLOSE),
     CASE(linear, "bf16[b,n,24]; bf16[m,24]; bf16[m]", "3x40x1x2 0x3x1x2 5x33x1x2 65x64x1x1", CLOSE),
     CASE(linear, "f16[n,24]; f16[m,24]; f16[m] misaligned", "3x40x1x2 1x1x1x1 65x64x1x1", CLOSE),
@@ -50,7 +55,32 @@ static const op_case cases[] = {
     END_OF_CASES,
 };
 
+MODEL(three_projections) {
+    tj_tensor *const *weights = user;
+    out[0] = tj_linear(in[0], weights[0], weights[1]);
+    out[0] = tj_mul(out[0], tj_linear(in[0], weights[2], weights[3]));
+    out[0] = tj_linear(out[0], weights[0], weights[3]);
+}
+
+TEST(narrow_sums_are_never_stored_in_float32) {
+    tj_tensor *weights[] = {sample_tensor("bf16[8,8]"), sample_tensor("bf16[8]"),
+                            sample_tensor("bf16[8,8] positive"), sample_tensor("bf16[8] positive")};
+    tj_graph *graph =
+        trace_model(three_projections, weights, INPUTS(sample_tensor("bf16[5,8]")), 1);
+    for (int freezes = 0; freezes < 2; freezes++) {
+        tj_compile_options *options = back_end_options();
+        assert_ok(tj_compile_options_set_device(options, (tj_device){TJ_CUDA, 0}));
+        assert_ok(tj_compile_options_set_dry_run(options, true));
+        assert_ok(tj_compile_options_set_freeze(options, freezes));
+        const char *text =
+            listing(tj_program_text(compile_graph(graph, options), TJ_STAGE_KERNELS));
+        assert_non_null(strstr(text, "bfloat16 = load"));
+        assert_null(strstr(text, "float32 = load"));
+    }
+}
+
 int main(int argc, char **argv) {
     const op_case *const tables[] = {cases};
-    return run_cases(tables, COUNT_OF(tables), NULL, 0, argc, argv);
+    const struct CMUnitTest others[] = {cmocka_unit_test(narrow_sums_are_never_stored_in_float32)};
+    return run_cases(tables, COUNT_OF(tables), others, COUNT_OF(others), argc, argv);
 }

@@ -117,7 +117,7 @@ static void write_helpers(Text *text, const Kernel *const *kernels, int count) {
     write_routine_sources(text, kernels, count);
     for (int i = 0; i < count; i++) {
         if (kernels[i]->schedule.kind == SCHEDULE_CONTRACTION) {
-            text_add(text, "%s", CUDA_CONTRACTION_SOURCE);
+            write_contraction_source(text);
             break;
         }
     }

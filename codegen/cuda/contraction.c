@@ -1,103 +1,18 @@
-/* A dot in tiles. A block loads both factors into shared memory, a step ahead of multiplying them,
- * and each slice of its threads sums a part of every step. The slices, and then the blocks of a
- * cluster, are joined in a fixed order. The schedule keeps all counts within 32 bits. */
+/* A dot in tiles. A block copies both factors into shared memory, some steps ahead of multiplying
+ * them, and each slice of its threads sums a part of every step. The slices, and then the blocks of
+ * a cluster, are joined in a fixed order. The schedule keeps all counts within 32 bits. */
 #include "codegen/cuda/source.h"
-
-// clang-format off
-const char CUDA_CONTRACTION_SOURCE[] =
-    "#if __CUDA_ARCH__ >= 900\n"
-    "HELPER u32 cluster_blocks() { u32 n; asm(\"mov.u32 %0, %%cluster_nctarank;\" : \"=r\"(n)); return n; }\n"
-    "HELPER void await_cluster() {\n"
-    "  asm volatile(\"barrier.cluster.arrive; barrier.cluster.wait;\" ::: \"memory\");\n"
-    "}\n"
-    "HELPER float read_from_block(const float *shared, u32 block) {\n"
-    "  u32 address = __cvta_generic_to_shared(shared);\n"
-    "  float value;\n"
-    "  asm(\"mapa.shared::cluster.u32 %0, %0, %1;\" : \"+r\"(address) : \"r\"(block));\n"
-    "  asm volatile(\"ld.shared::cluster.f32 %0, [%1];\" : \"=f\"(value) : \"r\"(address));\n"
-    "  return value;\n"
-    "}\n"
-    "#else\n"
-    "HELPER u32 cluster_blocks() { return 1; }\n"
-    "HELPER void await_cluster() {}\n"
-    "HELPER float read_from_block(const float *shared, u32) { return *shared; }\n"
-    "#endif\n"
-    EXPANDED_AS_TEXT(
-    template <int ROWS, int COLUMNS, int DEPTH, int THREADS> struct Tile {
-        /* A thread has one or two groups of four lines on each side. */
-        static constexpr int DOWN = ROWS > 32 ? 8 : ROWS / 4;
-        static constexpr int ACROSS = COLUMNS > 32 ? 8 : COLUMNS / 4;
-        static constexpr int HEIGHT = ROWS / DOWN, WIDTH = COLUMNS / ACROSS;
-        static constexpr int SLICES = THREADS / (DOWN * ACROSS);
-
-        /* The four spare columns spread the stores of a transposing load over the banks. */
-        struct Stage { float rows[DEPTH][ROWS + 4], columns[DEPTH][COLUMNS + 4]; };
-        union alignas(16) Memory { Stage stages[2]; float sums[SLICES][ROWS * COLUMNS]; };
-
-        Memory &memory;
-        u32 across = threadIdx.x % ACROSS * 4;
-        u32 down = threadIdx.x / ACROSS % DOWN * 4;
-        u32 slice = threadIdx.x / (ACROSS * DOWN);
-        float sums[HEIGHT][WIDTH] = {};
-
-        __device__ void multiply(const Stage &stage) {
-            _Pragma("unroll") for (int k = 0; k < DEPTH; k += SLICES) {
-                Pack<float, 4> left[HEIGHT / 4], right[WIDTH / 4];
-                _Pragma("unroll") for (int i = 0; i < HEIGHT / 4; i++)
-                    left[i] = *(const Pack<float, 4> *)&stage.rows[k + slice][down + 32 * i];
-                _Pragma("unroll") for (int j = 0; j < WIDTH / 4; j++)
-                    right[j] = *(const Pack<float, 4> *)&stage.columns[k + slice][across + 32 * j];
-                _Pragma("unroll") for (int i = 0; i < HEIGHT; i++)
-                    _Pragma("unroll") for (int j = 0; j < WIDTH; j++)
-                        sums[i][j] = fmaf(left[i / 4].lane[i % 4], right[j / 4].lane[j % 4], sums[i][j]);
-            }
-        }
-
-        __device__ float sum_of_slices(u32 element) {
-            float sum = memory.sums[0][element];
-            _Pragma("unroll") for (int other = 1; other < SLICES; other++) sum += memory.sums[other][element];
-            return sum;
-        }
-
-        __device__ void publish(u32 parts) {
-            __syncthreads();
-            _Pragma("unroll") for (int i = 0; i < HEIGHT; i++)
-                _Pragma("unroll") for (int j = 0; j < WIDTH; j += 4) {
-                    u32 element = (down + i / 4 * 32 + i % 4) * COLUMNS + across + j / 4 * 32;
-                    *(Pack<float, 4> *)&memory.sums[slice][element] =
-                        {{sums[i][j], sums[i][j + 1], sums[i][j + 2], sums[i][j + 3]}};
-                }
-            __syncthreads();
-            if (parts == 1) return;
-            _Pragma("unroll") for (u32 first = 0; first < ROWS * COLUMNS; first += THREADS) {
-                u32 element = first + threadIdx.x;
-                if (element < ROWS * COLUMNS) memory.sums[0][element] = sum_of_slices(element);
-            }
-            await_cluster();
-        }
-
-        __device__ float result(u32 element, u32 parts) {
-            if (parts == 1) return sum_of_slices(element);
-            float terms[8], sum = 0;
-            _Pragma("unroll") for (u32 part = 0; part < 8; part++)
-                terms[part] = part < parts ? read_from_block(&memory.sums[0][element], part) : 0;
-            _Pragma("unroll") for (u32 part = 0; part < 8; part++) sum += terms[part];
-            return sum;
-        }
-    };
-    ) "\n";
-// clang-format on
 
 enum {
     ROWS,
     COLUMNS,
     WARP = 32,
-    MOST_THREAD_LINES = 2
+    MOST_THREAD_LINES = 4
 };
 
-/* One factor, and which of its elements a thread loads in each step. */
+/* One factor, and which of its elements a thread copies in each step. */
 typedef struct {
-    ValueId factor;
+    const Value *load;
     uint32_t axes;
     int tile_lines;
     const char *name; /* in a stage */
@@ -110,6 +25,14 @@ typedef struct {
     const char *own_depth;
     Item lines[MOST_THREAD_LINES];
 } Side;
+
+static bool is_wide_along_range(const Writer *writer, const Side *side) {
+    return side->load->wide_axes & kernel_inner_axes(writer->kernel);
+}
+
+static int width_of(const Side *side) {
+    return side->load->wide_axes ? CONTRACTION_COPY_LANES : 1;
+}
 
 static const char *write_count(Writer *writer, uint32_t axes) {
     return declare(writer, "u32", write_volume(writer, axes));
@@ -127,7 +50,7 @@ static void write_short_coordinates(Writer *writer, Item *item, const char *posi
             position = declare(writer, "u32", format(writer, "%s / (u32)%s", coordinate, extent));
             coordinate = format(writer, "%s - %s * (u32)%s", coordinate, position, extent);
         }
-        item->coordinates[axis] = declare(writer, "i64", coordinate);
+        item->coordinates[axis] = declare(writer, "i32", coordinate);
     }
 }
 
@@ -146,120 +69,188 @@ static void place_tile(Writer *writer, Side *side) {
     write_line(writer, "block /= %s;", tiles);
 }
 
-/* Lines past the edge repeat the last, and are left out of the epilogue. */
-static const char *place_line(Writer *writer, const Side *side, Item *item, const char *line) {
+/* Lines past the edge repeat the last `width`, and are left out of the epilogue. */
+static const char *place_line(Writer *writer, const Side *side, Item *item, const char *line,
+                              int width) {
     const char *wanted = declare(writer, "u32", format(writer, "%s + %s", side->first_line, line));
     const char *position =
-        declare(writer, "u32", format(writer, "min(%s, %s - 1)", wanted, side->line_count));
+        declare(writer, "u32", format(writer, "min(%s, %s - %d)", wanted, side->line_count, width));
     write_short_coordinates(writer, item, position, side->axes);
     return format(writer, "%s < %s", wanted, side->line_count);
 }
 
-/* Neighbouring threads load neighbouring elements, whichever way those run. */
-static void place_loads(Writer *writer, Side *side, const Item *batch) {
-    const Kernel *kernel = writer->kernel;
-    uint32_t unit_axes = kernel_value(kernel, side->factor)->unit_axes;
-    side->lines_at_once = (int)min_i64(side->tile_lines, WARP);
-    side->depth_at_once = writer->schedule->threads / side->lines_at_once;
-    bool lines_are_adjacent = unit_axes & side->axes;
-    bool along_range = (unit_axes & kernel_inner_axes(kernel)) && !lines_are_adjacent &&
-                       kernel_value(kernel, side->factor)->args[2] == NO_VALUE;
-    int fastest = along_range ? side->depth_at_once : side->lines_at_once;
-    const char *fast = declare(writer, "u32", format(writer, "threadIdx.x %% %d", fastest));
+static bool runs_along_range(const Writer *writer, const Side *side) {
+    const Value *load = side->load;
+    return is_wide_along_range(writer, side) ||
+           ((load->unit_axes & kernel_inner_axes(writer->kernel)) &&
+            !(load->unit_axes & side->axes) && load->args[2] == NO_VALUE);
+}
+
+/* Neighbouring threads copy neighbouring elements, whichever way those run. */
+static void place_copies(Writer *writer, Side *side, const Item *batch) {
+    int threads = writer->schedule->threads;
+    bool along_range = runs_along_range(writer, side);
+    int line_width = along_range ? 1 : width_of(side);
+    int depth_width = along_range ? width_of(side) : 1;
+    int line_threads = (int)min_i64(side->tile_lines / line_width, WARP);
+    int depth_threads = threads / line_threads;
+    side->lines_at_once = line_threads * line_width;
+    side->depth_at_once = depth_threads * depth_width;
+
+    int fastest = along_range ? depth_threads : line_threads;
+    const char *fast =
+        declare(writer, "u32", format(writer, "threadIdx.x %% %d * %d", fastest, width_of(side)));
     const char *slow = declare(writer, "u32", format(writer, "threadIdx.x / %d", fastest));
     side->own_line = along_range ? slow : fast;
     side->own_depth = along_range ? fast : slow;
     for (int i = 0; i * side->lines_at_once < side->tile_lines; i++) {
         side->lines[i] = *batch;
         place_line(writer, side, &side->lines[i],
-                   format(writer, "%s + %d", side->own_line, i * side->lines_at_once));
+                   format(writer, "%s + %d", side->own_line, i * side->lines_at_once), line_width);
     }
 }
 
-static int thread_lines(const Side *side) {
-    return side->tile_lines / side->lines_at_once;
-}
-
-static int thread_depth(const Writer *writer, const Side *side) {
-    return writer->schedule->tile_depth / side->depth_at_once;
-}
-
-static void write_depth_loop(Writer *writer, const Side *side) {
-    write_line(writer, "#pragma unroll");
-    write_line(writer, "for (u32 j = 0; j < %d; j++) {", thread_depth(writer, side));
+/* Makes item 0 the element at `k` of one of the thread's lines. */
+static void place_element(Writer *writer, const Side *side, int line) {
+    const Kernel *kernel = writer->kernel;
+    Item *item = &writer->items[0];
+    forget_values(writer);
+    *item = side->lines[line];
+    if (!is_wide_along_range(writer, side)) {
+        write_short_coordinates(writer, item, "k", kernel_inner_axes(kernel));
+        return;
+    }
+    /* It lies straight through the inner axes, so the last can count for all. */
+    for (int axis = kernel->outer_count; axis < kernel->axis_count; axis++) {
+        item->coordinates[axis] = axis == kernel->axis_count - 1 ? "(i32)k" : "0";
+    }
 }
 
 /* What lies past the range's end is 0 in both factors. */
-static void write_step_loads(Writer *writer, const Side *side) {
-    write_line(writer, "float next_%s[%d][%d] = {};", side->name, thread_lines(side),
-               thread_depth(writer, side));
-    write_depth_loop(writer, side);
-    write_line(writer, "u32 k = step + %s + j * %d;", side->own_depth, side->depth_at_once);
-    write_line(writer, "if (k >= end) continue;");
-    for (int i = 0; i < thread_lines(side); i++) {
-        forget_values(writer);
-        writer->items[0] = side->lines[i];
-        write_short_coordinates(writer, &writer->items[0], "k", kernel_inner_axes(writer->kernel));
-        write_line(writer, "next_%s[%d][j] = %s;", side->name, i,
-                   write_value(writer, side->factor, 0, 0));
+static void write_copy(Writer *writer, const Side *side, int line) {
+    ValueId mask = side->load->args[2];
+    const char *from = write_place(writer, side->load, 0, 0, false);
+    const char *is_inside = mask == NO_VALUE ? "true" : write_value(writer, mask, 0, 0);
+    write_line(
+        writer, "start_copy<%d>(memory.stages[filled].%s.at(%s + %d, depth), &%s, (k < end) & %s);",
+        width_of(side), side->name, side->own_line, line * side->lines_at_once, from, is_inside);
+}
+
+static void write_copies(Writer *writer, const Side *side) {
+    int depth = writer->schedule->tile_depth;
+    write_line(writer, "#pragma unroll");
+    write_line(writer, "for (u32 done = 0; done < %d; done += %d) {", depth, side->depth_at_once);
+    write_line(writer, "const u32 depth = done + %s, k = step + depth;", side->own_depth);
+    if (side->depth_at_once > depth) {
+        write_line(writer, "if (depth >= %d) break;", depth);
     }
+    writer->has_short_indices = true;
+    for (int line = 0; line * side->lines_at_once < side->tile_lines; line++) {
+        place_element(writer, side, line);
+        write_copy(writer, side, line);
+    }
+    writer->has_short_indices = false;
     write_line(writer, "}");
 }
 
-static void write_step_stores(Writer *writer, const Side *side) {
-    write_depth_loop(writer, side);
-    for (int i = 0; i < thread_lines(side); i++) {
-        write_line(writer, "memory.stages[stage].%s[%s + j * %d][%s + %d] = next_%s[%d][j];",
-                   side->name, side->own_depth, side->depth_at_once, side->own_line,
-                   i * side->lines_at_once, side->name, i);
-    }
-    write_line(writer, "}");
-}
-
-static void write_steps(Writer *writer, const Side *sides) {
+static void write_share_of_range(Writer *writer) {
     int depth = writer->schedule->tile_depth;
     const char *range = write_count(writer, kernel_inner_axes(writer->kernel));
     write_line(writer, "const u32 share = ((%s + %d) / %d + parts - 1) / parts * %d;", range,
                depth - 1, depth, depth);
     write_line(writer, "const u32 begin = part * share, end = min(begin + share, %s);", range);
+}
+
+/* A stage is multiplied when it is the next to be filled again. */
+static void write_steps(Writer *writer, const Side *sides) {
+    const Schedule *schedule = writer->schedule;
+    int lead = (schedule->stages - 1) * schedule->tile_depth;
     write_line(writer, "#pragma unroll 1");
-    write_line(writer, "for (u32 step = begin, stage = 0;; step += %d, stage ^= 1) {", depth);
-    write_step_loads(writer, &sides[ROWS]);
-    write_step_loads(writer, &sides[COLUMNS]);
-    write_line(writer, "if (step > begin) tile.multiply(memory.stages[stage ^ 1]);");
-    write_line(writer, "if (step >= end) break;");
-    write_step_stores(writer, &sides[ROWS]);
-    write_step_stores(writer, &sides[COLUMNS]);
+    write_line(writer, "for (u32 step = begin, filled = 0; step < end + %d; step += %d) {", lead,
+               schedule->tile_depth);
+    write_line(writer, "if (step < end) {");
+    write_copies(writer, &sides[ROWS]);
+    write_copies(writer, &sides[COLUMNS]);
+    write_line(writer, "}");
+    write_line(writer, "await_copies<%d>();", schedule->stages - 1);
+    write_line(writer, "filled = filled == %d ? 0 : filled + 1;", schedule->stages - 1);
+    write_line(writer, "if (step < begin + %d) continue;", lead);
+    write_line(writer, "__syncthreads();");
+    write_line(writer, "tile.multiply(memory.stages[filled]);");
     write_line(writer, "__syncthreads();");
     write_line(writer, "}");
 }
 
-/* The blocks of a cluster take turns at the tile's elements. */
+/* Gives the item's row in the tile. */
+static const char *place_result(Writer *writer, const Side *sides, Item *item, int index) {
+    const char *row = declare(writer, "u32",
+                              format(writer, "(first + %d + threadIdx.x) / %d",
+                                     index * writer->schedule->threads, sides[COLUMNS].tile_lines));
+    const char *has_row = place_line(writer, &sides[ROWS], item, row, 1);
+    item->is_valid =
+        format(writer, "%s && %s && %s < %d", item->is_valid, has_row, row, sides[ROWS].tile_lines);
+    for (int axis = 0; axis < writer->kernel->outer_count; axis++) {
+        item->coordinates[axis] = format(writer, "(i64)%s", item->coordinates[axis]);
+    }
+    return row;
+}
+
+static void write_independent_loads(Writer *writer) {
+    const Kernel *kernel = writer->kernel;
+    const bool *needed = kernel_needed_in_pass(writer->text->arena, kernel, AFTER_PASSES);
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        bool is_due = needed[id] && value->op == OP_LOAD && value->pass == 0;
+        for (int item = 0; is_due && item < writer->item_count; item++) {
+            write_value(writer, id, item, 0);
+        }
+    }
+}
+
+/* The blocks of a cluster take turns at the tile's elements. The first turn's loads are under way
+ * while the sums are joined. */
 static void write_epilogue(Writer *writer, const Side *sides, const Item *batch) {
     const Schedule *schedule = writer->schedule;
-    int width = sides[COLUMNS].tile_lines;
     int at_once = schedule->items * schedule->threads;
+    const char *column =
+        declare(writer, "u32", format(writer, "threadIdx.x %% %d", sides[COLUMNS].tile_lines));
+    const char *rows[MAX_ITEMS] = {NULL};
+    Item in_column = *batch;
     forget_values(writer);
+    in_column.is_valid = place_line(writer, &sides[COLUMNS], &in_column, column, 1);
+    write_line(writer, "u32 first = part * %d;", at_once);
     write_line(writer, "#pragma unroll 1");
-    write_line(writer,
-               "for (u32 first = part * %d + threadIdx.x; first < %d; first += parts * %d) {",
-               at_once, sides[ROWS].tile_lines * width, at_once);
-    Item column = *batch;
-    const char *has_column =
-        place_line(writer, &sides[COLUMNS], &column, format(writer, "threadIdx.x %% %d", width));
+    write_line(writer, "do {");
     writer->item_count = schedule->items;
     for (int i = 0; i < schedule->items; i++) {
-        Item *item = &writer->items[i];
-        *item = column;
-        const char *element = format(writer, "(first + %d)", i * schedule->threads);
-        const char *has_row =
-            place_line(writer, &sides[ROWS], item, format(writer, "%s / %d", element, width));
-        item->is_valid = format(writer, "%s && %s", has_row, has_column);
+        writer->items[i] = in_column;
+        rows[i] = place_result(writer, sides, &writer->items[i], i);
+    }
+    write_independent_loads(writer);
+    write_line(writer, "if (first < parts * %d) tile.publish(parts);", at_once);
+    write_line(writer, "if (first + threadIdx.x >= Shape::ELEMENTS) break;");
+    for (int i = 0; i < schedule->items; i++) {
         *name_slot(writer, kernel_find(writer->kernel, OP_DOT), i, 0) =
-            declare(writer, "float", format(writer, "tile.result(%s, parts)", element));
+            declare(writer, "float", format(writer, "tile.result(%s, %s, parts)", rows[i], column));
     }
     write_effects(writer, AFTER_PASSES);
-    write_line(writer, "}");
+    write_line(writer, "first += parts * %d;", at_once);
+    write_line(writer, "} while (first < Shape::ELEMENTS);");
+}
+
+static const char *panel_type(Writer *writer, const Side *side) {
+    return format(writer, "Panel<%d, %d, %d>", side->tile_lines, writer->schedule->tile_depth,
+                  is_wide_along_range(writer, side));
+}
+
+static void write_tile(Writer *writer, const Side *sides) {
+    write_line(writer, "typedef Tile<%s, %s, %d, %d> Shape;", panel_type(writer, &sides[ROWS]),
+               panel_type(writer, &sides[COLUMNS]), writer->schedule->threads,
+               writer->schedule->stages);
+    write_line(writer, "__shared__ Shape::Memory memory;");
+    write_line(writer, "Shape tile = {memory};");
+    write_line(writer, "const u32 parts = cluster_blocks(), part = blockIdx.x %% parts;");
+    write_line(writer, "u32 block = blockIdx.x / parts;");
 }
 
 void write_contraction_body(Writer *writer) {
@@ -268,23 +259,19 @@ void write_contraction_body(Writer *writer) {
     Side sides[2];
     Item batch = {0};
     writer->item_axes = UINT32_MAX;
-    write_line(writer, "typedef Tile<%d, %d, %d, %d> Shape;", schedule->tile_lines[ROWS],
-               schedule->tile_lines[COLUMNS], schedule->tile_depth, schedule->threads);
-    write_line(writer, "__shared__ Shape::Memory memory;");
-    write_line(writer, "Shape tile = {memory};");
-    write_line(writer, "const u32 parts = cluster_blocks(), part = blockIdx.x %% parts;");
-    write_line(writer, "u32 block = blockIdx.x / parts;");
-    for (int i = COLUMNS; i >= ROWS; i--) {
-        sides[i] = (Side){product.factors[i], product.axes[i], schedule->tile_lines[i],
-                          .name = i == ROWS ? "rows" : "columns"};
-        place_tile(writer, &sides[i]);
+    for (int i = ROWS; i <= COLUMNS; i++) {
+        sides[i] = (Side){kernel_value(writer->kernel, product.factors[i]), product.axes[i],
+                          schedule->tile_lines[i], .name = i == ROWS ? "rows" : "columns"};
     }
+    write_tile(writer, sides);
+    place_tile(writer, &sides[COLUMNS]);
+    place_tile(writer, &sides[ROWS]);
     write_short_coordinates(writer, &batch, "block", product.batch_axes);
-    place_loads(writer, &sides[ROWS], &batch);
-    place_loads(writer, &sides[COLUMNS], &batch);
+    write_share_of_range(writer);
+    place_copies(writer, &sides[ROWS], &batch);
+    place_copies(writer, &sides[COLUMNS], &batch);
     write_line(writer, "await_previous_kernel();");
     write_steps(writer, sides);
-    write_line(writer, "tile.publish(parts);");
     write_epilogue(writer, sides, &batch);
     /* A block's shared memory must outlast the others' reads of it. */
     write_line(writer, "if (parts > 1) await_cluster();");

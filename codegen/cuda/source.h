@@ -29,8 +29,9 @@ typedef struct {
 
     Item items[MAX_ITEMS];
     int item_count;
-    uint32_t item_axes; /* that differ from item to item */
-    const char **names; /* by value, item and lane */
+    uint32_t item_axes;     /* that differ from item to item */
+    bool has_short_indices; /* for now, int64 values are known to fit 32 bits */
+    const char **names;     /* by value, item and lane */
 } Writer;
 
 /* The device function that is all of a routine's kernel. */
@@ -57,6 +58,8 @@ const char *declare(Writer *writer, const char *type, const char *initial);
 size_t name_count(const Writer *writer);
 const char **name_slot(Writer *writer, ValueId id, int item, int lane);
 const char *write_value(Writer *writer, ValueId id, int item, int lane);
+/* The access as an lvalue: one element, or a pack of them. */
+const char *write_place(Writer *writer, const Value *access, int item, int lane, bool is_wide);
 /* The pass's loads, so that they are all in flight together. */
 void write_loads(Writer *writer, int pass);
 /* What the pass needs that is the same for every item, ahead of a loop. */
@@ -97,8 +100,7 @@ void write_groups_body(Writer *writer);
 
 void write_reducing_body(Writer *writer);
 
-/* ---- contraction.c */
+/* ---- contraction.c and contraction_source.c */
 
-extern const char CUDA_CONTRACTION_SOURCE[];
-
+void write_contraction_source(Text *text);
 void write_contraction_body(Writer *writer);

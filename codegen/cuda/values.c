@@ -50,9 +50,7 @@ static const char *pack_type(const Writer *writer, tj_dtype dtype) {
     return format(writer, "Pack<%s, %d>", stored_type(dtype), writer->schedule->lanes);
 }
 
-/* The access as an lvalue: one element, or a pack of them. */
-static const char *write_place(Writer *writer, const Value *access, int item, int lane,
-                               bool is_wide) {
+const char *write_place(Writer *writer, const Value *access, int item, int lane, bool is_wide) {
     const char *index = write_value(writer, access->args[0], item, lane);
     if (access->op == OP_LOAD && access->args[1] != NO_VALUE) {
         index = format(writer, "%s + %s", index, write_value(writer, access->args[1], item, lane));
@@ -106,6 +104,10 @@ static void write_philox(Writer *writer, ValueId id, int item, int lane) {
     }
 }
 
+static tj_dtype written_dtype(const Writer *writer, tj_dtype dtype) {
+    return writer->has_short_indices && dtype == TJ_I64 ? TJ_I32 : dtype;
+}
+
 static const char *write_operation(Writer *writer, const Value *value, int item, int lane) {
     Arena *arena = writer->text->arena;
     const char *args[VALUE_ARGS] = {NULL};
@@ -122,16 +124,17 @@ static const char *write_operation(Writer *writer, const Value *value, int item,
     } else {
         expression = operation(arena, value->op, dtype, args);
     }
-    return declare(writer, type_name(value->dtype), expression);
+    return declare(writer, type_name(written_dtype(writer, value->dtype)), expression);
 }
 
 static const char *write_unnamed(Writer *writer, ValueId id, int item, int lane) {
     const Value *value = kernel_value(writer->kernel, id);
     switch (value->op) {
     case OP_CONSTANT:
-        return literal(writer->text->arena, value->dtype, value->word);
+        return literal(writer->text->arena, written_dtype(writer, value->dtype), value->word);
     case OP_ARGUMENT:
-        return format(writer, "in.a%" PRId64, value->word);
+        return format(writer, "%sin.a%" PRId64, writer->has_short_indices ? "(i32)" : "",
+                      value->word);
     case OP_AXIS: {
         const char *first = writer->items[item].coordinates[value->word];
         bool is_later_lane = lane > 0 && value->word == writer->schedule->vector_axis;
