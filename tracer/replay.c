@@ -1,15 +1,11 @@
 /* Compiling a traced graph, and running the program. */
-#include <tracejit/in_place.h>
-#include <tracejit/ops.h>
+#include "tracer/replay.h"
 
-#include "codegen/program.h"
 #include "runtime/device.h"
-#include "runtime/footprints.h"
 #include "tracer/dispatch.h"
 #include "tracer/journal.h"
 #include "tracer/rehearsal.h"
 #include "tracer/sparse/ports.h"
-#include "tracer/staged_run.h"
 
 tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options) {
     if (!graph) {
@@ -19,7 +15,7 @@ tj_program *tj_compile(const tj_graph *graph, const tj_compile_options *options)
     return program_new(graph->graph, options, NULL);
 }
 
-static tj_status check_call(const tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
+tj_status check_replay_call(const tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                             tj_tensor *const *outputs, size_t n_outputs) {
     if ((!inputs && n_inputs > 0) || (!outputs && n_outputs > 0)) {
         return fail_on_null("run");
@@ -49,17 +45,6 @@ static tj_status check_call(const tj_program *program, tj_tensor *const *inputs,
     }
     return status;
 }
-
-/* What a run has worked out before it launches anything. */
-typedef struct {
-    const tj_program *program;
-    const Plan *plan;
-    tj_tensor *const *inputs;
-    StagedRun staged; /* unless its `staging` is NULL */
-    bool explains;
-    int64_t *values;
-    int64_t few_values[256];
-} Replay;
 
 static tj_status check_guards(Replay *replay, tj_program *program, tj_tensor *const *inputs,
                               bool explains) {
@@ -99,9 +84,8 @@ static tj_status start_staged(Replay *replay, tj_program *program, tj_tensor *co
     return status;
 }
 
-/* Gives TJ_GUARD_FAILED without raising it, unless `explains`. Follow it with finish_replay. */
-static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
-                              bool explains) {
+tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
+                       bool explains) {
     replay->values = replay->few_values;
     replay->staged.staging = NULL;
     tj_status status = program->staging ? start_staged(replay, program, inputs, explains)
@@ -109,7 +93,7 @@ static tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *co
     return status == TJ_OK ? plan_check_writes(replay->plan, replay->inputs) : status;
 }
 
-static void finish_replay(const Replay *replay) {
+void finish_replay(const Replay *replay) {
     if (replay->staged.staging) {
         staged_end(&replay->staged);
     }
@@ -118,8 +102,7 @@ static void finish_replay(const Replay *replay) {
     }
 }
 
-/* `outputs` is as for plan_execute, but the results go to the innermost scope. */
-static tj_status execute(const Replay *replay, tj_tensor **outputs) {
+tj_status execute_replay(const Replay *replay, tj_tensor **outputs) {
     tj_status status = journal_note_run(replay->program, replay->inputs);
     if (status == TJ_OK) {
         status =
@@ -141,7 +124,7 @@ tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor *
     *output = NULL;
     tj_status status = start_replay(&replay, program, inputs, false);
     if (status == TJ_OK) {
-        status = execute(&replay, output);
+        status = execute_replay(&replay, output);
     }
     finish_replay(&replay);
     return status;
@@ -156,7 +139,7 @@ static tj_status run_into_new(const Replay *replay, tj_tensor **outputs) {
     if (!results) {
         return TJ_NO_MEMORY;
     }
-    tj_status status = execute(replay, memset(results, 0, bytes));
+    tj_status status = execute_replay(replay, memset(results, 0, bytes));
     for (int i = 0; i < replay->plan->output_count && status == TJ_OK; i++) {
         outputs[i] = results[i];
     }
@@ -179,9 +162,9 @@ static tj_status run_dense(void *context, const Ports *ports) {
                                 : run_on_meta(run->program, ports->inputs, ports->n_inputs,
                                               ports->outputs, ports->n_outputs);
     }
-    tj_status status =
-        check_call(run->program, ports->inputs, ports->n_inputs,
-                   run->only_checks ? &(tj_tensor *){NULL} : ports->outputs, ports->n_outputs);
+    tj_status status = check_replay_call(run->program, ports->inputs, ports->n_inputs,
+                                         run->only_checks ? &(tj_tensor *){NULL} : ports->outputs,
+                                         ports->n_outputs);
     if (status != TJ_OK) {
         return status;
     }
@@ -224,149 +207,4 @@ tj_status check_run(tj_program *program, tj_tensor *const *inputs, size_t n_inpu
                     size_t n_outputs) {
     return call_program("run", program, &(Ports){inputs, n_inputs, NULL, n_outputs}, run_dense,
                         &(Run){program, .explains = true, .only_checks = true});
-}
-
-static bool is_downloaded(const Replay *replay, int output) {
-    return replay->staged.staging && replay->staged.staging->outputs[output].is_on_host;
-}
-
-/* Until the run, an output whose size may depend on data is taken at the destination's word. */
-static tj_status check_destination(const Replay *replay, int index, const tj_tensor *to,
-                                   bool has_run) {
-    const PlanOutput *output = &replay->plan->outputs[index];
-    if (!to) {
-        return fail_on_null("run_into");
-    }
-    if (to == TJ_NONE || to->trace) {
-        return fail(TJ_INVALID, "run_into: output %d is not a real tensor", index);
-    }
-    if (refuse_sparse("run_into", to) != TJ_OK) {
-        return TJ_UNSUPPORTED;
-    }
-    Layout layout = plan_output_layout(output, replay->values);
-    if (!has_run && replay->plan->measure_count > 0) {
-        memcpy(layout.sizes, to->layout.sizes, sizeof layout.sizes);
-    }
-    tj_device device = is_downloaded(replay, index) ? HOST_DEVICE : replay->plan->device;
-    if (to->dtype != output->dtype || !device_equal(to->device, device) ||
-        to->layout.rank != layout.rank ||
-        memcmp(to->layout.sizes, layout.sizes, (size_t)layout.rank * sizeof *layout.sizes) != 0) {
-        return fail(TJ_INVALID, "run_into: output %d must be %s%s on %s, but is %s%s on %s", index,
-                    tj_dtype_name(output->dtype), layout_label(&layout).text,
-                    device_label(device).text, tj_dtype_name(to->dtype),
-                    layout_label(&to->layout).text, device_label(to->device).text);
-    }
-    if (tensor_is_read_only(to)) {
-        return fail(TJ_INVALID, "run_into: output %d is read-only", index);
-    }
-    if (layout_overlaps_itself(&to->layout)) {
-        return fail(TJ_INVALID, "run_into: the elements of output %d overlap each other", index);
-    }
-    return TJ_OK;
-}
-
-static bool overlaps_any(const tj_tensor *t, tj_tensor *const *others, int count) {
-    for (int i = 0; i < count; i++) {
-        if (tensors_may_overlap(t, others[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_apart(const Replay *replay, tj_tensor *const *outputs, int index) {
-    const Plan *plan = replay->plan;
-    const tj_tensor *to = outputs[index];
-    return !overlaps_any(to, replay->inputs, plan->input_count) &&
-           !overlaps_any(to, plan->captures, plan->capture_count) &&
-           !overlaps_any(to, outputs, index) &&
-           !overlaps_any(to, outputs + index + 1, plan->output_count - index - 1);
-}
-
-/* False leaves it open. */
-static bool all_outputs_lie_apart(const Replay *replay, tj_tensor *const *outputs) {
-    const Plan *plan = replay->plan;
-    Footprints list = footprints_begin(plan->output_count, plan->output_count + plan->input_count +
-                                                               plan->capture_count);
-    footprints_add(&list, outputs, plan->output_count);
-    footprints_add(&list, replay->inputs, plan->input_count);
-    footprints_add(&list, plan->captures, plan->capture_count);
-    for (int i = 0; i < plan->output_count; i++) {
-        footprints_mark_written(&list, i);
-    }
-    return footprints_prove_apart(&list);
-}
-
-/* Kernels take their results to be row-major, aligned, and apart from all that they read. */
-static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs, int index,
-                                bool lie_apart) {
-    const Plan *plan = replay->plan;
-    const tj_tensor *to = outputs[index];
-    return plan->outputs[index].fills_buffer && plan->measure_count == 0 &&
-           !is_downloaded(replay, index) && layout_is_row_major(&to->layout) &&
-           (plan->device.type == TJ_CPU || (uintptr_t)to->data % VECTOR_ACCESS_BYTES == 0) &&
-           (lie_apart || is_apart(replay, outputs, index));
-}
-
-static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_tensor **results) {
-    const Plan *plan = replay->plan;
-    for (int i = 0; i < plan->output_count; i++) {
-        if (check_destination(replay, i, outputs[i], false) != TJ_OK ||
-            journal_note(outputs[i]) != TJ_OK) {
-            return tj_error_status();
-        }
-    }
-    bool lie_apart = all_outputs_lie_apart(replay, outputs);
-    for (int i = 0; i < plan->output_count; i++) {
-        results[i] = is_written_directly(replay, outputs, i, lie_apart) ? outputs[i] : NULL;
-    }
-    tj_status status = execute(replay, results);
-    for (int i = 0; i < plan->output_count && plan->measure_count > 0 && status == TJ_OK; i++) {
-        status = check_destination(replay, i, outputs[i], true);
-    }
-    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        status = is_downloaded(replay, i) ? tj_synchronize(plan->device) : TJ_OK;
-    }
-    /* A view of an input is saved before any output, which may be that input, is written. */
-    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        if (!plan->outputs[i].fills_buffer) {
-            results[i] = tj_to(tj_clone(results[i]), tj_options_of(outputs[i]), false);
-        }
-    }
-    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        bool is_there = results[i] && results[i]->data == outputs[i]->data;
-        status = is_there || tj_copy_(outputs[i], results[i]) ? TJ_OK : tj_error_status();
-    }
-    return status;
-}
-
-static tj_status run_dense_into(void *program, const Ports *ports) {
-    tj_status status =
-        check_call(program, ports->inputs, ports->n_inputs, ports->outputs, ports->n_outputs);
-    if (status != TJ_OK) {
-        return status;
-    }
-    tj_tensor **results = host_acquire(ports->n_outputs * sizeof *results);
-    if (!results) {
-        return TJ_NO_MEMORY;
-    }
-    Replay replay;
-    tj_scope scope = tj_scope_open();
-    status = start_replay(&replay, program, ports->inputs, true);
-    if (status == TJ_OK) {
-        status = run_into(&replay, ports->outputs, results);
-    }
-    finish_replay(&replay);
-    tj_scope_close(scope);
-    host_release(results);
-    return status;
-}
-
-tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
-                      tj_tensor *const *outputs, size_t n_outputs) {
-    if (program && program->graph->sparse_outputs.count > 0) {
-        return fail(TJ_UNSUPPORTED, "run_into: cannot write a sparse output in place");
-    }
-    Ports ports = {inputs, n_inputs, (tj_tensor **)outputs, n_outputs};
-    return call_program("run_into", program, &ports, run_dense_into, program);
 }

@@ -1,4 +1,5 @@
-/* From the tensors that a model handles to the aliases and nodes of its trace, and back. */
+/* From the tensors that a model handles and names to the aliases and nodes of its trace, and back.
+ */
 #include "tracer/trace.h"
 
 static TableValue *source_entry(NodeId source) {
@@ -98,4 +99,34 @@ static void add_new_alias(void *context) {
 tj_tensor *trace_value(NodeId id) {
     NewValue value = {id, NULL};
     return attempt(add_new_alias, &value) == TJ_OK ? trace_value_of(value.alias) : NULL;
+}
+
+typedef struct {
+    tj_tensor *tensor;
+    const char *name;
+} Naming;
+
+static void name_node(void *context) {
+    const Naming *naming = context;
+    const SparseParts *parts = naming->tensor->sparse;
+    NodeId id = trace_node_of(parts ? parts->values : naming->tensor);
+    Arena *arena = &current_trace()->arena;
+    const char *name = arena_string(arena, naming->name);
+    /* Retained, so that no later tensor has its address. */
+    arena_adopt(arena, tj_retain(naming->tensor));
+    table_at_pointer(arena, &current_trace()->names, naming->tensor)->pointer = name;
+    /* An input that is named again, on its way to being an output, stays what it was. */
+    Node *node = &current_trace()->graph->nodes.items[id];
+    if (node->op != OP_INPUT || !node->name) {
+        node->name = name;
+    }
+}
+
+tj_tensor *tj_name(tj_tensor *t, const char *name) {
+    if (!t || !name) {
+        fail_on_null("name");
+        return NULL;
+    }
+    bool names = current_trace() && t != TJ_NONE;
+    return names && trace_attempt("name", name_node, &(Naming){t, name}) != TJ_OK ? NULL : t;
 }

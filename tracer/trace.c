@@ -310,33 +310,3 @@ char *tj_graph_text(const tj_graph *graph) {
     }
     return listing_of(print_graph, graph->graph);
 }
-
-typedef struct {
-    tj_tensor *tensor;
-    const char *name;
-} Naming;
-
-static void name_node(void *context) {
-    const Naming *naming = context;
-    const SparseParts *parts = naming->tensor->sparse;
-    NodeId id = trace_node_of(parts ? parts->values : naming->tensor);
-    Arena *arena = &innermost->arena;
-    const char *name = arena_string(arena, naming->name);
-    /* Retained, so that no later tensor has its address. */
-    arena_adopt(arena, tj_retain(naming->tensor));
-    table_at_pointer(arena, &innermost->names, naming->tensor)->pointer = name;
-    /* An input that is named again, on its way to being an output, stays what it was. */
-    Node *node = &innermost->graph->nodes.items[id];
-    if (node->op != OP_INPUT || !node->name) {
-        node->name = name;
-    }
-}
-
-tj_tensor *tj_name(tj_tensor *t, const char *name) {
-    if (!t || !name) {
-        fail_on_null("name");
-        return NULL;
-    }
-    bool names = innermost && t != TJ_NONE;
-    return names && trace_attempt("name", name_node, &(Naming){t, name}) != TJ_OK ? NULL : t;
-}

@@ -44,6 +44,6 @@ typedef tj_status DenseCall(void *context, const Ports *ports);
 /* Makes a call with the parts of sparse ports spread out. `input_count` includes those. */
 tj_status call_on_parts(const char *function, const Graph *graph, size_t input_count,
                         const Ports *ports, DenseCall *call, void *context);
-/* The same for a program, which may be NULL or have no sparse port. It is in replay.c. */
+/* The same for a program, which may have no sparse port. It is in replay.c. */
 tj_status call_program(const char *function, tj_program *program, const Ports *ports,
                        DenseCall *call, void *context);
