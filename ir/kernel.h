@@ -88,6 +88,7 @@ enum {
     MAX_TILE_ROWS = 8,   /* each takes a pointer register */
     SHORT_TILE_ROWS = 4, /* the fewest that hide the latency of a multiply-add */
     FEW_MATMUL_ROWS = 16,
+    CLOSE_PANELS = 4,    /* a factor no wider than this many is as good as packed */
     PACKED_ROW_GAP = 16, /* elements, so that packed rows fall in different sets of a cache */
     MATMUL_BLOCK_ELEMENTS = 1 << 16 /* the most sums of tasks that a thread joins */
 };

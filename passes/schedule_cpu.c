@@ -13,6 +13,7 @@ enum {
 };
 enum {
     THIN_MATRIX_ROWS = 2,
+    THIN_MATRIX_ELEMENTS = 1 << 18,
     MAX_PANEL_ROWS = 1024,
     MIN_PANEL_ROWS = 96,
     WANTED_PANELS = 32
@@ -284,8 +285,20 @@ static void schedule_tiled_matmul(Procedure *procedure, Step step, const Size *w
     add_variant(procedure, &step, when, count_tasks(step.kernel, cost));
 }
 
-/* Packing a panel does not pay for a row or two, so those run as a plain reduction that follows the
- * other factor through memory. */
+/* A row or two are faster as a plain reduction, unless the other factor comes from memory and needs
+ * no packing. */
+static const Size *gains_from_tiles(const Kernel *kernel, const Value *matrix, int row_axis,
+                                    int column_axis) {
+    const Size *rows = kernel->extents[row_axis];
+    const Size *is_thick = size_less(size_constant(kernel->sizes, THIN_MATRIX_ROWS), rows);
+    if (!(matrix->unit_axes & BIT(column_axis)) || dtype_is_narrow_float(matrix->dtype)) {
+        return is_thick;
+    }
+    const Size *elements = kernel_volume(kernel, BIT(column_axis) | kernel_inner_axes(kernel));
+    return size_max(is_thick,
+                    size_less(size_constant(kernel->sizes, THIN_MATRIX_ELEMENTS), elements));
+}
+
 static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
     Kernel *kernel = step.kernel;
     const Size *is_thin = size_constant(kernel->sizes, 1);
@@ -299,8 +312,8 @@ static void schedule_matmul(Procedure *procedure, Step step, ValueId dot) {
         column_axis == NO_AXIS ? NO_VALUE : kernel_factor_along(kernel, dot, column_axis);
     int row_axis = matrix == NO_VALUE ? NO_AXIS : find_matrix_axis(kernel, dot, matrix);
     if (row_axis != NO_AXIS) {
-        const Size *limit = size_constant(kernel->sizes, THIN_MATRIX_ROWS);
-        const Size *is_thick = size_less(limit, kernel->extents[row_axis]);
+        const Size *is_thick =
+            gains_from_tiles(kernel, kernel_value(kernel, matrix), row_axis, column_axis);
         schedule_tiled_matmul(procedure, step, is_thick, row_axis, column_axis);
         is_thin = size_sub(is_thin, is_thick);
     }

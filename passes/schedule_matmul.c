@@ -3,18 +3,19 @@
 
 enum {
     TASK_PRODUCTS = 1 << 19,
-    STORE_COST = 8, /* in products */
+    STORE_COST = 8,  /* of a result, in products */
+    FETCH_COST = 16, /* of an element of a panel */
     WANTED_TASKS = 32,
     /* The rows of a block. Few will do where there is no panel to pack for them. */
     LEAST_ROWS = 96,
-    MOST_ROWS = 1024,
+    MOST_STREAMED_ROWS = 1024,
     LEAST_PREPACKED_ROWS = 32,
     MOST_PREPACKED_ROWS = 144,
-    MOST_COPIED_ROWS = 192,
+    MOST_CACHED_ROWS = 192,
     LEAST_COLUMNS_FOR_COPY = 64,
     CACHED_ROW_BYTES = 256 << 10,
-    MOST_SLAB_DEPTH = PANEL_DEPTH,
-    SHALLOW_SLAB_DEPTH = 16,
+    FEW_LINES = 8,
+    LEAST_COLUMNS_OF_LINES = 256,
     CACHED_FACTOR_ELEMENTS = 1 << 15,
     MOST_WIDENED_FUNCTIONS = 2,
     WIDE_EPILOGUE_VECTORS = 2,
@@ -99,7 +100,9 @@ static const Size *even_part(const Size *length, const Size *most, int64_t granu
 static const Size *choose_block_rows(const Product *p) {
     const Schedule *schedule = &p->kernel->schedule;
     bool is_prepacked = schedule->panels == PANELS_PREPACKED;
-    int64_t most = schedule->rows == ROWS_IN_PLACE ? MOST_ROWS : MOST_COPIED_ROWS;
+    /* Wide vectors outrun the last-level cache, so their rows have to stay in the second. */
+    bool streams_rows = schedule->rows == ROWS_IN_PLACE && schedule->lanes * p->element_bytes < 64;
+    int64_t most = streams_rows ? MOST_STREAMED_ROWS : MOST_CACHED_ROWS;
     most = is_prepacked ? MOST_PREPACKED_ROWS : most;
     int64_t least = is_prepacked ? LEAST_PREPACKED_ROWS : LEAST_ROWS;
     uint32_t batch =
@@ -112,33 +115,37 @@ static const Size *choose_block_rows(const Product *p) {
     return size_round_up(size_at_least(size_ceil_div(p->rows, blocks), 1), schedule->items);
 }
 
-/* A block's rows should stay in the second-level cache, unless there are too many for that anyway.
- * A panel that is read in place has few lines, so that the prefetchers can follow each. */
+/* 1 where a few rows meet a large factor, which is then read in place. It goes a few lines at a
+ * time across many panels, so that the hardware's prefetchers can follow each line. */
+static const Size *goes_by_lines(const Product *p) {
+    if (p->kernel->schedule.panels != PANELS_MAYBE_IN_PLACE) {
+        return number(p, 0);
+    }
+    const Size *has_few_rows = size_less(p->rows, number(p, FEW_MATMUL_ROWS + 1));
+    const Size *is_large =
+        size_less(number(p, CACHED_FACTOR_ELEMENTS), size_mul(p->depth, p->columns));
+    const Size *is_wide = size_less(number(p, CLOSE_PANELS * p->width), p->columns);
+    return size_min(has_few_rows, size_min(is_large, is_wide));
+}
+
+/* A block's rows should stay in the second-level cache, unless there are too many for that. */
 static const Size *choose_slab(const Product *p, const Size *block_rows) {
     const Schedule *schedule = &p->kernel->schedule;
-    const Size *most = number(p, MOST_SLAB_DEPTH);
+    const Size *most = number(p, PANEL_DEPTH);
     if (schedule->rows != ROWS_IN_PLACE || schedule->panels == PANELS_PREPACKED) {
-        int64_t elements = CACHED_ROW_BYTES / p->element_bytes;
-        const Size *fitting = size_div(number(p, elements), size_at_least(block_rows, 1));
-        most = size_min(most, fitting);
+        const Size *elements = number(p, CACHED_ROW_BYTES / p->element_bytes);
+        most = size_at_least(size_min(most, size_div(elements, size_at_least(block_rows, 1))), 1);
     }
-    if (schedule->panels == PANELS_MAYBE_IN_PLACE) {
-        const Size *has_few_rows = size_less(p->rows, number(p, FEW_MATMUL_ROWS + 1));
-        const Size *is_large =
-            size_less(number(p, CACHED_FACTOR_ELEMENTS), size_mul(p->depth, p->columns));
-        const Size *is_wide = size_less(number(p, 4 * p->width), p->columns);
-        most = either(size_mul(has_few_rows, size_mul(is_large, is_wide)),
-                      number(p, SHALLOW_SLAB_DEPTH), most);
-    }
-    return even_part(p->depth, size_at_least(most, 1), SLAB_GRANULE);
+    return either(goes_by_lines(p), number(p, FEW_LINES), even_part(p->depth, most, SLAB_GRANULE));
 }
 
 static const Size *choose_task_columns(const Product *p, const Size *column_cost) {
-    const Size *columns = size_ceil_div(number(p, TASK_PRODUCTS), size_at_least(column_cost, 1));
+    const Size *columns = size_ceil_div(number(p, TASK_PRODUCTS), column_cost);
+    columns = size_max(columns, size_times(goes_by_lines(p), LEAST_COLUMNS_OF_LINES));
     if (p->kernel->schedule.rows != ROWS_IN_PLACE) {
         columns = size_at_least(columns, LEAST_COLUMNS_FOR_COPY);
     }
-    return size_round_up(size_at_least(size_min(columns, p->columns), 1), p->width);
+    return even_part(p->columns, size_at_least(columns, 1), p->width);
 }
 
 /* A panel, the packed rows, and the sums of as many tasks as a thread takes at once. */
@@ -179,14 +186,14 @@ const Size *choose_matmul_blocks(Step *step, const Target *target, int row_axis,
     schedule->items = (int)min_i64(rows_of_register_tile(target, schedule->panel_vectors),
                                    max_i64(p.rows->high, 1));
     schedule->takes_one_row =
-        schedule->panels == PANELS_PREPACKED && schedule->items > 1 && p.rows->low <= 1;
+        schedule->panels != PANELS_COPIED && schedule->items > 1 && p.rows->low <= 1;
     p.width = (int64_t)schedule->panel_vectors * schedule->lanes;
     schedule->epilogue_lanes = choose_epilogue_lanes(kernel);
     mark_short_strides(kernel);
 
     const Size *rows = kernel->tiles[row_axis] = choose_block_rows(&p);
     kernel->tiles[depth_axis] = choose_slab(&p, rows);
-    const Size *cost = size_mul(rows, size_plus(p.depth, STORE_COST));
+    const Size *cost = size_mul(size_at_least(rows, FETCH_COST), size_plus(p.depth, STORE_COST));
     kernel->tiles[column_axis] = choose_task_columns(&p, cost);
     step->scratch_bytes = count_scratch(&p);
     return size_mul(cost, kernel->tiles[column_axis]);

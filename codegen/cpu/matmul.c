@@ -200,9 +200,6 @@ static void choose_shares(const Scope *scope, const Matmul *m, Panel *panel) {
 
 /* A copy does not pay for a few rows, nor for a panel whose lines already lie close together. */
 static Ir suits_in_place(const Scope *scope, const Matmul *m, Ir stride) {
-    enum {
-        CLOSE_PANELS = 4
-    };
     const Product *p = &m->p;
     const Builder *b = p->b;
     Ir is_close = ir_less(

@@ -11,7 +11,7 @@ typedef struct {
     const Builder *b;
     RegisterTile is; /* in terms of the function's parameters */
     IrType vector;
-    /* One row has too few sums to hide their latency, so it has a set for each step of a turn. */
+    /* One row has too few sums to hide their latency, so it has several sets. */
     int set_count;
     Ir sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
 } TileBody;
@@ -44,6 +44,21 @@ static void add_outer_product(const TileBody *body, Ir step, int set) {
     }
 }
 
+/* One row waits on memory, which gives two streams faster than one, and is only slowed by
+ * prefetches. So it walks both halves of the panel at once. Gives the steps that it took. */
+static Ir emit_streams(const TileBody *body) {
+    const Builder *b = body->b;
+    Ir end = ir_and(b, body->is.depth, ir_index(b, -TILE_TURN));
+    Ir half = LLVMBuildLShr(b->at, end, ir_index(b, 1), "");
+    Loop turn = ir_loop(b, ir_index(b, 0), half, ir_index(b, TILE_TURN / 2));
+    for (int set = 0; set < TILE_TURN; set++) {
+        Ir step = ir_add(b, turn.index, ir_index(b, set / 2));
+        add_outer_product(body, set % 2 ? ir_add(b, step, half) : step, set);
+    }
+    ir_end_loop(b, turn);
+    return end;
+}
+
 /* Gives the number of steps that it took. */
 static Ir emit_turns(const TileBody *body) {
     const Builder *b = body->b;
@@ -58,7 +73,7 @@ static Ir emit_turns(const TileBody *body) {
     }
     LLVMBuildStore(b->at, element_at(b, TJ_U8, ir_get(b, ahead), tile->ahead_step), ahead);
     for (int i = 0; i < TILE_TURN; i++) {
-        add_outer_product(body, ir_add(b, turn.index, ir_index(b, i)), i % body->set_count);
+        add_outer_product(body, ir_add(b, turn.index, ir_index(b, i)), 0);
     }
     ir_end_loop(b, turn);
     return end;
@@ -92,7 +107,10 @@ static void emit_body(const Builder *b, const RegisterTile *tile) {
             LLVMBuildStore(b->at, LLVMConstNull(body.vector), body.sums[r][v]);
         }
     }
-    Ir done = tile->ahead ? emit_turns(&body) : ir_index(b, 0);
+    Ir done = ir_index(b, 0);
+    if (tile->ahead) {
+        done = body.set_count > 1 ? emit_streams(&body) : emit_turns(&body);
+    }
     if (!tile->has_whole_turns) {
         Loop step = ir_loop(b, done, tile->depth, ir_index(b, 1));
         add_outer_product(&body, step.index, 0);

@@ -111,7 +111,7 @@ const op_case layer_cases[] = {
     CASE(matmul, "f16[n,k]; f16[k,m]", PRODUCTS " 37x35x1031", CLOSE),
     CASE(matmul, "bf16[b,n,k]; bf16[b,k,m]", PRODUCTS, CLOSE),
     CASE(matmul, "bf16[n,k] transposed; bf16[k,m] transposed", PRODUCTS " 37x35x1031", CLOSE),
-    CASE(matmul, "f32[n,k]; f32[k,m]", "5x3x4 3x301x131 16x530x67", CLOSE),
+    CASE(matmul, "f32[n,k]; f32[k,m]", "5x3x4 3x301x131 16x530x67 1x515x517", CLOSE),
     CASE(matmul, "i32[n,k] wide; i32[k,m] wide", PRODUCTS),
     CASE(matmul, "i64[n,k] wide; i64[k,m] wide", PRODUCTS),
     CASE(matmul, "u32[n,k] wide; u32[k,m] wide", PRODUCTS),
