@@ -180,13 +180,20 @@ static void add_guards(Builder *builder, Plan *plan) {
 static void add_buffers(Builder *builder, Plan *plan) {
     const Procedure *procedure = builder->procedure;
     int count = procedure->buffers.count;
-    const Size **offsets = NEW(builder->graph->arena, const Size *, count);
-    plan->workspace_bytes_slot = slot_of(builder, plan_memory(procedure, offsets));
+    WorkspaceLayout layout = plan_memory(procedure);
+    /* As sizes, the running totals would each repeat all the terms before them. */
+    int32_t *starts = NEW(builder->graph->arena, int32_t, layout.bin_count + 1);
+    starts[0] = constant_slot(builder, 0);
+    for (int i = 0; i < layout.bin_count; i++) {
+        starts[i + 1] =
+            chain(builder, SLOT_ADD, i > 0 ? starts[i] : -1, slot_of(builder, layout.bin_bytes[i]));
+    }
+    plan->workspace_bytes_slot = starts[layout.bin_count];
     PlanBuffer *buffers = NEW(builder->lasting, PlanBuffer, count);
     for (int i = 0; i < count; i++) {
         const Buffer *buffer = &procedure->buffers.items[i];
         buffers[i] = (PlanBuffer){.kind = buffer->kind, .index = buffer->index};
-        buffers[i].offset_slot = slot_of(builder, offsets[i]);
+        buffers[i].offset_slot = starts[layout.bins[i]];
         buffers[i].bytes_slot = buffer->bytes ? slot_of(builder, buffer->bytes) : 0;
         buffers[i].stage = buffer->bytes ? buffer->bytes->stage : 0;
     }

@@ -103,8 +103,14 @@ void schedule(Procedure *procedure);
 int procedure_add_workspace(Procedure *procedure, const Size *bytes);
 void procedure_print(Text *text, const Procedure *procedure);
 
-/* Gives each workspace buffer an offset, by liveness, and returns the bytes that they need. */
-const Size *plan_memory(const Procedure *procedure, const Size **offsets);
+/* The workspace is its bins, one after the other. */
+typedef struct {
+    const Size **bin_bytes;
+    int bin_count;
+    const int *bins; /* by buffer; 0 for one outside the workspace */
+} WorkspaceLayout;
+
+WorkspaceLayout plan_memory(const Procedure *procedure);
 
 typedef struct {
     Plan plan;                    /* all but its kernels' code */

@@ -6,19 +6,28 @@
 enum {
     BUFFER_ALIGNMENT = 256
 };
+/* A buffer looks only at the bins that fell idle last, or a large graph would take quadratic time.
+ */
+enum {
+    MOST_CANDIDATES = 256
+};
 
 typedef struct {
     const Size *bytes;
-    int busy_until; /* the last step that uses it */
     int stage;
 } Bin;
+
+typedef LIST(int) BinList;
 
 typedef struct {
     const Procedure *procedure;
     int *last_steps;
     int *bins_of_buffers; /* plus one */
     LIST(Bin) bins;
-    Table held_sizes; /* by bin and size */
+    BinList idle_bins;
+    BinList *idle_after; /* by step */
+    int steps_past;      /* whose bins are among the idle ones */
+    Table held_sizes;    /* by bin and size */
 } Planner;
 
 static const Binding *bindings_of(const Step *step, int *count) {
@@ -35,20 +44,45 @@ static double misfit(const Bin *bin, const Size *bytes) {
     return 1 + (spare >= 0 ? spare : 1e6 * -spare);
 }
 
+static void release_bins_before(Planner *planner, int step) {
+    for (; planner->steps_past < step; planner->steps_past++) {
+        const BinList *released = &planner->idle_after[planner->steps_past];
+        for (int i = 0; i < released->count; i++) {
+            PUSH(planner->procedure->graph->arena, planner->idle_bins, released->items[i]);
+        }
+    }
+}
+
+/* Gives the idle bin that suits best, the first among equals, or -1. It is then no longer idle. */
+static int take_idle_bin(Planner *planner, const Size *bytes) {
+    int *end = planner->idle_bins.items + planner->idle_bins.count;
+    int *best = NULL;
+    double least = 0;
+    for (int *at = end - min_i64(planner->idle_bins.count, MOST_CANDIDATES); at < end; at++) {
+        const Bin *bin = &planner->bins.items[*at];
+        double own = misfit(bin, bytes);
+        if (bin->stage == bytes->stage && bin->bytes->depth < MAX_SIZE_DEPTH / 2 &&
+            (!best || own < least || (own == least && *at < *best))) {
+            best = at;
+            least = own;
+        }
+    }
+    if (!best) {
+        return -1;
+    }
+    int taken = *best;
+    memmove(best, best + 1, (size_t)(end - best - 1) * sizeof *best);
+    planner->idle_bins.count--;
+    return taken;
+}
+
 static void place(Planner *planner, int buffer, int step) {
     const Size *bytes = planner->procedure->buffers.items[buffer].bytes;
     Arena *arena = planner->procedure->graph->arena;
-    int best = -1;
-    for (int i = 0; i < planner->bins.count; i++) {
-        const Bin *bin = &planner->bins.items[i];
-        if (bin->busy_until < step && bin->stage == bytes->stage &&
-            bin->bytes->depth < MAX_SIZE_DEPTH / 2 &&
-            (best < 0 || misfit(bin, bytes) < misfit(&planner->bins.items[best], bytes))) {
-            best = i;
-        }
-    }
+    release_bins_before(planner, step);
+    int best = planner->idle_bins.count > 0 ? take_idle_bin(planner, bytes) : -1;
     if (best < 0) {
-        best = PUSH(arena, planner->bins, (Bin){bytes, 0, bytes->stage});
+        best = PUSH(arena, planner->bins, (Bin){bytes, bytes->stage});
     }
     Bin *bin = &planner->bins.items[best];
     TableValue *known = table_at(arena, &planner->held_sizes, (int64_t[]){best, bytes->id}, 2);
@@ -56,7 +90,7 @@ static void place(Planner *planner, int buffer, int step) {
         bin->bytes = size_max(bin->bytes, bytes);
         known->is_set = true;
     }
-    bin->busy_until = planner->last_steps[buffer];
+    PUSH(arena, planner->idle_after[planner->last_steps[buffer]], best);
     planner->bins_of_buffers[buffer] = best + 1;
 }
 
@@ -81,36 +115,37 @@ static void note_use(Planner *planner, int buffer, int step) {
 
 /* Bins follow each other by stage, so that each one's place is known as soon as its size is. Before
  * that its size means nothing, but must not take from the total. */
-static const Size *lay_out_bins(const Planner *planner, const Size **starts) {
+static const Size **lay_out_bins(const Planner *planner, int *places) {
     const Graph *graph = planner->procedure->graph;
-    const Size *total = size_constant(graph->sizes, 0);
+    const Size **in_order = NEW(graph->arena, const Size *, planner->bins.count);
+    int count = 0;
     for (int stage = 0, last = graph_measure_count(graph); stage <= last; stage++) {
         for (int i = 0; i < planner->bins.count; i++) {
             const Bin *bin = &planner->bins.items[i];
             if (bin->stage == stage) {
                 const Size *bytes = stage > 0 ? size_at_least(bin->bytes, 0) : bin->bytes;
-                starts[i] = total;
-                total = size_add(total, size_round_up(bytes, BUFFER_ALIGNMENT));
+                places[i] = count;
+                in_order[count++] = size_round_up(bytes, BUFFER_ALIGNMENT);
             }
         }
     }
-    return total;
+    return in_order;
 }
 
-const Size *plan_memory(const Procedure *procedure, const Size **offsets) {
+WorkspaceLayout plan_memory(const Procedure *procedure) {
     Arena *arena = procedure->graph->arena;
     int buffer_count = procedure->buffers.count;
     Planner planner = {.procedure = procedure,
                        .last_steps = NEW(arena, int, buffer_count),
-                       .bins_of_buffers = NEW(arena, int, buffer_count)};
+                       .bins_of_buffers = NEW(arena, int, buffer_count),
+                       .idle_after = NEW(arena, BinList, procedure->steps.count)};
     for_each_use(&planner, note_use);
     for_each_use(&planner, place);
 
-    const Size **starts = NEW(arena, const Size *, planner.bins.count + 1);
-    starts[0] = size_constant(procedure->graph->sizes, 0);
-    const Size *total = lay_out_bins(&planner, starts + 1);
+    int *places = NEW(arena, int, planner.bins.count + 1);
+    const Size **bin_bytes = lay_out_bins(&planner, places + 1);
     for (int buffer = 0; buffer < buffer_count; buffer++) {
-        offsets[buffer] = starts[planner.bins_of_buffers[buffer]];
+        planner.bins_of_buffers[buffer] = places[planner.bins_of_buffers[buffer]];
     }
-    return total;
+    return (WorkspaceLayout){bin_bytes, planner.bins.count, planner.bins_of_buffers};
 }
