@@ -1,4 +1,4 @@
-/* The accuracy of the float32 functions that are expanded inline, and of the 16-bit casts. */
+/* The accuracy of the mathematical functions, and of the 16-bit casts. */
 #include "support/support.h"
 
 #include <float.h>
@@ -133,6 +133,79 @@ TEST(sigmoid_is_within_4_ulp) {
     check_accuracy((function){tj_sigmoid, sigmoid, .max_ulps = 4, .may_flush_to_zero = true});
 }
 
+/* ---- Functions from the C library. */
+
+enum {
+    POINTS = 4099
+};
+
+typedef struct {
+    tj_tensor *(*op)(tj_tensor *x);
+    long double (*exact)(long double x);
+    double low;
+    double high;
+} library_function;
+
+static array *evenly_spaced(tj_dtype dtype, double low, double high) {
+    array *x = array_new(dtype, EXTENTS(POINTS));
+    for (int i = 0; i < POINTS; i++)
+        array_set_real(x, i, low + (high - low) * (i + 0.5) / POINTS);
+    return x;
+}
+
+static void check_library_function(library_function f, tj_dtype dtype) {
+    array *x = evenly_spaced(dtype, f.low, f.high);
+    const array *got = array_from_tensor(succeeded(f.op(tensor_from_array(x, LAYOUT_CONTIGUOUS))));
+    for (int i = 0; i < POINTS; i++) {
+        long double exact = f.exact(x->real[i]);
+        double epsilon = dtype == TJ_F32 ? FLT_EPSILON : DBL_EPSILON;
+        if (fabsl(got->real[i] - exact) > 4 * ldexpl(epsilon, ilogbl(exact)))
+            fail_msg("%.17g gave %.17g instead of %.17Lg", x->real[i], got->real[i], exact);
+    }
+}
+
+TEST(library_functions_are_within_4_ulp) {
+    const library_function of_doubles[] = {{tj_exp, expl, -700, 701},
+                                           {tj_log, logl, 0, 9},
+                                           {tj_tanh, tanhl, -5, 20},
+                                           {tj_erf, erfl, -3, 6},
+                                           {tj_sin, sinl, -9, 1000}};
+    const library_function of_floats[] = {
+        {tj_tan, tanl, -9, 99}, {tj_asin, asinl, -1, 0.999}, {tj_log2, log2l, 0, 9}};
+    for (size_t i = 0; i < COUNT_OF(of_doubles); i++)
+        check_library_function(of_doubles[i], TJ_F64);
+    for (size_t i = 0; i < COUNT_OF(of_floats); i++)
+        check_library_function(of_floats[i], TJ_F32);
+}
+
+TEST(whole_results_are_exact) {
+    if (runs_on_cuda())
+        return;
+    tj_tensor *bases = TENSOR("f32[5]", 2, 3, 10, -7, 4095);
+    tj_tensor *exponents = TENSOR("f32[5]", 100, 15, 7, 5, 2);
+    array *powers = ARRAY("f32[5]", 0x1p100, 14348907, 1e7, -16807, 16769025);
+    assert_equals(tj_pow(bases, exponents), powers);
+    assert_equals(tj_pow(tj_cast(bases, TJ_F64), exponents), naive_cast(powers, TJ_F64));
+    assert_equals(tj_log2(TENSOR("f32[4]", 1, 8, 0x1p-29, 0x1p31)), ARRAY("f32[4]", 0, 3, -29, 31));
+    assert_equals(tj_log10(TENSOR("f32[4]", 10, 100, 1e3, 1e9)), ARRAY("f32[4]", 1, 2, 3, 9));
+}
+
+/* The quotients run from 0 to far beyond 2^24. */
+TEST(fmod_is_exact) {
+    array *x = evenly_spaced(TJ_F32, -1000, 1001);
+    array *y = array_new(TJ_F32, x->shape);
+    array *expected = array_new(TJ_F32, x->shape);
+    for (int i = 0; i < POINTS; i++) {
+        array_set_real(y, i, i % 3 ? ldexp(0.3, 14 - i % 41) : x->real[i] / (i + 1));
+        array_set_real(expected, i, fmod(x->real[i], y->real[i]));
+    }
+    assert_equals(
+        tj_fmod(tensor_from_array(x, LAYOUT_CONTIGUOUS), tensor_from_array(y, LAYOUT_CONTIGUOUS)),
+        expected);
+}
+
+/* ---- Casts. */
+
 MODEL(cast_to_dtype) {
     out[0] = tj_cast(in[0], *(tj_dtype *)user);
 }
@@ -205,6 +278,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(sin_and_cos_are_within_2_ulp),
         cmocka_unit_test(erf_is_within_4_ulp),
         cmocka_unit_test(sigmoid_is_within_4_ulp),
+        cmocka_unit_test(library_functions_are_within_4_ulp),
+        cmocka_unit_test(whole_results_are_exact),
+        cmocka_unit_test(fmod_is_exact),
         cmocka_unit_test(every_float16_widens_exactly),
         cmocka_unit_test(every_bfloat16_widens_exactly),
         cmocka_unit_test(float16_rounds_to_nearest_even),

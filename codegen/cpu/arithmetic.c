@@ -2,65 +2,47 @@
 
 #include "ir/text.h"
 
-static Ir call_libm(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
-    const char *name =
-        arena_format(b->arena, "%s%s", op_info(op)->name, dtype == TJ_F32 ? "f" : "");
-    unsigned arity = (unsigned)op_info(op)->arity;
-    IrType real = ir_register_type(b, dtype);
-    IrType type = LLVMFunctionType(real, (IrType[]){real, real}, arity, false);
-    Ir function = LLVMGetNamedFunction(b->module, name);
-    if (!function) {
-        function = LLVMAddFunction(b->module, name, type);
-        /* Or LLVM would fold and rewrite calls, and a fused result could differ from an eager one.
-         */
-        ir_add_attribute(b, function, "nobuiltin", 0);
-    }
-    return LLVMBuildCall2(b->at, type, function, args, arity, "");
-}
-
-/* A loop through memory is a fraction of the code of a call for each lane. */
-static Ir call_libm_for_each_lane(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
-    if (ir_lanes(args[0]) == 0) {
-        return call_libm(b, op, dtype, args);
-    }
-    IrType real = ir_register_type(b, dtype);
-    int arity = op_info(op)->arity;
-    Ir slots[2] = {NULL};
-    for (int i = 0; i < arity; i++) {
-        slots[i] = ir_variable(b, LLVMTypeOf(args[i]));
-        LLVMBuildStore(b->at, args[i], slots[i]);
-    }
-    Loop lane = ir_loop(b, ir_index(b, 0), ir_index(b, ir_lanes(args[0])), ir_index(b, 1));
-    Ir scalars[2] = {NULL};
-    for (int i = 0; i < arity; i++) {
-        scalars[i] = ir_load(b, real, ir_offset(b, real, slots[i], lane.index), 1);
-    }
-    ir_store(b, call_libm(b, op, dtype, scalars), ir_offset(b, real, slots[0], lane.index), 1);
-    ir_end_loop(b, lane);
-    return ir_get(b, slots[0]);
-}
-
-/* Only the lanes with a huge angle take libm's result, so that none depends on its neighbours. */
-static Ir emit_circular(const Builder *b, Op op, Ir *args) {
-    Ir x = args[0];
-    Ir usual = emit_sine_or_cosine(b, op, x);
-    Ir result = ir_variable(b, LLVMTypeOf(x));
+/* Only the lanes that are out of the inline form's reach take libm's result, so that none depends
+ * on its neighbours. */
+static Ir mend_with_libm(const Builder *b, Op op, Ir *args, Ir usual, Ir is_beyond) {
+    Ir result = ir_variable(b, LLVMTypeOf(usual));
     LLVMBuildStore(b->at, usual, result);
-    Ir is_huge = ir_less(b, ir_real(x, MAX_INLINE_ANGLE), ir_call(b, "llvm.fabs", &x, 1));
     Branch branch =
-        ir_if(b, ir_lanes(x) ? ir_call(b, "llvm.vector.reduce.or", &is_huge, 1) : is_huge);
+        ir_if(b, ir_lanes(usual) ? ir_call(b, "llvm.vector.reduce.or", &is_beyond, 1) : is_beyond);
     Ir exact = call_libm_for_each_lane(b, op, TJ_F32, args);
-    LLVMBuildStore(b->at, ir_select(b, is_huge, exact, usual), result);
+    LLVMBuildStore(b->at, ir_select(b, is_beyond, exact, usual), result);
     ir_end_if(b, branch);
     return ir_get(b, result);
+}
+
+static Ir emit_circular(const Builder *b, Op op, Ir *args) {
+    Ir x = args[0];
+    Ir is_huge = ir_less(b, ir_real(x, MAX_INLINE_ANGLE), ir_call(b, "llvm.fabs", &x, 1));
+    return mend_with_libm(b, op, args, emit_sine_or_cosine(b, op, x), is_huge);
+}
+
+/* In float64 a quotient of up to 24 bits cannot round to the next integer, and the rest is exact.
+ */
+static Ir emit_fmod(const Builder *b, Ir *args) {
+    Ir x = emit_cast(b, args[0], TJ_F32, TJ_F64);
+    Ir y = emit_cast(b, args[1], TJ_F32, TJ_F64);
+    Ir quotient = ir_call(b, "llvm.trunc", (Ir[]){LLVMBuildFDiv(b->at, x, y, "")}, 1);
+    Ir rest = emit_cast(b, ir_sub(b, x, ir_mul(b, quotient, y)), TJ_F64, TJ_F32);
+    Ir is_exact = ir_and(b, ir_less(b, ir_call(b, "llvm.fabs", &quotient, 1), ir_real(x, 0x1p24)),
+                         ir_equal(b, rest, rest));
+    Ir usual = ir_call(b, "llvm.copysign", (Ir[]){rest, args[0]}, 2);
+    return mend_with_libm(b, OP_FMOD, args, usual, LLVMBuildNot(b->at, is_exact, ""));
 }
 
 static Ir emit_function(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
     if (dtype == TJ_F32 && (op == OP_SIN || op == OP_COS)) {
         return emit_circular(b, op, args);
     }
+    if (dtype == TJ_F32 && op == OP_FMOD) {
+        return emit_fmod(b, args);
+    }
     Ir inlined = dtype == TJ_F32 ? emit_inline_function(b, op, args[0]) : NULL;
-    return inlined ? inlined : call_libm_for_each_lane(b, op, dtype, args);
+    return inlined ? inlined : call_libm(b, op, dtype, args);
 }
 
 /* A NaN in y falls through the comparison, so only x needs a test, and a reduction's chain through

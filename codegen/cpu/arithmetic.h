@@ -16,3 +16,8 @@ enum {
     MAX_INLINE_ANGLE = 1 << 20
 };
 Ir emit_sine_or_cosine(const Builder *b, Op op, Ir single);
+
+/* The op's function in the C library: on vectors where it has that form, or strictly lane by lane.
+ */
+Ir call_libm(const Builder *b, Op op, tj_dtype dtype, Ir *args);
+Ir call_libm_for_each_lane(const Builder *b, Op op, tj_dtype dtype, Ir *args);

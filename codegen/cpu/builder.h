@@ -20,7 +20,8 @@ typedef struct {
     LLVMBuilderRef at;
     Ir function;
     bool converts_half;
-    bool masks_lanes; /* of any access, with registers for that */
+    bool masks_lanes;      /* of any access, with registers for that */
+    int libm_vector_bytes; /* 0 if the C library has only scalar functions */
 } Builder;
 
 /* In a register a bool is an i1, and a narrow float its 16 bits. In memory a bool is a byte.

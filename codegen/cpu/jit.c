@@ -15,15 +15,21 @@ static void dispose_jit(void *jit) {
     LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
 }
 
-static LLVMOrcLLJITRef create_jit(Arena *lasting) {
+/* By name, since a host that opened this library privately may not have that one in sight. */
+static void link_with(LLVMOrcLLJITRef jit, const char *library) {
+    LLVMOrcDefinitionGeneratorRef symbols = NULL;
+    llvm_check(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&symbols, library, 0, NULL, NULL));
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), symbols);
+}
+
+static LLVMOrcLLJITRef create_jit(const Cpu *cpu, Arena *lasting) {
     LLVMOrcLLJITRef jit = NULL;
     llvm_check(LLVMOrcCreateLLJIT(&jit, NULL));
     arena_own(lasting, dispose_jit, jit);
-    /* By name, since a host that opened this library privately may not have libm in sight. */
-    LLVMOrcDefinitionGeneratorRef libm = NULL;
-    llvm_check(
-        LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&libm, "libm.so.6", 0, NULL, NULL));
-    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), libm);
+    link_with(jit, "libm.so.6");
+    if (cpu_is_x86(cpu)) {
+        link_with(jit, "libmvec.so.1");
+    }
     return jit;
 }
 
@@ -67,7 +73,7 @@ void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Ar
         names[i] = kernel_symbol(kernels[i]);
     }
     const Code *objects = cpu_compile(cpu, kernels, names, count, scratch);
-    LLVMOrcLLJITRef jit = create_jit(lasting);
+    LLVMOrcLLJITRef jit = create_jit(cpu, lasting);
     void **functions = NEW(lasting, void *, count);
     for (int i = 0; i < count; i++) {
         CpuKernel *routine = cpu_routine(kernels[i]).function;

@@ -198,6 +198,7 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
                        .schedule = &kernel->schedule};
     const Builder *b = &emitter.builder;
     emitter.builder.converts_half = cpu->converts_half;
+    emitter.builder.libm_vector_bytes = cpu_is_x86(cpu) ? cpu->target.vector_bytes : 0;
     emitter.builder.masks_lanes = cpu->target.vector_bytes >= 64;
     emitter.scratch = LLVMGetParam(b->function, 3);
     Scope scope = scope_of_function(&emitter);
