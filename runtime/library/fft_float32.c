@@ -1,4 +1,6 @@
 typedef float Real;
+typedef int Pick; /* of a lane, and as wide */
+#define FOR_EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
 
 #include "runtime/library/fft_lines.h"
 

@@ -1,4 +1,6 @@
 typedef double Real;
+typedef long long Pick; /* of a lane, and as wide */
+#define FOR_EACH_LANE(f) f(0), f(1), f(2), f(3)
 
 #include "runtime/library/fft_lines.h"
 

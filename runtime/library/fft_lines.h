@@ -1,13 +1,14 @@
-/* The CPU's FFT of any length, for a file that has defined the type Real. A length with a large
- * prime factor becomes Bluestein's convolution, and a real signal of even length a complex one of
- * half that. The inverse is the forward transform with the two parts swapped, before and after.
+/* The CPU's FFT of any length, for a file that has defined Real, Pick and FOR_EACH_LANE. A length
+ * with a large prime factor becomes Bluestein's convolution, and a real signal of even length a
+ * complex one of half that. The inverse is the forward transform with the two parts swapped, before
+ * and after.
  *
  * Each thread makes the tables anew in its workspace, so nothing is allocated or kept. */
 #pragma once
 
 #include <math.h>
 
-#include "runtime/library/fft_stages.h"
+#include "runtime/library/fft_layout.h"
 
 typedef struct {
     Fft call;
@@ -164,27 +165,6 @@ INLINED void untangle_lines(const Transform *t, int64_t lines, Real scale) {
         memcpy(im + low, results[1], (size_t)lines * sizeof(Real));
         memcpy(re + high, results[2], (size_t)lines * sizeof(Real));
         memcpy(im + high, results[3], (size_t)lines * sizeof(Real));
-    }
-}
-
-/* These two move `count` elements of each line. A real line has no second part. */
-INLINED void take_in(Planes z, const Real *x, int64_t count, int parts, int64_t lines) {
-    for (int64_t k = 0; k < count; k++) {
-        _Pragma("GCC unroll 8") for (int64_t i = 0; i < lines; i++) {
-            z.re[k * lines + i] = x[(i * count + k) * parts];
-            z.im[k * lines + i] = parts == 2 ? x[(i * count + k) * 2 + 1] : 0;
-        }
-    }
-}
-
-INLINED void give_out(Real *y, Planes z, int64_t count, int parts, int64_t lines) {
-    for (int64_t k = 0; k < count; k++) {
-        _Pragma("GCC unroll 8") for (int64_t i = 0; i < lines; i++) {
-            y[(i * count + k) * parts] = z.re[k * lines + i];
-            if (parts == 2) {
-                y[(i * count + k) * 2 + 1] = z.im[k * lines + i];
-            }
-        }
     }
 }
 
