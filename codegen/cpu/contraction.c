@@ -27,7 +27,8 @@ static void multiply_tile(const Scope *scope, const Product *p, Ir first_row, Ir
                          .depth = ir_sub(b, p->depth.end, p->depth.begin),
                          .row_step = factor_stride(scope, p->row_factor, p->depth_axis),
                          .panel = p->panel,
-                         .panel_step = width,
+                         .panel_step =
+                             ir_mul(b, width, ir_index(b, (int64_t)tj_dtype_size(p->dtype))),
                          .sums = sums,
                          .sums_pitch = width,
                          .adds = ir_less(b, ir_index(b, 0), p->depth.begin)};

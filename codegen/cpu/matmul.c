@@ -68,17 +68,18 @@ static RegisterTile describe_tile(const Matmul *m, const Panel *panel, Ir first_
     Ir line = ir_sub(b, first_row, p->rows.begin);
     /* With one slab deep enough for all, every tile reuses the same, hot, sums. */
     Ir is_deep = ir_less(b, p->slab_depth, p->full_depth);
-    RegisterTile tile = {.vectors = p->schedule->panel_vectors,
-                         .lanes = p->schedule->lanes,
-                         .dtype = p->dtype,
-                         .row_dtype = m->rows.dtype,
-                         .panel_dtype = panel_dtype(p),
-                         .depth = ir_sub(b, p->depth.end, p->depth.begin),
-                         .row_step = m->rows.step,
-                         .panel = panel->start,
-                         .panel_step = panel->step,
-                         .sums_pitch = m->width,
-                         .adds = ir_less(b, zero, p->depth.begin)};
+    RegisterTile tile = {
+        .vectors = p->schedule->panel_vectors,
+        .lanes = p->schedule->lanes,
+        .dtype = p->dtype,
+        .row_dtype = m->rows.dtype,
+        .panel_dtype = panel_dtype(p),
+        .depth = ir_sub(b, p->depth.end, p->depth.begin),
+        .row_step = m->rows.step,
+        .panel = panel->start,
+        .panel_step = ir_mul(b, panel->step, ir_index(b, (int64_t)tj_dtype_size(panel_dtype(p)))),
+        .sums_pitch = m->width,
+        .adds = ir_less(b, zero, p->depth.begin)};
     tile.sums = ir_select(b, is_deep, product_vector_at(p, panel->sums, line, zero), p->sums);
     Ir position = LLVMBuildUDiv(b->at, line, ir_index(b, p->schedule->items), "");
     share_out_fetching(m, panel, position, &tile);

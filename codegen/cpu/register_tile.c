@@ -20,11 +20,21 @@ static Ir element_at(const Builder *b, tj_dtype dtype, Ir base, Ir index) {
     return ir_offset(b, ir_memory_type(b, dtype), base, index);
 }
 
+static int64_t step_bytes(const RegisterTile *tile) {
+    return (int64_t)tj_dtype_size(tile->panel_dtype) * tile->lanes * tile->vectors;
+}
+
+static void fetch_bytes(const Builder *b, Ir start, int64_t bytes) {
+    for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE_BYTES) {
+        ir_prefetch(b, element_at(b, TJ_U8, start, ir_index(b, offset)));
+    }
+}
+
 static void add_outer_product(const TileBody *body, Ir step, int set) {
     const Builder *b = body->b;
     const RegisterTile *tile = &body->is;
     IrType stored = LLVMVectorType(ir_memory_type(b, tile->panel_dtype), (unsigned)tile->lanes);
-    Ir start = element_at(b, tile->panel_dtype, tile->panel, ir_mul(b, step, tile->panel_step));
+    Ir start = element_at(b, TJ_U8, tile->panel, ir_mul(b, step, tile->panel_step));
     Ir line[MAX_TILE_VECTORS] = {NULL};
     for (int v = 0; v < tile->vectors; v++) {
         Ir loaded = ir_load(b, stored, ir_offset(b, stored, start, ir_index(b, v)), 1);
@@ -44,8 +54,21 @@ static void add_outer_product(const TileBody *body, Ir step, int set) {
     }
 }
 
-/* One row waits on memory, which gives two streams faster than one, and is only slowed by
- * prefetches. So it walks both halves of the panel at once. Gives the steps that it took. */
+/* Widening takes so many instructions that the processor no longer looks far enough ahead. */
+static void fetch_narrow_steps(const TileBody *body, Ir step) {
+    enum {
+        BYTES_AHEAD = 1024
+    };
+    const Builder *b = body->b;
+    const RegisterTile *tile = &body->is;
+    Ir start = element_at(b, TJ_U8, tile->panel, ir_mul(b, step, tile->panel_step));
+    fetch_bytes(b, element_at(b, TJ_U8, start, ir_index(b, BYTES_AHEAD)),
+                TILE_TURN / 2 * step_bytes(tile));
+}
+
+/* One row waits on memory, which gives two streams faster than one, and gains nothing from
+ * fetching the next panel. So it walks both halves of the panel at once. Gives the steps that it
+ * took. */
 static Ir emit_streams(const TileBody *body) {
     const Builder *b = body->b;
     Ir end = ir_and(b, body->is.depth, ir_index(b, -TILE_TURN));
@@ -53,7 +76,11 @@ static Ir emit_streams(const TileBody *body) {
     Loop turn = ir_loop(b, ir_index(b, 0), half, ir_index(b, TILE_TURN / 2));
     for (int set = 0; set < TILE_TURN; set++) {
         Ir step = ir_add(b, turn.index, ir_index(b, set / 2));
-        add_outer_product(body, set % 2 ? ir_add(b, step, half) : step, set);
+        step = set % 2 ? ir_add(b, step, half) : step;
+        if (set < 2 && body->is.panel_dtype != body->is.dtype) {
+            fetch_narrow_steps(body, step);
+        }
+        add_outer_product(body, step, set);
     }
     ir_end_loop(b, turn);
     return end;
@@ -63,14 +90,11 @@ static Ir emit_streams(const TileBody *body) {
 static Ir emit_turns(const TileBody *body) {
     const Builder *b = body->b;
     const RegisterTile *tile = &body->is;
-    int64_t line_bytes = (int64_t)tj_dtype_size(tile->panel_dtype) * tile->lanes * tile->vectors;
     Ir ahead = ir_variable(b, ir_pointer_type(b));
     LLVMBuildStore(b->at, tile->ahead, ahead);
     Ir end = ir_and(b, tile->depth, ir_index(b, -TILE_TURN));
     Loop turn = ir_loop(b, ir_index(b, 0), end, ir_index(b, TILE_TURN));
-    for (int64_t offset = 0; offset < line_bytes; offset += CACHE_LINE_BYTES) {
-        ir_prefetch(b, element_at(b, TJ_U8, ir_get(b, ahead), ir_index(b, offset)));
-    }
+    fetch_bytes(b, ir_get(b, ahead), step_bytes(tile));
     LLVMBuildStore(b->at, element_at(b, TJ_U8, ir_get(b, ahead), tile->ahead_step), ahead);
     for (int i = 0; i < TILE_TURN; i++) {
         add_outer_product(body, ir_add(b, turn.index, ir_index(b, i)), 0);

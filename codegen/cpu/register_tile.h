@@ -7,7 +7,8 @@ enum {
     TILE_TURN = 4 /* the steps in one turn of the loop of a tile that fetches ahead */
 };
 
-/* Distances count elements, but for `ahead_step`. Constants among them are built into the code. */
+/* Distances count elements, but for `panel_step` and `ahead_step`. Constants among them are built
+ * into the code. */
 typedef struct {
     int row_count;
     int vectors; /* that it fills of each row of sums */
