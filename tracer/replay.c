@@ -130,17 +130,17 @@ tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor *
     return status;
 }
 
-static tj_status run_into_new(const Replay *replay, tj_tensor **outputs) {
+static tj_status run_into_new(const Replay *replay, tj_tensor **outputs, size_t count) {
     /* A caller may pass one array as both, so the results wait elsewhere until the inputs are done.
      */
     tj_tensor *few[8] = {NULL};
-    size_t bytes = (size_t)replay->plan->output_count * sizeof *outputs;
+    size_t bytes = count * sizeof *outputs;
     tj_tensor **results = bytes <= sizeof few ? few : host_acquire(bytes);
     if (!results) {
         return TJ_NO_MEMORY;
     }
     tj_status status = execute_replay(replay, memset(results, 0, bytes));
-    for (int i = 0; i < replay->plan->output_count && status == TJ_OK; i++) {
+    for (size_t i = 0; i < count && status == TJ_OK; i++) {
         outputs[i] = results[i];
     }
     if (results != few) {
@@ -171,7 +171,7 @@ static tj_status run_dense(void *context, const Ports *ports) {
     Replay replay;
     status = start_replay(&replay, run->program, ports->inputs, run->explains);
     if (status == TJ_OK && !run->only_checks) {
-        status = run_into_new(&replay, ports->outputs);
+        status = run_into_new(&replay, ports->outputs, ports->n_outputs);
     }
     finish_replay(&replay);
     return status;
