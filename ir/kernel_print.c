@@ -22,6 +22,9 @@ static void print_schedule(Text *text, const Schedule *schedule) {
     }
     if (schedule->threads && schedule->kind == SCHEDULE_SCATTER) {
         text_add(text, ", %d owners", schedule->range_threads);
+    } else if (schedule->threads && schedule->kind == SCHEDULE_CONTRACTION) {
+        text_add(text, ", %d threads for %d x %d results", schedule->threads,
+                 schedule->tile_lines[0], schedule->tile_lines[1]);
     } else if (schedule->threads) {
         text_add(text, ", %d threads as %d x %d, %d items%s", schedule->threads,
                  schedule->threads / schedule->range_threads, schedule->range_threads,
