@@ -71,7 +71,7 @@ Procedure *procedure_for(const tj_program *program, const StridePattern *pattern
     }
     Target target = program_target(program);
     graph = program->is_frozen ? graph : adapt_to_target(graph, target);
-    Procedure *procedure = fuse_and_lower(graph, inputs, target);
+    Procedure *procedure = fuse_and_lower(recognize_attention(graph, target), inputs, target);
     schedule(procedure);
     return procedure;
 }

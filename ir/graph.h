@@ -22,6 +22,7 @@ enum {
 };
 
 typedef int32_t NodeId;
+typedef struct AttentionForm AttentionForm;
 typedef struct Convolution Convolution;
 
 /* Whether a node has one shape and one value in all runs. */
@@ -54,6 +55,7 @@ typedef struct {
         uint8_t order[TJ_MAX_RANK]; /* permute */
         const Convolution *convolution;
         const Shape *strides; /* as_strided */
+        const AttentionForm *form;
     };
     /* size: the value; slice, pad, as_strided: the start; windows: the dilation; argsort, inside
      * passes: NULL, or the highest of keys that are not negative */
@@ -190,6 +192,8 @@ typedef struct Rebuild {
     void *context;                                       /* for `visit` */
     SizeRewriter *sizes;                                 /* NULL: both graphs share a pool */
     bool resolves_sizes;
+    NodeId original;      /* for `visit`: the node's id in `from` */
+    const NodeId *copies; /* and the id in `to` of each node that has been visited */
 } Rebuild;
 
 Graph *graph_rebuild(Rebuild rebuild);

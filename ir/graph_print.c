@@ -223,6 +223,8 @@ static void print_attributes(Printer *printer, const Node *node) {
     } else if (node->op == OP_SIZE) {
         text_add(text, " ");
         size_print(text, node->size);
+    } else if (node->op == OP_ATTENTION) {
+        text_add(text, "%s", node->size ? " causal" : "");
     } else if (op_is_distance(node->op)) {
         text_add(text, " p=");
         word_print(text, TJ_F64, node->word);

@@ -73,6 +73,7 @@ static NodeId copy_with_operands(Rebuild *rebuild, Walk *walk, NodeId root) {
         Frame *top = &walk->stack.items[walk->stack.count - 1];
         const Node *node = graph_node(rebuild->from, top->node);
         if (top->next_arg == node->arg_count) {
+            rebuild->original = top->node;
             walk->copies[top->node] = copy_node(rebuild, node, walk->copies);
             walk->stack.count--;
             continue;
@@ -100,6 +101,7 @@ Graph *graph_rebuild(Rebuild rebuild) {
     for (NodeId id = 0; id < from->nodes.count; id++) {
         walk.copies[id] = NO_NODE;
     }
+    rebuild.copies = walk.copies;
     /* Guards are never resolved: they are what makes resolving right. */
     for (int i = 0; i < from->guards.count; i++) {
         Guard guard = from->guards.items[i];

@@ -1,5 +1,6 @@
 #include "ir/infer.h"
 
+#include "ir/attention.h"
 #include "ir/distance.h"
 #include "ir/routine.h"
 #include "ir/spatial.h"
@@ -268,6 +269,18 @@ static Shape infer_spatial(const Graph *graph, const Node *node) {
     return shape;
 }
 
+static Shape infer_attention(const Graph *graph, const Node *node) {
+    Shape shape = *graph_arg(graph, node, ATTENTION_QUERY)->shape;
+    int last = shape.rank - 1;
+    const Size *rows = shape.dims[last - 1];
+    for (int d = last - 1; d > node->form->rows_at; d--) {
+        shape.dims[d] = shape.dims[d - 1];
+    }
+    shape.dims[node->form->rows_at] = rows;
+    shape.dims[last] = graph_arg(graph, node, ATTENTION_VALUE)->shape->dims[last];
+    return shape;
+}
+
 static Shape infer_shape(const Graph *graph, Node *node) {
     if (op_is_spatial(node->op)) {
         return infer_spatial(graph, node);
@@ -314,7 +327,7 @@ static Shape infer_shape(const Graph *graph, Node *node) {
         return distance_shape(graph, node);
     }
     if (op_is_routine(node->op)) {
-        return infer_routine(graph, node);
+        return node->op == OP_ATTENTION ? infer_attention(graph, node) : infer_routine(graph, node);
     }
     if (node->op == OP_MATMUL) {
         return infer_matmul(graph, node);

@@ -301,6 +301,7 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         kernel->routine.kind,
                         kernel->routine.op,
                         kernel->routine.dtype,
+                        kernel->routine.traits,
                         s->kind,
                         s->vector_axis,
                         s->row_axis,

@@ -77,7 +77,11 @@ static void print_value(Text *text, const Kernel *kernel, ValueId id) {
 
 void kernel_print(Text *text, const Kernel *kernel) {
     if (kernel->routine.kind != ROUTINE_NONE) {
-        static const char *const STAGES[] = {[ROUTINE_RADIX_SORT] = ", by digits",
+        static const char *const STAGES[] = {[ROUTINE_ATTENTION_TILES] = ", in tiles",
+                                             [ROUTINE_ATTENTION_ROWS] = ", by rows",
+                                             [ROUTINE_JOIN_ATTENTION] = ", joining parts",
+                                             [ROUTINE_SPREAD_NANS] = ", spreading NaNs",
+                                             [ROUTINE_RADIX_SORT] = ", by digits",
                                              [ROUTINE_RADIX_COUNT] = ", counting digits",
                                              [ROUTINE_RADIX_PLACE] = ", placing digits",
                                              [ROUTINE_RADIX_CLEAR] = ", clearing counts",

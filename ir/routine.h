@@ -11,7 +11,11 @@ typedef enum {
     ROUTINE_SLOPES,
     ROUTINE_SLOPES_ACROSS_ROWS, /* CPU */
     ROUTINE_JOIN_DISTANCES,
-    ROUTINE_DECOMPOSITION, /* CPU */
+    ROUTINE_ATTENTION_TILES, /* these four: see attention.h */
+    ROUTINE_ATTENTION_ROWS,
+    ROUTINE_JOIN_ATTENTION, /* CUDA */
+    ROUTINE_SPREAD_NANS,    /* CUDA */
+    ROUTINE_DECOMPOSITION,  /* CPU */
     ROUTINE_SCAN,
     ROUTINE_ARGSORT,
     ROUTINE_LEXSORT,
@@ -27,6 +31,7 @@ typedef struct {
     RoutineKind kind;
     Op op;
     tj_dtype dtype;
+    int traits; /* of attention */
 } Routine;
 
 static inline bool routine_is_distance(RoutineKind kind) {
@@ -47,5 +52,5 @@ static inline bool op_is_fft(Op op) {
 
 static inline bool op_is_routine(Op op) {
     return op == OP_CUMSUM || op == OP_CUMPROD || op == OP_ARGSORT || op == OP_LEXSORT ||
-           op_is_distance(op) || op_is_fft(op) || op_is_decomposition(op);
+           op == OP_ATTENTION || op_is_distance(op) || op_is_fft(op) || op_is_decomposition(op);
 }

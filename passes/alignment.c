@@ -23,7 +23,7 @@ const Size *misalignment(const Size *size, uint32_t axes, int lanes) {
     return size_add(total, remainder_of(fixed, lanes));
 }
 
-static const Size *buffer_misalignment(const Procedure *procedure, int index) {
+const Size *buffer_misalignment(const Procedure *procedure, int index) {
     SizePool *sizes = procedure->graph->sizes;
     const Buffer *buffer = &procedure->buffers.items[index];
     const Size *address = size_constant(sizes, 0);

@@ -1,4 +1,5 @@
 /* The walk that fusion.h describes. */
+#include "ir/attention.h"
 #include "passes/fusion.h"
 #include "runtime/debug.h"
 
@@ -164,7 +165,12 @@ static void call_routine(Fusion *fusion, NodeId id) {
     Group *group = fusion_new_group(fusion, node->shape);
     group->library_matmul = id;
     for (int i = 0; i < node->arg_count; i++) {
-        read_directly(fusion, group, id, i, access_row_major(fusion, node->args[i]));
+        if (node->op != OP_ATTENTION) {
+            read_directly(fusion, group, id, i, access_row_major(fusion, node->args[i]));
+        } else if (attention_has(fusion->graph, node, i)) {
+            int last = node->shape->rank - 1;
+            read_directly(fusion, group, id, i, access_rows(fusion, node->args[i], last));
+        }
     }
 }
 

@@ -10,7 +10,7 @@
 #include "passes/passes.h"
 
 enum {
-    MOST_DIRECT_OPERANDS = 4
+    MOST_DIRECT_OPERANDS = 6
 };
 
 typedef struct Group Group;

@@ -75,7 +75,7 @@ static void add_launch(const Job *job, RoutineKind kind, const Size *when, const
     Procedure *procedure = job->lowering->procedure;
     Kernel *kernel = kernel_new(tasks->pool);
     bool only_adds = kind == ROUTINE_JOIN_DISTANCES && job->node->op == OP_CDIST_GRAD;
-    kernel->routine = (Routine){kind, only_adds ? OP_ABS : norm_of(job), job->node->dtype};
+    kernel->routine = (Routine){kind, only_adds ? OP_ABS : norm_of(job), .dtype = job->node->dtype};
     Step step = {.kernel = kernel,
                  .tasks = size_mul(size_min(job->count, when), tasks),
                  .label = job->node->source ? job->node->source : op_info(job->node->op)->name};

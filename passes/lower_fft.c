@@ -73,7 +73,7 @@ void lower_fft(Lowering *lowering, NodeId id) {
     } else {
         tj_dtype part = dtype_of_parts(node->dtype);
         step.kernel = kernel_new(graph->sizes);
-        step.kernel->routine = (Routine){ROUTINE_FFT, node->op, part};
+        step.kernel->routine = (Routine){ROUTINE_FFT, node->op, .dtype = part};
         step.tasks = size_mul(step.tasks, share_lines(&call, (int64_t)tj_dtype_size(part)));
         bytes = size_mul(step.tasks, WORD(&call, task_bytes).size);
     }

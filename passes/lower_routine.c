@@ -12,7 +12,7 @@ _Static_assert(sizeof(Scan) <= MAX_WORDS * sizeof(int64_t), "room for a scan's w
 void add_launch(const Job *job, RoutineKind kind, const Size *tasks, const Size *scratch) {
     Procedure *procedure = job->lowering->procedure;
     Kernel *kernel = kernel_new(tasks->pool);
-    kernel->routine = (Routine){kind, job->node->op, job->dtype};
+    kernel->routine = (Routine){kind, job->node->op, .dtype = job->dtype};
     if (job->on_cuda) {
         kernel->schedule.threads = kind == ROUTINE_ARGSORT ? ARGSORT_RUN / 2 : BLOCK_THREADS;
     }
@@ -101,8 +101,8 @@ static void lower_scan(Job *job, Binding x, Binding result) {
 void lower_routine(Lowering *lowering, NodeId id) {
     const Graph *graph = lowering->fusion->graph;
     const Node *node = graph_node(graph, id);
-    if (op_is_fft(node->op)) {
-        lower_fft(lowering, id);
+    if (op_is_fft(node->op) || node->op == OP_ATTENTION) {
+        (node->op == OP_ATTENTION ? lower_attention : lower_fft)(lowering, id);
         return;
     }
     const Node *operand = graph_arg(graph, node, 0);

@@ -13,6 +13,7 @@ typedef struct {
 int lowering_buffer(Lowering *lowering, NodeId memory);
 /* Scalar SSA for a group, with its loops already tidied. */
 Kernel *lower_group(Lowering *lowering, const Group *group);
+void lower_attention(Lowering *lowering, NodeId id);
 void lower_distance(Lowering *lowering, NodeId id);
 /* Adds `step`, the group's as if it were all one kernel, and a library's way to do the same. */
 void lower_cuda_product(Lowering *lowering, const Group *group, Step step);

@@ -5,6 +5,7 @@
  *   expand_convolutions       graph -> graph, for one kind of device
  *   pack_matmuls              graph -> graph, for the CPU, after all other such passes
  *   group_scatters_by_sorting graph -> graph, for CUDA
+ *   recognize_attention       graph -> graph, for one device
  *   fuse, lower               graph -> procedure, with one step for each fused group
  *   schedule                  gives each step its variants, schedules and task counts
  *   build_plan                places buffers, and flattens it all for the runtime */
@@ -95,6 +96,7 @@ Graph *propagate_layouts(const Graph *graph, LayoutTest *chose_layout);
 const Graph *expand_convolutions(const Graph *graph, Target target);
 const Graph *pack_matmuls(const Graph *graph, Target target);
 const Graph *group_scatters_by_sorting(const Graph *graph, Target target);
+const Graph *recognize_attention(const Graph *graph, Target target);
 
 /* `inputs` says how each input lies in memory. */
 Procedure *fuse_and_lower(const Graph *graph, const Placement *inputs, Target target);

@@ -35,6 +35,9 @@ int rows_of_register_tile(const Target *target, int vectors);
 /* Sets the kernel's schedule, the tiles of these two axes and the scratch. Gives a tile's cost. */
 const Size *choose_matmul_blocks(Step *step, const Target *target, int row_axis, int column_axis);
 
+/* CUDA: 0 if the buffer starts at a multiple of VECTOR_ACCESS_BYTES. */
+const Size *buffer_misalignment(const Procedure *procedure, int index);
+
 /* Each adds the step's variants to the procedure. */
 void schedule_for_cpu(Procedure *procedure, Step step);
 void schedule_for_cuda(Procedure *procedure, Step step);

@@ -8,6 +8,7 @@ target_link_libraries(test_support PUBLIC TraceJIT::tracejit PkgConfig::CMOCKA T
 # Every program runs on the host's CPU. These also run on other back ends: see support/suite.h.
 set(test_ops_back_ends x86-64-v3 text onnx cuda cuda-text cuda-compile)
 set(test_spatial_back_ends text cuda cuda-compile)
+set(test_attention_back_ends x86-64-v3 cuda)
 set(test_distances_back_ends x86-64-v3 cuda)
 set(test_fusion_back_ends x86-64-v3 text cuda cuda-compile)
 set(test_fusion_memory_back_ends cuda)

@@ -233,7 +233,7 @@ static Ir totals_of_row(const Metric *m, const Tile *tile, int row) {
 }
 
 static int dot_columns(const Metric *m) {
-    return (int)min_i64(m->lanes, m->norm == OP_POW ? 2 : MAX_TILE_COLUMNS);
+    return (int)min_i64(m->lanes, m->op == OP_POW ? 2 : MAX_TILE_COLUMNS);
 }
 
 static void sum_slab(const Metric *m, const Square *square, Range slab, Ir is_first) {

@@ -100,6 +100,10 @@ Ir emit_complex(const Builder *b, Ir real, Ir imag, tj_dtype dtype);
 /* For a kernel that is one of the routines of ir/distance.h. */
 void emit_distance_task(const Scope *scope, Ir task);
 
+/* ---- attention.c */
+
+void emit_attention_task(const Scope *scope, Ir task);
+
 /* ---- philox.c */
 
 /* Computes a whole block for each lane. */

@@ -209,6 +209,9 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
     if (routine_is_distance(kernel->routine.kind)) {
         emit_distance_task(&task, tasks.index);
         ir_end_loop(b, tasks);
+    } else if (kernel->routine.op == OP_ATTENTION) {
+        emit_attention_task(&task, tasks.index);
+        ir_end_loop(b, tasks);
     } else {
         tasks.step = emit_task(&task, tasks.index, tasks.end);
         ir_end_loop(b, tasks);

@@ -96,7 +96,7 @@ static void pack_others(const Patch *patch, Range others) {
         Ir from = factor_at(patch, patch->across_rows, other.index, first_lane(patch, v));
         Ir factors = emit_masked_load(m->scope, m->dtype, from, mask_of(patch, v));
         ir_store(b, factors, slot(m, PACKED_FACTORS, line, v), 1);
-        if (patch->across_rows && m->norm == OP_MAX) {
+        if (patch->across_rows && m->op == OP_MAX) {
             from = distance_at(patch, other.index, first_lane(patch, v));
             Ir distances = emit_masked_load(m->scope, m->dtype, from, mask_of(patch, v));
             ir_store(b, distances, slot(m, PACKED_DISTANCES, line, v), 1);
@@ -107,17 +107,17 @@ static void pack_others(const Patch *patch, Range others) {
 
 static Ir slope_of(const Metric *m, Ir difference, Ir distance) {
     const Builder *b = m->b;
-    if (m->norm == OP_MUL) {
+    if (m->op == OP_MUL) {
         return difference;
     }
     Ir zero = ir_real(difference, 0);
     Ir size = ir_call(b, "llvm.fabs", &difference, 1);
     Ir steepness = ir_real(difference, 1);
     Ir counts = ir_less(b, zero, size);
-    if (m->norm == OP_POW) {
+    if (m->op == OP_POW) {
         Ir p = exponent_of(m);
         steepness = power_of(m, difference, ir_sub(b, p, ir_real(p, 1)));
-    } else if (m->norm == OP_MAX) {
+    } else if (m->op == OP_MAX) {
         counts = ir_and(b, counts, ir_equal(b, size, distance));
     }
     return ir_select(b, counts, ir_call(b, "llvm.copysign", (Ir[]){steepness, difference}, 2),

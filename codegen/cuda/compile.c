@@ -130,6 +130,16 @@ void cuda_print_source(Text *text, const Kernel *const *kernels, int count) {
     }
 }
 
+/* Hopper's own products need an architecture whose code runs on no later GPU. */
+static const char *architecture_for(const char *named, const Kernel *const *kernels, int count) {
+    for (int i = 0; i < count; i++) {
+        if (uses_tensor_cores(kernels[i]) && strcmp(named, "sm_90") == 0) {
+            return "sm_90a";
+        }
+    }
+    return named;
+}
+
 static CacheKey key_for(Arena *arena, const char *kind, const Job *job) {
     const char *setting =
         arena_format(arena, "%s for %s by NVRTC %d", kind, job->architecture, nvrtc_version());
@@ -156,7 +166,7 @@ CudaCode cuda_compile_together(const char *architecture, const Kernel *const *ke
     if (count == 0) {
         return code;
     }
-    Job job = {architecture, {.arena = arena}};
+    Job job = {architecture_for(architecture, kernels, count), {.arena = arena}};
     cuda_print_source(&job.source, kernels, count);
     CacheKey cubin_key = key_for(arena, "cubin", &job);
     CacheKey ptx_key = key_for(arena, "ptx", &job);
@@ -167,6 +177,9 @@ CudaCode cuda_compile_together(const char *architecture, const Kernel *const *ke
     report_progress(0, count);
     void *program = run_nvrtc(arena, &job);
     code.cubin = fetch(arena, program, nvrtc.cubin_size, nvrtc.cubin);
+    if (job.architecture != architecture) {
+        program = run_nvrtc(arena, &(Job){"compute_90", job.source});
+    }
     code.ptx = fetch(arena, program, nvrtc.ptx_size, nvrtc.ptx);
     count_compiled(count);
     report_progress(count, count);
@@ -188,7 +201,7 @@ const Code *cuda_compile(const char *architecture, const Kernel *const *kernels,
     LIST(CodeRequest) requests = {0};
     for (int first = 0; first < count; first += together) {
         Job *job = NEW(arena, Job, 1);
-        *job = (Job){architecture, {.arena = arena}};
+        *job = (Job){architecture_for(architecture, kernels + first, together), {.arena = arena}};
         write_helpers(&job->source, kernels + first, together);
         for (int i = first; i < first + together; i++) {
             write_function(&job->source, kernels[i], kernel_symbol(kernels[i]));

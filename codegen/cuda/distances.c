@@ -216,6 +216,7 @@ RoutineCall distance_call(Arena *arena, Routine routine) {
                                         [OP_MUL] = "SQUARES",
                                         [OP_MAX] = "LARGEST",
                                         [OP_POW] = "POWERS"};
-    return (RoutineCall){"Distances", arena_format(arena, "%s<%s, %s>", FUNCTIONS[routine.kind],
-                                                   type_name(routine.dtype), NORMS[routine.op])};
+    return (RoutineCall){"Distances",
+                         .function = arena_format(arena, "%s<%s, %s>", FUNCTIONS[routine.kind],
+                                                  type_name(routine.dtype), NORMS[routine.op])};
 }

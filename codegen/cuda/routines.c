@@ -99,41 +99,52 @@ void write_routine_sources(Text *text, const Kernel *const *kernels, int count) 
         text_add(text, "%s", SCAN_SOURCE);
     }
     write_sort_sources(text, kinds);
+    write_attention_sources(text, kernels, count);
 }
 
-static RoutineCall call_of(Arena *arena, Routine routine) {
+/* Four blocks on a processor leave 64 registers: enough to have many loads in flight. */
+enum {
+    RADIX_BLOCKS = 4
+};
+
+static RoutineCall call_of(Arena *arena, const Kernel *kernel) {
+    Routine routine = kernel->routine;
     const char *type = type_name(routine.dtype);
     if (routine_is_distance(routine.kind)) {
         return distance_call(arena, routine);
     }
+    if (routine.op == OP_ATTENTION) {
+        return attention_call(arena, kernel);
+    }
     switch (routine.kind) {
     case ROUTINE_SCAN:
         type = routine.dtype == TJ_I64 ? type_name(TJ_U64) : type;
-        return (RoutineCall){"Scan",
-                             arena_format(arena, "scan<%s, %d>", type, routine.op == OP_CUMPROD)};
+        return (RoutineCall){"Scan", .function = arena_format(arena, "scan<%s, %d>", type,
+                                                              routine.op == OP_CUMPROD)};
     case ROUTINE_ARGSORT:
-        return (RoutineCall){"Argsort", arena_format(arena, "sort_runs<%s>", type)};
+        return (RoutineCall){"Argsort", .function = arena_format(arena, "sort_runs<%s>", type)};
     case ROUTINE_RADIX_SORT:
-        return (RoutineCall){"RadixSort", arena_format(arena, "move_by_digit<%s>", type)};
+        return (RoutineCall){"RadixSort", arena_format(arena, "move_by_digit<%s>", type),
+                             RADIX_BLOCKS};
     case ROUTINE_RADIX_COUNT:
-        return (RoutineCall){"RadixSort", arena_format(arena, "count_digits<%s>", type)};
+        return (RoutineCall){"RadixSort",
+                             .function = arena_format(arena, "count_digits<%s>", type)};
     case ROUTINE_RADIX_PLACE:
-        return (RoutineCall){"RadixSort", "place_digits"};
+        return (RoutineCall){"RadixSort", "place_digits", RADIX_BLOCKS};
     case ROUTINE_RADIX_CLEAR:
-        return (RoutineCall){"RadixSort", "clear_totals"};
+        return (RoutineCall){"RadixSort", .function = "clear_totals"};
     case ROUTINE_LEXSORT:
-        return (RoutineCall){"Lexsort", arena_format(arena, "merge_rows<%s>", type)};
+        return (RoutineCall){"Lexsort", .function = arena_format(arena, "merge_rows<%s>", type)};
     default:
-        return (RoutineCall){"Argsort", arena_format(arena, "merge_runs<%s>", type)};
+        return (RoutineCall){"Argsort", .function = arena_format(arena, "merge_runs<%s>", type)};
     }
 }
 
 void write_routine(Text *text, const Kernel *kernel, const char *name) {
-    Routine routine = kernel->routine;
-    RoutineCall call = call_of(text->arena, routine);
-    /* Four blocks on a processor leave 64 registers: enough to have many loads in flight. */
-    bool is_limited = routine.kind == ROUTINE_RADIX_SORT || routine.kind == ROUTINE_RADIX_PLACE;
+    RoutineCall call = call_of(text->arena, kernel);
+    const char *limit =
+        call.resident_blocks ? arena_format(text->arena, ", %d", call.resident_blocks) : "";
     text_add(text, "\nextern \"C\" __global__ void __launch_bounds__(%d%s) %s(const %s in) {\n",
-             kernel->schedule.threads, is_limited ? ", 4" : "", name, call.argument_type);
+             kernel->schedule.threads, limit, name, call.argument_type);
     text_add(text, "  await_previous_kernel();\n  %s(in);\n}\n", call.function);
 }

@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
     const char *argument_type;
     const char *function;
+    int resident_blocks; /* that a processor must have registers for, or 0 */
 } RoutineCall;
 
 /* ---- expressions.c */
@@ -104,3 +105,14 @@ void write_reducing_body(Writer *writer);
 
 void write_contraction_source(Text *text);
 void write_contraction_body(Writer *writer);
+
+/* ---- attention.c, and the files of its sources */
+
+extern const char ATTENTION_ROWS_SOURCE[];
+extern const char ATTENTION_TILES_SOURCE[];
+extern const char ATTENTION_TENSOR_CORE_SOURCE[];
+extern const char TENSOR_CORE_SOURCE[];
+
+void write_attention_sources(Text *text, const Kernel *const *kernels, int count);
+RoutineCall attention_call(Arena *arena, const Kernel *kernel);
+bool uses_tensor_cores(const Kernel *kernel);

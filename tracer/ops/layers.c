@@ -120,9 +120,17 @@ static NodeId attention_body(const Arguments *in) {
     return matmul(cast(attention_weights(scores), dtype_of(query)), value, dtype_of(query));
 }
 
+/* A GPU's kernels are written for one size of head, so an eager call keeps a program for each. */
+static int64_t head_size(const tj_tensor *t) {
+    bool matters =
+        t && t != TJ_NONE && !t->trace && t->device.type == TJ_CUDA && t->layout.rank > 0;
+    return matters ? t->layout.sizes[t->layout.rank - 1] : 0;
+}
+
 tj_tensor *tj_scaled_dot_product_attention(tj_tensor *query, tj_tensor *key, tj_tensor *value,
                                            tj_tensor *attn_mask, bool is_causal, tj_tensor *scale) {
     return dispatch(&(Call){"scaled_dot_product_attention", attention_body,
                             TENSORS(query, key, value, attn_mask, scale),
-                            .optional = BIT(3) | BIT(4), .is.ints = {is_causal}});
+                            .optional = BIT(3) | BIT(4),
+                            .is.ints = {is_causal, head_size(query), head_size(value)}});
 }

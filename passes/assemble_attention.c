@@ -1,0 +1,242 @@
+/* From a pattern that was found to the node of ir/attention.h. */
+#include <math.h>
+
+#include "passes/attention_pattern.h"
+
+enum {
+    MOST_CONDITIONS = 16
+};
+
+/* The new node in the making. */
+typedef struct {
+    Graph *graph;
+    const char *source;
+    Shape scores;
+    AttentionForm form;
+    NodeId operands[ATTENTION_OPERANDS];
+    const Size *diagonal;
+} Assembly;
+
+static const Shape *shape_of(const Assembly *a, NodeId x) {
+    return graph_node(a->graph, x)->shape;
+}
+
+static NodeId apply(const Assembly *a, Node node, NodeId x) {
+    node.args = &x;
+    node.arg_count = 1;
+    node.source = a->source;
+    return graph_add(a->graph, node);
+}
+
+static NodeId view(const Assembly *a, Op op, NodeId x, Shape shape) {
+    return apply(a, (Node){.op = op, .shape = &shape}, x);
+}
+
+static NodeId as_float32(const Assembly *a, NodeId x) {
+    bool is_float32 = graph_node(a->graph, x)->dtype == TJ_F32;
+    return is_float32 ? x : apply(a, (Node){.op = OP_CAST, .dtype = TJ_F32}, x);
+}
+
+static NodeId real(const Assembly *a, double value) {
+    return graph_add_constant(a->graph, TJ_F32, bits_of_double((float)value));
+}
+
+/* An elementwise op, at no larger a shape than its operands broadcast to. */
+static NodeId combine(const Assembly *a, Op op, NodeId x, NodeId y, NodeId z) {
+    NodeId args[] = {x, y, z};
+    int count = op_info(op)->arity;
+    Shape joint = {0};
+    for (int i = 0; i < count; i++) {
+        const Shape *own = shape_of(a, args[i]);
+        joint = joint.rank == 0 ? *own : joint;
+        for (int d = 0; d < own->rank; d++) {
+            joint.dims[d] = size_is(own->dims[d], 1) ? joint.dims[d] : own->dims[d];
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        args[i] = shape_of(a, args[i])->rank ? view(a, OP_EXPAND, args[i], joint) : args[i];
+    }
+    return graph_add(a->graph,
+                     (Node){.op = op, .args = args, .arg_count = count, .source = a->source});
+}
+
+/* At the scores' rank and with all their keys, but no more broadcast than that. */
+static NodeId as_mask(const Assembly *a, NodeId x) {
+    x = unexpanded(a->graph, x);
+    Shape shape = *shape_of(a, x);
+    while (shape.rank < a->scores.rank) {
+        shape = shape_with_one(a->graph->sizes, &shape, 0);
+    }
+    shape.dims[shape.rank - 1] = a->scores.dims[shape.rank - 1];
+    return view(a, OP_EXPAND, x, shape);
+}
+
+static NodeId transposed(const Assembly *a, NodeId x) {
+    int rank = shape_of(a, x)->rank;
+    Node swap = {.op = OP_PERMUTE};
+    for (int d = 0; d < rank; d++) {
+        swap.order[d] = (uint8_t)(d < rank - 2 ? d : 2 * rank - 3 - d);
+    }
+    const Node *node = graph_node(a->graph, x);
+    bool undoes = node->op == OP_PERMUTE && node->attribute == swap.attribute;
+    return undoes ? node->args[0] : apply(a, swap, x);
+}
+
+/* ---- Masks. */
+
+static void scale_scores(Assembly *a, Op op, NodeId factor) {
+    NodeId *bias = &a->operands[ATTENTION_BIAS];
+    double value = 0;
+    if (!is_number(a->graph, factor, &value) || !is_plain_factor(value)) {
+        factor = as_float32(a, unexpanded(a->graph, factor));
+        a->operands[ATTENTION_SCALE_FACTOR] = combine(a, op, real(a, 1), factor, NO_NODE);
+        return;
+    }
+    a->form.scale *= op == OP_MUL ? value : 1 / value;
+    *bias = *bias == NO_NODE ? NO_NODE : combine(a, op, *bias, real(a, value), NO_NODE);
+}
+
+static void add_bias(Assembly *a, Op op, NodeId addend) {
+    NodeId *bias = &a->operands[ATTENTION_BIAS];
+    addend = as_mask(a, as_float32(a, unexpanded(a->graph, addend)));
+    if (*bias != NO_NODE) {
+        *bias = combine(a, op, *bias, addend, NO_NODE);
+    } else {
+        *bias = op == OP_ADD ? addend : apply(a, (Node){.op = OP_NEG}, addend);
+    }
+}
+
+static void keep_where(Assembly *a, NodeId condition, bool wanted) {
+    NodeId *keep = &a->operands[ATTENTION_KEEP];
+    NodeId *bias = &a->operands[ATTENTION_BIAS];
+    NodeId kept = as_mask(a, condition);
+    kept = wanted ? kept : apply(a, (Node){.op = OP_NOT}, kept);
+    *keep = *keep == NO_NODE ? kept : combine(a, OP_AND, *keep, kept, NO_NODE);
+    *bias = *bias == NO_NODE ? NO_NODE : combine(a, OP_WHERE, kept, *bias, real(a, 0));
+}
+
+/* What a triangle hides for good need not be computed, so those are picked out of the condition. */
+static void choose_scores(Assembly *a, NodeId condition, bool wanted, bool hides_for_good) {
+    NodeId open[MOST_CONDITIONS + 1] = {condition};
+    for (int count = 1, splits = 0; count > 0;) {
+        NodeId id = unexpanded(a->graph, open[--count]);
+        const Node *node = graph_node(a->graph, id);
+        const Size *diagonal =
+            hides_for_good ? diagonal_of(a->graph, id, wanted, &a->scores) : NULL;
+        if (diagonal) {
+            a->diagonal = a->diagonal ? size_min(a->diagonal, diagonal) : diagonal;
+        } else if (node->op == (wanted ? OP_AND : OP_OR) && splits++ < MOST_CONDITIONS) {
+            open[count++] = node->args[0];
+            open[count++] = node->args[1];
+        } else {
+            keep_where(a, id, wanted);
+        }
+    }
+}
+
+static void take_steps(Assembly *a, const AttentionPattern *pattern, const NodeId *copies) {
+    int biases_left = 0;
+    for (int i = 0; i < pattern->step_count; i++) {
+        biases_left += pattern->steps[i].op == OP_ADD || pattern->steps[i].op == OP_SUB;
+    }
+    for (int i = pattern->step_count - 1; i >= 0; i--) {
+        ScoreStep step = pattern->steps[i];
+        if (step.op == OP_WHERE) {
+            a->form.fill = step.fill;
+            choose_scores(a, copies[step.operand], step.is_kept_if_true,
+                          step.fill == -INFINITY && biases_left == 0);
+        } else if (step.op == OP_MUL || step.op == OP_DIV) {
+            scale_scores(a, step.op, copies[step.operand]);
+        } else {
+            add_bias(a, step.op, copies[step.operand]);
+            biases_left--;
+        }
+    }
+}
+
+/* ---- Shapes. */
+
+static NodeId with_batch(const Assembly *a, NodeId matrices) {
+    const Shape *own = shape_of(a, matrices);
+    Shape shape = a->scores;
+    shape.dims[shape.rank - 2] = own->dims[own->rank - 2];
+    shape.dims[shape.rank - 1] = own->dims[own->rank - 1];
+    if (own->rank == 2) {
+        return view(a, OP_EXPAND, matrices, shape);
+    }
+    const Node *node = graph_node(a->graph, matrices);
+    return view(a, OP_RESHAPE, node->op == OP_RESHAPE ? node->args[0] : matrices, shape);
+}
+
+/* The expand under a reshape that only joins its last two batch dimensions, or NULL. */
+static const Node *repeated_heads(const Assembly *a, NodeId x) {
+    const Node *node = graph_node(a->graph, x);
+    int rank = node->shape->rank;
+    if (node->op != OP_RESHAPE || rank < 3 || rank - 2 == ATTENTION_BATCH_RANK) {
+        return NULL;
+    }
+    const Node *copies = graph_arg(a->graph, node, 0);
+    Shape others = shape_without(node->shape, BIT(rank - 3));
+    Shape own_others = shape_without(copies->shape, BIT(rank - 3) | BIT(rank - 2));
+    bool fits = copies->op == OP_EXPAND && copies->shape->rank == rank + 1;
+    return fits && shape_equal(&others, &own_others) ? copies : NULL;
+}
+
+/* Heads that share their keys get a dimension of their own, along which the keys do not move. */
+static bool split_heads(Assembly *a) {
+    const Node *keys = repeated_heads(a, a->operands[ATTENTION_KEY]);
+    const Node *values = repeated_heads(a, a->operands[ATTENTION_VALUE]);
+    int heads = a->scores.rank - 3;
+    if (!keys || !values || keys->shape->dims[heads] != values->shape->dims[heads] ||
+        keys->shape->dims[heads + 1] != values->shape->dims[heads + 1]) {
+        return false;
+    }
+    const Shape *grouped = keys->shape;
+    for (int role = 0; role <= ATTENTION_BIAS; role++) {
+        NodeId *x = &a->operands[role];
+        if (role == ATTENTION_KEY || role == ATTENTION_VALUE) {
+            *x = graph_node(a->graph, *x)->args[0];
+        } else if (*x != NO_NODE) {
+            Shape shape = shape_with_one(a->graph->sizes, shape_of(a, *x), heads);
+            if (!size_is(shape.dims[heads + 1], 1)) {
+                shape.dims[heads] = grouped->dims[heads];
+                shape.dims[heads + 1] = grouped->dims[heads + 1];
+            }
+            *x = view(a, OP_RESHAPE, *x, shape);
+        }
+    }
+    return true;
+}
+
+static NodeId add_attention(Assembly *a, bool on_cpu) {
+    Node node = {.op = OP_ATTENTION, .args = a->operands, .arg_count = ATTENTION_OPERANDS};
+    for (int role = ATTENTION_KEEP; role < ATTENTION_OPERANDS; role++) {
+        NodeId *x = &a->operands[role];
+        if (*x == NO_NODE) {
+            *x = real(a, 0);
+        } else if (on_cpu && role != ATTENTION_SCALE_FACTOR) {
+            bool is_by_row = !size_is(shape_of(a, *x)->dims[shape_of(a, *x)->rank - 2], 1);
+            *x = is_by_row ? as_float32(a, transposed(a, *x)) : transposed(a, *x);
+        }
+    }
+    node.form = COPY(a->graph->arena, &a->form, 1);
+    node.size = a->diagonal;
+    node.source = a->source;
+    return graph_add(a->graph, node);
+}
+
+NodeId assemble_attention(const Rebuild *rebuild, const AttentionPattern *pattern,
+                          tj_device device) {
+    const NodeId *copies = rebuild->copies;
+    Assembly a = {rebuild->to, graph_intern_source(rebuild->to, "attention"), *pattern->shape,
+                  pattern->form,
+                  .operands = {NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
+    a.operands[ATTENTION_QUERY] = with_batch(&a, copies[pattern->query]);
+    a.operands[ATTENTION_KEY] = with_batch(&a, transposed(&a, copies[pattern->transposed_key]));
+    a.operands[ATTENTION_VALUE] = with_batch(&a, copies[pattern->value]);
+    take_steps(&a, pattern, copies);
+    if (split_heads(&a) && a.form.rows_at == a.scores.rank - 2) {
+        a.form.rows_at++;
+    }
+    return add_attention(&a, device.type == TJ_CPU);
+}
