@@ -138,16 +138,24 @@ Graph *graph_rebuild(Rebuild rebuild) {
     return to;
 }
 
+static NodeId clone_for(Graph *graph, NodeId id, int owner) {
+    Node clone = {.op = OP_CLONE, .args = &id, .arg_count = 1, .index = owner + 1};
+    clone.source = "clone";
+    return graph_add(graph, clone);
+}
+
 /* The same views as those of `id`, on a clone of their base. */
 static NodeId view_of_clone(Graph *graph, NodeId id, int owner) {
     NodeId base = graph_view_base(graph, id);
-    Node clone = {.op = OP_CLONE, .args = &base, .arg_count = 1, .index = owner + 1};
-    clone.source = "clone";
-    return graph_repeat_views(graph, id, base, graph_add(graph, clone));
+    return graph_repeat_views(graph, id, base, clone_for(graph, base, owner));
 }
 
 void graph_separate_outputs(Graph *graph, const int *owners) {
     Table claims = {0};
+    Table output_counts = {0}; /* by owner */
+    for (int i = 0; i < graph->outputs.count; i++) {
+        table_at(graph->arena, &output_counts, &(int64_t){owners[i]}, 1)->index++;
+    }
     for (int i = 0; i < graph->outputs.count; i++) {
         if (owners[i] < 0) {
             continue;
@@ -158,7 +166,11 @@ void graph_separate_outputs(Graph *graph, const int *owners) {
             *claim = (TableValue){.is_set = true, .index = i};
         }
         if (!claim->is_set || owners[claim->index] != owners[i]) {
-            graph->outputs.items[i] = view_of_clone(graph, graph->outputs.items[i], owners[i]);
+            /* An output that shares with no other is row-major, whatever views it came by. */
+            bool is_alone =
+                table_at(graph->arena, &output_counts, &(int64_t){owners[i]}, 1)->index == 1;
+            graph->outputs.items[i] =
+                (is_alone ? clone_for : view_of_clone)(graph, graph->outputs.items[i], owners[i]);
         }
     }
 }

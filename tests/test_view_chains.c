@@ -95,6 +95,23 @@ TEST(a_copy_stays_row_major_when_another_output_views_it) {
     }
 }
 
+MODEL(copies_of_transposed) {
+    out[0] = tj_contiguous(tj_transpose(in[0], 0, 1));
+    out[1] = tj_mul(tj_transpose(in[0], 0, 1), 1);
+}
+
+TEST(a_copy_of_an_input_that_is_transposed_is_row_major) {
+    tj_tensor *x = TENSOR("f32[2,3]", 1, 2, 3, 4, 5, 6);
+    tj_tensor *outputs[2];
+    assert_ok(tj_run(build_program(copies_of_transposed, NULL, INPUTS(x), 2), &x, 1, outputs, 2));
+    for (int i = 0; i < 2; i++) {
+        int64_t strides[2];
+        assert_ok(tj_strides(outputs[i], strides));
+        assert_memory_equal(strides, ((int64_t[]){2, 1}), sizeof strides);
+        assert_equals(outputs[i], ARRAY("f32[3,2]", 1, 4, 2, 5, 3, 6));
+    }
+}
+
 TEST(an_eager_reshape_is_a_view_whatever_came_before) {
     tj_tensor *x = tj_transpose(sample_tensor("f32[4,6]"), 0, 1);
     assert_ptr_not_equal(tj_data_ptr(tj_reshape(x, TJ_SHAPE(4, 2, 3))), tj_data_ptr(x));
@@ -109,6 +126,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_long_chain_of_stencils_with_borders_compiles),
         cmocka_unit_test(a_one_row_slice_broadcasts_though_traced_at_one_row),
         cmocka_unit_test(a_copy_stays_row_major_when_another_output_views_it),
+        cmocka_unit_test(a_copy_of_an_input_that_is_transposed_is_row_major),
         cmocka_unit_test(an_eager_reshape_is_a_view_whatever_came_before),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
