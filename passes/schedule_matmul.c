@@ -174,7 +174,7 @@ const Size *choose_matmul_blocks(Step *step, const Target *target, int row_axis,
     ValueId dot = kernel_find(kernel, OP_DOT);
     int depth_axis = kernel->axis_count - 1;
     Product p = {kernel, kernel->extents[row_axis], kernel->extents[column_axis],
-                 kernel->extents[depth_axis],
+                 longest_extent(kernel, depth_axis),
                  .element_bytes = (int64_t)tj_dtype_size(kernel_value(kernel, dot)->dtype)};
     Schedule *schedule = &kernel->schedule;
     *schedule = (Schedule){SCHEDULE_MATMUL, column_axis, row_axis,

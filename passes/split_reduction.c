@@ -43,6 +43,32 @@ static const Size *choose_chunk(const Kernel *kernel, Appetite appetite, bool *i
                          is_only_axis ? PART_GRANULE : 1);
 }
 
+/* A matmul's task takes a block of its result, so a small result leaves threads idle. */
+static const Size *choose_matmul_chunk(const Kernel *kernel, const Value *dot, bool *is_needed) {
+    enum {
+        WANTED_TASKS = 32,
+        BLOCK_SIDE = 64,
+        LEAST_DEPTH = 1024,
+        LEAST_PRODUCTS = 1 << 18,
+        LEAST_PARTS = 4
+    };
+    uint32_t shared =
+        kernel_value(kernel, dot->args[0])->axes & kernel_value(kernel, dot->args[1])->axes;
+    const Size *tasks = size_constant(kernel->sizes, 1);
+    for (int axis = 0; axis < kernel->outer_count; axis++) {
+        tasks = size_mul(tasks,
+                         size_chunks(kernel->extents[axis], shared & BIT(axis) ? 1 : BLOCK_SIDE));
+    }
+    const Size *depth = size_at_least(kernel->extents[kernel->outer_count], 1);
+    const Size *for_machine =
+        size_div(size_constant(kernel->sizes, WANTED_TASKS), size_at_least(tasks, 1));
+    const Size *for_work = size_min(size_chunks(depth, LEAST_DEPTH),
+                                    size_chunks(kernel_volume(kernel, UINT32_MAX), LEAST_PRODUCTS));
+    const Size *parts = size_at_least(size_min(for_machine, for_work), 1);
+    *is_needed = parts->example >= LEAST_PARTS && (shared & kernel_inner_axes(kernel));
+    return size_round_up(size_at_least(size_ceil_div(depth, parts), 1), PART_GRANULE);
+}
+
 /* Where part `part` of the outer point at axes [first_axis, ...) goes. */
 static const Size *partial_address(const Kernel *original, const Size *part, int first_axis) {
     const Size *address = part;
@@ -109,6 +135,7 @@ static Kernel *join_parts(const Split *split) {
         Value value = *kernel_value(kernel, id);
         if (needed[id] && value_is_reduction(&value)) {
             Value load = kernel_access(joining, OP_LOAD, value.dtype, split->buffers[id], address);
+            value = value.op == OP_DOT ? value_of(OP_SUM, value.dtype) : value;
             value.args[0] = kernel_add(joining, load);
             imported[id] = kernel_add(joining, value);
         } else if (needed[id]) {
@@ -119,14 +146,18 @@ static Kernel *join_parts(const Split *split) {
 }
 
 bool try_split_reduction(Procedure *procedure, const Kernel *kernel, Kernel *halves[2]) {
-    if (kernel_pass_count(kernel) != 1 || kernel_find(kernel, OP_DOT) != NO_VALUE ||
-        kernel_is_packed(kernel) || kernel_find(kernel, OP_PUT) != NO_VALUE) {
+    bool on_gpu = procedure->target.device.type == TJ_CUDA;
+    ValueId dot = kernel_find(kernel, OP_DOT);
+    bool is_other_product = dot != NO_VALUE && (on_gpu || kernel_value(kernel, dot)->word != 0);
+    if (kernel_pass_count(kernel) != 1 || is_other_product || kernel_is_packed(kernel) ||
+        kernel_find(kernel, OP_PUT) != NO_VALUE) {
         return false;
     }
     bool is_needed;
-    bool on_gpu = procedure->target.device.type == TJ_CUDA;
-    Split split = {kernel, choose_chunk(kernel, on_gpu ? CUDA_APPETITE : CPU_APPETITE, &is_needed),
-                   NULL, NEW(kernel->arena, int, kernel->values.count)};
+    Split split = {kernel, .buffers = NEW(kernel->arena, int, kernel->values.count)};
+    split.chunk = dot == NO_VALUE
+                      ? choose_chunk(kernel, on_gpu ? CUDA_APPETITE : CPU_APPETITE, &is_needed)
+                      : choose_matmul_chunk(kernel, kernel_value(kernel, dot), &is_needed);
     if (!is_needed) {
         return false;
     }

@@ -99,6 +99,8 @@ const op_case layer_cases[] = {
     CASE(matmul, "f32[n,k]; f32[k,m]", PRODUCTS, CLOSE, .every_layout = true),
     CASE(matmul, "f32[n,k] transposed; f32[k,m]", PRODUCTS LARGE_PRODUCTS, CLOSE),
     CASE(matmul, "f32[n,k]; f32[k,m] transposed", PRODUCTS LARGE_PRODUCTS, CLOSE),
+    CASE(matmul, "f32[n,k] transposed; f32[k,m]", "19x21x5003 1x21x9001 5x3x4 3x4x0 70x3x1030",
+         CLOSE),
     CASE(matmul, "f32[b,n,k]; f32[b,k,m]", PRODUCTS " 67x35x129x5", CLOSE),
     CASE(matmul, "f32[b,n,k]; f32[k,m]", PRODUCTS, CLOSE),
     CASE(matmul, "f32[n,k]; f32[b,k,m] transposed", PRODUCTS, CLOSE),
