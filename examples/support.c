@@ -43,6 +43,12 @@ void exit_with_usage(const char *usage, int status) {
     exit(status);
 }
 
+tj_compile_options *inference_options(void) {
+    tj_compile_options *options = tj_compile_options_new();
+    require(tj_compile_options_set_freeze(options, true) == TJ_OK);
+    return options;
+}
+
 void *allocate(size_t count, size_t size) {
     void *memory = calloc(count, size);
     if (!memory) {

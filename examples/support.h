@@ -19,6 +19,9 @@ tj_device parse_device(const char *text);
 /* Prints to stdout for EXIT_SUCCESS, and otherwise to stderr. */
 _Noreturn void exit_with_usage(const char *usage, int status);
 
+/* Options that take a model's weights as constants. The caller frees them. */
+tj_compile_options *inference_options(void);
+
 /* Zeroed memory, or death. */
 void *allocate(size_t count, size_t size);
 

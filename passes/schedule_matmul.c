@@ -57,10 +57,6 @@ static const Size *number(const Product *p, int64_t value) {
     return size_constant(p->kernel->sizes, value);
 }
 
-static const Size *either(const Size *condition, const Size *a, const Size *b) {
-    return size_add(b, size_mul(condition, size_sub(a, b)));
-}
-
 static void choose_packing(Schedule *schedule, const Kernel *kernel, ValueId dot) {
     const Value *row_factor = kernel_matmul_factor(kernel, dot, false);
     const Value *column_factor = kernel_matmul_factor(kernel, dot, true);
@@ -90,10 +86,16 @@ static int choose_epilogue_lanes(const Kernel *kernel) {
     return schedule->lanes * (widens ? WIDE_EPILOGUE_VECTORS : 1);
 }
 
+/* It never exceeds `most`, and says so for the bounds by which a library sizes its workspace. */
+static const Size *part_of(const Size *length, const Size *parts, const Size *most,
+                           int64_t granule) {
+    return size_round_up(size_at_least(size_min(size_ceil_div(length, parts), most), 1), granule);
+}
+
 /* The length of the fewest equal parts that are at most about `most` long. */
 static const Size *even_part(const Size *length, const Size *most, int64_t granule) {
     const Size *parts = size_at_least(size_ceil_div(length, most), 1);
-    return size_round_up(size_at_least(size_ceil_div(length, parts), 1), granule);
+    return part_of(length, parts, most, granule);
 }
 
 /* As many rows as possible share a panel, so long as that leaves tasks for every thread. */
@@ -112,7 +114,7 @@ static const Size *choose_block_rows(const Product *p) {
     const Size *for_threads = size_ceil_div(number(p, WANTED_TASKS), size_at_least(panels, 1));
     const Size *blocks = size_min(for_threads, size_chunks(p->rows, least));
     blocks = size_at_least(size_max(blocks, size_chunks(p->rows, most)), 1);
-    return size_round_up(size_at_least(size_ceil_div(p->rows, blocks), 1), schedule->items);
+    return part_of(p->rows, blocks, number(p, most), schedule->items);
 }
 
 /* 1 where a few rows meet a large factor, which is then read in place. It goes a few lines at a
@@ -136,7 +138,9 @@ static const Size *choose_slab(const Product *p, const Size *block_rows) {
         const Size *elements = number(p, CACHED_ROW_BYTES / p->element_bytes);
         most = size_at_least(size_min(most, size_div(elements, size_at_least(block_rows, 1))), 1);
     }
-    return either(goes_by_lines(p), number(p, FEW_LINES), even_part(p->depth, most, SLAB_GRANULE));
+    const Size *for_lines =
+        size_plus(size_times(goes_by_lines(p), FEW_LINES - PANEL_DEPTH), PANEL_DEPTH);
+    return size_min(even_part(p->depth, most, SLAB_GRANULE), for_lines);
 }
 
 static const Size *choose_task_columns(const Product *p, const Size *column_cost) {
@@ -145,6 +149,9 @@ static const Size *choose_task_columns(const Product *p, const Size *column_cost
     if (p->kernel->schedule.rows != ROWS_IN_PLACE) {
         columns = size_at_least(columns, LEAST_COLUMNS_FOR_COPY);
     }
+    const Size *rows = p->kernel->tiles[p->kernel->schedule.row_axis];
+    const Size *fitting_panels = size_div(number(p, MATMUL_BLOCK_ELEMENTS / p->width), rows);
+    columns = size_min(columns, size_times(fitting_panels, p->width));
     return even_part(p->columns, size_at_least(columns, 1), p->width);
 }
 
@@ -160,10 +167,9 @@ static const Size *count_scratch(const Product *p) {
                             : size_times(rows, schedule->rows == ROWS_COPIED);
     const Size *packed_rows = size_mul(lines, size_plus(slab, PACKED_ROW_GAP));
 
-    const Size *of_task =
-        size_mul(rows, size_round_up(kernel->tiles[schedule->vector_axis], p->width));
-    const Size *of_block = size_min(size_at_least(of_task, MATMUL_BLOCK_ELEMENTS),
-                                    size_mul(rows, size_round_up(p->columns, p->width)));
+    const Size *of_block =
+        size_min(size_at_least(size_times(rows, p->width), MATMUL_BLOCK_ELEMENTS),
+                 size_mul(rows, size_round_up(p->columns, p->width)));
     const Size *sums =
         size_plus(size_mul(size_less(slab, p->depth), of_block), schedule->items * p->width);
     return size_times(size_add(size_add(panel, packed_rows), sums), p->element_bytes);

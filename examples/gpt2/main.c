@@ -136,7 +136,9 @@ static void continue_prompt(const tj_graph *graph, const Decoder *decoder, Token
     if (prompt.count > POSITIONS) {
         die("the prompt has %" PRId64 " tokens, and GPT-2 takes %d", prompt.count, POSITIONS);
     }
-    tj_program *program = tj_compile(graph, NULL);
+    tj_compile_options *options = inference_options();
+    tj_program *program = tj_compile(graph, options);
+    tj_compile_options_free(options);
     require(program != NULL);
     generate(program, decoder, tokenizer, prompt, arguments);
     tj_program_free(program);
@@ -157,7 +159,9 @@ int main(int argc, char **argv) {
     };
     tj_graph *graph = trace_decoder(&decoder);
     if (arguments.library_folder) {
-        require(tj_compile_library(graph, NULL, arguments.library_folder, "decoder") == TJ_OK);
+        tj_compile_options *options = inference_options();
+        require(tj_compile_library(graph, options, arguments.library_folder, "decoder") == TJ_OK);
+        tj_compile_options_free(options);
     }
     if (arguments.prompt) {
         continue_prompt(graph, &decoder, tokenizer, &arguments);

@@ -139,7 +139,9 @@ static void print_similarities(tj_tensor *embeddings, char **texts, size_t count
 }
 
 static void compare_sentences(const tj_graph *graph, Vocab *vocab, const Arguments *arguments) {
-    tj_program *program = tj_compile(graph, NULL);
+    tj_compile_options *options = inference_options();
+    tj_program *program = tj_compile(graph, options);
+    tj_compile_options_free(options);
     require(program != NULL);
     Sentences sentences = tokenize_all(vocab, arguments->sentences, arguments->sentence_count);
     tj_tensor *embeddings =

@@ -244,3 +244,19 @@ def test_a_trace_keeps_its_captures_exactly_as_long_as_it_lives(prepare):
     del traced
     gc.collect()
     assert watch() is None
+
+
+def test_freezing_keeps_the_values_of_the_time_of_compiling(make):
+    weight = make(1.0, 2.0)
+
+    @tj.jit(freeze=True)
+    def jitted(x):
+        return x * weight + weight.sum()
+
+    x = make(10.0, 100.0)
+    traced = tj.trace(lambda x: x * weight + weight.sum(), x)
+    frozen = traced.compile(freeze=True)
+    assert jitted(x).tolist() == [13, 203]
+    weight.zero_()
+    assert frozen(x).tolist() == jitted(x).tolist() == [13, 203]
+    assert traced(x).tolist() == [0, 0]
