@@ -68,13 +68,13 @@ static const Size *widen_accesses(const Procedure *procedure, Kernel *kernel, in
     return total;
 }
 
-/* A warp takes 8 x 4 threads of a transposing tile, so that it reads whole sectors both ways. */
+/* A warp takes 16 x 2 threads of a transposing tile, so that it reads whole sectors both ways. */
 static void shape_tiles(Kernel *kernel) {
     Schedule *schedule = &kernel->schedule;
     int64_t vectors = chunks(kernel->extents[schedule->vector_axis]->example, schedule->lanes);
     bool transposes = has_transposed_load(kernel);
-    int across = transposes ? 8 : power_of_two_within(vectors, 8, BLOCK / 2);
-    schedule->threads = BLOCK / 2;
+    int across = power_of_two_within(vectors, 8, transposes ? 16 : BLOCK / 2);
+    schedule->threads = transposes ? BLOCK : BLOCK / 2;
     schedule->range_threads = schedule->threads / across;
     schedule->items = transposes && schedule->lanes == 1 ? 8 : (int)max_i64(schedule->lanes, 4);
     /* What is the same for all rows is worth spreading over many, once there are blocks to spare.

@@ -9,7 +9,8 @@
 #include "runtime/library/driver.h"
 
 enum {
-    /* A lone kernel of more blocks hides its launch, and gains more by starting early. */
+    /* A kernel of more blocks hides its launch, and gains more by starting early, which the
+     * first of a graph cannot. */
     FEW_BLOCKS = 1024,
     /* Making a graph takes as long as several runs without one. */
     RUNS_BEFORE_GRAPH = 3,
@@ -22,6 +23,7 @@ typedef struct {
     int first;
     int last;
     int kernel_count;
+    int small_count; /* of those, the ones with few blocks */
     int word_count;
 } Stretch;
 
@@ -57,6 +59,7 @@ static Stretch stretch_from(const LaunchSource *source, int first) {
         }
         stretch.last = i;
         stretch.kernel_count++;
+        stretch.small_count += source->values[launch->tasks_slot] <= FEW_BLOCKS;
         stretch.word_count += launch->argument_count;
         if (launch->expectation.condition || launch->measure.stage > 0) {
             break;
@@ -234,8 +237,7 @@ static bool is_being_captured(const LaunchSource *source) {
 tj_status launch_some_on_cuda(const LaunchSource *source, int *index) {
     Stretch stretch = stretch_from(source, *index);
     *index = stretch.last;
-    int64_t blocks = source->values[source->plan->launches[stretch.first].tasks_slot];
-    bool pays = stretch.kernel_count > 1 || (stretch.kernel_count == 1 && blocks <= FEW_BLOCKS);
+    bool pays = 2 * stretch.small_count > stretch.kernel_count;
     return (pays && !is_being_captured(source) ? launch_as_graph : launch_one_by_one)(source,
                                                                                       stretch);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "codegen/cuda/source.h"
+#include "runtime/plan.h"
 
 void write_line(Writer *writer, const char *format, ...) {
     va_list arguments;
@@ -65,7 +66,10 @@ static const char *write_read(Writer *writer, const Value *load, int item, int l
     const char *type = is_wide ? pack_type(writer, load->dtype) : stored_type(load->dtype);
     const char *place = write_place(writer, load, item, lane, is_wide);
     if (load->args[2] == NO_VALUE) {
-        return declare(writer, type, place);
+        bool is_across =
+            is_wide && kernel_transposes(writer->kernel, load) &&
+            tj_dtype_size(load->dtype) * writer->schedule->lanes == VECTOR_ACCESS_BYTES;
+        return declare(writer, type, is_across ? format(writer, "load_ahead(%s)", place) : place);
     }
     const char *is_valid = write_value(writer, load->args[2], item, lane);
     const char *name = declare(writer, type, "{}");
