@@ -230,6 +230,11 @@ bool kernel_is_packed(const Kernel *kernel) {
                            : kernel_value(kernel, dot)->word == DOT_OF_PANELS;
 }
 
+static ValueId load_behind(const Kernel *kernel, ValueId factor) {
+    const Value *value = kernel_value(kernel, factor);
+    return value->op == OP_CAST ? value->args[0] : factor;
+}
+
 ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis) {
     const ValueId *factors = kernel_value(kernel, dot)->args;
     bool left_varies = kernel_value(kernel, factors[0])->axes & BIT(axis);
@@ -237,9 +242,7 @@ ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis) {
     if (left_varies == right_varies) {
         return NO_VALUE;
     }
-    ValueId factor = factors[right_varies];
-    const Value *value = kernel_value(kernel, factor);
-    return value->op == OP_CAST ? value->args[0] : factor;
+    return load_behind(kernel, factors[right_varies]);
 }
 
 ProductSides kernel_product_sides(const Kernel *kernel) {
@@ -249,9 +252,9 @@ ProductSides kernel_product_sides(const Kernel *kernel) {
     uint32_t right = kernel_value(kernel, factors[1])->axes & outer;
     ProductSides sides = {.batch_axes = outer & ~(left ^ right)};
     bool swaps = (left & ~right) > (right & ~left);
-    sides.factors[swaps] = factors[0];
+    sides.loads[swaps] = load_behind(kernel, factors[0]);
     sides.axes[swaps] = left & ~right;
-    sides.factors[!swaps] = factors[1];
+    sides.loads[!swaps] = load_behind(kernel, factors[1]);
     sides.axes[!swaps] = right & ~left;
     return sides;
 }
@@ -323,7 +326,8 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         s->tile_lines[0],
                         s->tile_lines[1],
                         s->tile_depth,
-                        s->stages};
+                        s->stages,
+                        s->frozen_sides};
     append(kernel->arena, &words, header, LENGTH(header));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
     for (int i = 0; i < kernel->bindings.count; i++) {

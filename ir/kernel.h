@@ -106,11 +106,6 @@ typedef enum {
     ROWS_TILED /* a copy in which a tile's rows lie side by side */
 } RowSource;
 
-/* CUDA: the floats in a wide copy of a factor. */
-enum {
-    CONTRACTION_COPY_LANES = 4
-};
-
 typedef struct {
     ScheduleKind kind;
     int vector_axis;
@@ -132,13 +127,14 @@ typedef struct {
     int tap_axis;
     int row_step;
 
-    int threads;       /* CUDA: in a block */
-    int range_threads; /* CUDA: those that share one range, or that stack up in a tile */
-    int trips;         /* CUDA: how many times a thread of a tile moves on by `items` rows */
-    bool single_trip;  /* CUDA: the range needs no loop, so values stay in registers */
-    int tile_lines[2]; /* CUDA: the rows and columns of a contraction's tile */
-    int tile_depth;    /* CUDA: how much of the range it takes at once */
-    int stages;        /* CUDA: how many such steps lie in shared memory */
+    int threads;           /* CUDA: in a block */
+    int range_threads;     /* CUDA: those that share one range, or that stack up in a tile */
+    int trips;             /* CUDA: how many times a thread of a tile moves on by `items` rows */
+    bool single_trip;      /* CUDA: the range needs no loop, so values stay in registers */
+    int tile_lines[2];     /* CUDA: the rows and columns of a contraction's tile */
+    int tile_depth;        /* CUDA: how much of the range it takes at once */
+    int stages;            /* CUDA: how many such steps lie in shared memory */
+    uint32_t frozen_sides; /* CUDA: a bit for the rows, and one for the columns */
 } Schedule;
 
 typedef struct {
@@ -225,7 +221,7 @@ ValueId kernel_factor_along(const Kernel *kernel, ValueId dot, int axis);
 
 /* A dot as a batch of matrix products. The columns come second, and have the latest axis. */
 typedef struct {
-    ValueId factors[2];
+    ValueId loads[2];
     uint32_t axes[2]; /* the outer ones along which only that factor varies */
     uint32_t batch_axes;
 } ProductSides;

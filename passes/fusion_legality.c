@@ -150,6 +150,16 @@ static NodeId bias_under(const Graph *graph, NodeId id, tj_dtype dtype) {
     return NO_NODE;
 }
 
+/* Narrow floats need tensor cores, unless so few rows leave nothing to do but read the weights. */
+static bool has_cuda_kernel(const Graph *graph, const Node *product) {
+    tj_dtype dtype = graph_arg(graph, product, 0)->dtype;
+    if (product->op == OP_MATMUL && dtype_is_narrow_float(dtype)) {
+        Shape rows = shape_without(product->shape, BIT(product->shape->rank - 1));
+        return shape_numel(graph->sizes, &rows)->example <= FEW_PRODUCT_LINES;
+    }
+    return dtype == TJ_F32 && (product->op == OP_MATMUL || product->op == OP_CONV);
+}
+
 BiasedMatmul as_biased_matmul(const Fusion *fusion, NodeId id) {
     static const BiasedMatmul NONE = {NO_NODE, NO_NODE};
     const Graph *graph = fusion->graph;
@@ -162,8 +172,9 @@ BiasedMatmul as_biased_matmul(const Fusion *fusion, NodeId id) {
     for (int i = 0; i < 2; i++) {
         const Node *product = graph_arg(graph, sum, i);
         const Node *weight = product->op == OP_MATMUL ? graph_arg(graph, product, 1) : NULL;
-        bool suits = weight && weight->dtype == node->dtype && weight->shape->rank == 2 &&
-                     weight->shape->dims[0]->low > 0 && graph_arg(graph, sum, !i)->shape->rank > 0;
+        bool suits = weight && !has_cuda_kernel(graph, product) && weight->dtype == node->dtype &&
+                     weight->shape->rank == 2 && weight->shape->dims[0]->low > 0 &&
+                     graph_arg(graph, sum, !i)->shape->rank > 0;
         NodeId bias = suits ? bias_under(graph, sum->args[!i], node->dtype) : NO_NODE;
         if (bias != NO_NODE && can_be_row_major(fusion, bias)) {
             return (BiasedMatmul){sum->args[i], bias};
@@ -177,6 +188,5 @@ bool is_left_to_library(const Fusion *fusion, NodeId id) {
     if (fusion->target.device.type != TJ_CUDA || !node_is_product(node)) {
         return as_biased_matmul(fusion, id).matmul != NO_NODE;
     }
-    bool has_kernel = node->op == OP_MATMUL || node->op == OP_CONV;
-    return !has_kernel || graph_arg(fusion->graph, node, 0)->dtype != TJ_F32;
+    return !has_cuda_kernel(fusion->graph, node);
 }

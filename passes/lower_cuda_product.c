@@ -1,4 +1,4 @@
-/* A float32 matmul or convolution on a GPU, with its epilogue. A small one is one generated kernel.
+/* A matmul or a convolution on a GPU, with its epilogue. A small one is one generated kernel.
  * A large one is a call into a library, whose result a second kernel reads. Each run picks. */
 #include "passes/lowering.h"
 #include "passes/schedule.h"

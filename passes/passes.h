@@ -82,6 +82,11 @@ Graph *simplify(Graph *graph);
 Graph *fold_scales(Graph *graph);
 Graph *merge_projections(Graph *graph, Target target);
 
+/* A product with at most this many rows or columns only streams its other factor through. */
+enum {
+    FEW_PRODUCT_LINES = 8
+};
+
 /* The most taps of a window that a kernel writes out instead of looping. */
 enum {
     MAX_UNROLLED_TAPS = 49

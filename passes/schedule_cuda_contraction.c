@@ -6,8 +6,6 @@ enum {
     THREADS = 256,
     WANTED_BLOCKS = 264,
     LARGEST_CLUSTER = 8,
-    /* A side of at most this many lines only streams the other factor through. */
-    FEW_LINES = 8,
     /* Beyond any of these a library is faster. A step takes one tile through `tile_depth`. */
     MOST_STEPS = 4096,
     MOST_CONVOLUTION_STEPS = 16384,
@@ -33,10 +31,10 @@ static Schedule shape_tile(const Kernel *kernel, const ProductSides *sides) {
                          .tile_lines = {32, 32},
                          .tile_depth = 32,
                          .stages = 3};
-    if (min_i64(rows, columns) <= FEW_LINES) {
+    if (min_i64(rows, columns) <= FEW_PRODUCT_LINES) {
         schedule.tile_lines[columns < rows] = 4;
         schedule.tile_depth = 128;
-        schedule.stages = 2;
+        schedule.stages = kernel_value(kernel, sides->loads[0])->dtype == TJ_F32 ? 2 : 4;
         schedule.items = 1;
     } else {
         schedule.tile_lines[rows <= 32] = 64;
@@ -92,21 +90,24 @@ typedef struct {
 
 static Widening widen_factor(const Procedure *procedure, const Kernel *kernel,
                              const ProductSides *sides, int side) {
-    const Value *load = kernel_value(kernel, sides->factors[side]);
+    const Value *load = kernel_value(kernel, sides->loads[side]);
     uint32_t last_line_axis = sides->axes[side] ? BIT(31 - __builtin_clz(sides->axes[side])) : 0;
+    int lanes = VECTOR_ACCESS_BYTES / (int)tj_dtype_size(load->dtype);
     uint32_t choices[] = {kernel_inner_axes(kernel), last_line_axis};
     for (int i = 0; i < LENGTH(choices) && load->args[2] == NO_VALUE; i++) {
         if (!runs_straight_through(kernel, load, choices[i])) {
             continue;
         }
-        const Size *misfit = size_add(
-            remainder_of(kernel_volume(kernel, choices[i]), CONTRACTION_COPY_LANES),
-            access_misalignment(procedure, kernel, load, choices[i], CONTRACTION_COPY_LANES));
-        if (misfit->example == 0) {
+        const Size *misfit =
+            size_add(remainder_of(kernel_volume(kernel, choices[i]), lanes),
+                     access_misalignment(procedure, kernel, load, choices[i], lanes));
+        bool fits_tile = i == 0 || lanes <= shape_tile(kernel, sides).tile_lines[side];
+        if (misfit->example == 0 && fits_tile) {
             return (Widening){choices[i], misfit};
         }
     }
-    return (Widening){0, size_constant(kernel->sizes, 0)};
+    /* No copy is as short as one narrow float. */
+    return (Widening){0, size_constant(kernel->sizes, dtype_is_narrow_float(load->dtype))};
 }
 
 static const Size *magnitude(const Size *size) {
@@ -144,12 +145,18 @@ const Size *cuda_contraction_pays(const Procedure *procedure, const Kernel *kern
                  is_within(tiling.steps, size_times(tiling.parts, MOST_STEPS_IN_A_BLOCK)));
     ProductSides sides = kernel_product_sides(kernel);
     for (int side = 0; side < 2; side++) {
-        pays = size_min(pays, is_near(kernel, kernel_value(kernel, sides.factors[side])));
+        pays = size_min(pays, is_near(kernel, kernel_value(kernel, sides.loads[side])));
         pays =
             size_min(pays, is_within(widen_factor(procedure, kernel, &sides, side).misfit, zero));
     }
     /* A kernel that the example does not use is not worth compiling. */
     return pays->example && procedure->target.architecture >= AMPERE ? pays : zero;
+}
+
+static bool is_frozen(const Procedure *procedure, const Kernel *kernel, const Value *load) {
+    const Buffer *buffer = &procedure->buffers.items[kernel->bindings.items[load->word].buffer];
+    return buffer->kind == BUFFER_CAPTURE &&
+           procedure->graph->captures.items[buffer->index]->is_frozen;
 }
 
 void schedule_cuda_contraction(Procedure *procedure, Step step) {
@@ -158,8 +165,9 @@ void schedule_cuda_contraction(Procedure *procedure, Step step) {
     ProductSides sides = kernel_product_sides(kernel);
     kernel->schedule = tiling.schedule;
     for (int side = 0; side < 2; side++) {
-        Value *load = &kernel->values.items[sides.factors[side]];
+        Value *load = &kernel->values.items[sides.loads[side]];
         load->wide_axes = widen_factor(procedure, kernel, &sides, side).axes;
+        kernel->schedule.frozen_sides |= is_frozen(procedure, kernel, load) ? BIT(side) : 0;
     }
     step.cluster_blocks = tiling.parts;
     add_variant(procedure, &step, size_constant(kernel->sizes, 1),

@@ -47,13 +47,39 @@ static const op_case cases[] = {
     CASE(linear, "f32[b,n,k]; f32[m,k]; f32[m]", "3x40x50x2" ANY_SIZES, CLOSE),
     CASE(linear, "f32[n,k]; f32[m,k]; f32[m]", "70x40x48x2" ANY_SIZES, CLOSE),
     CASE(linear, "f32[k]; f32[m,k]; f32[m]", "3x40x48x2" ANY_SIZES, CLOSE),
-    CASE(linear, "bf16[b,n,k]; bf16[m,k]; bf16[m]", "3x40x50x2 5x33x0x2 65x64x64x1", CLOSE),
-    CASE(linear, "bf16[b,n,24]; bf16[m,24]; bf16[m]", "3x40x1x2 0x3x1x2 5x33x1x2 65x64x1x1", CLOSE),
-    CASE(linear, "f16[n,24]; f16[m,24]; f16[m] misaligned", "3x40x1x2 1x1x1x1 65x64x1x1", CLOSE),
+    CASE(linear, "bf16[b,n,k]; bf16[m,k]; bf16[m]",
+         "3x40x48x2 5x33x0x2 65x64x64x1 3x5x7x1 1x70x2056x1", CLOSE),
+    CASE(residual, "f16[n,k]; f16[k,m]; f16[m]", "3x40x48x2 0x8x8x1 9x72x1032x1 5x33x16x1", CLOSE),
+    CASE(linear, "bf16[b,n,24]; bf16[m,24]; bf16[m]", "13x40x1x2 0x3x1x2 5x33x1x2 65x64x1x1",
+         CLOSE),
+    CASE(linear, "f16[n,24]; f16[m,24]; f16[m] misaligned", "13x40x1x2 1x1x1x1 65x64x1x1", CLOSE),
     CASE(convolution, "f32[b,k,n,m]; f32[40,k,3,3]; f32[40]",
          "6x7x4x2 1x1x1x1 9x17x33x3 3x3x0x2 3x3x920x1", CLOSE),
     END_OF_CASES,
 };
+
+MODEL(frozen_layers) {
+    tj_tensor *const *weights = user;
+    out[0] = tj_matmul(tj_linear(in[0], weights[0], TJ_NONE), weights[1]);
+}
+
+/* Their first steps are copied early, and the second layer has more steps than that. */
+TEST(frozen_weights_give_the_same_products) {
+    static const char *const INPUT_KINDS[] = {"f32[3,40]", "f32[70,40]"};
+    tj_tensor *weights[] = {sample_tensor("f32[3000,40]"), sample_tensor("f32[3000,36]")};
+    for (size_t i = 0; i < COUNT_OF(INPUT_KINDS); i++) {
+        tj_tensor *x = sample_tensor(INPUT_KINDS[i]);
+        tj_compile_options *options = back_end_options();
+        assert_ok(tj_compile_options_set_freeze(options, true));
+        tj_program *program =
+            compile_graph(trace_model(frozen_layers, weights, INPUTS(x), 1), options);
+        if (current_back_end()->only_compiles)
+            continue;
+        array *hidden = naive_linear(array_from_tensor(x), array_from_tensor(weights[0]), NULL);
+        assert_close(replay(program, INPUTS(x)),
+                     naive_matmul(hidden, array_from_tensor(weights[1])));
+    }
+}
 
 MODEL(three_projections) {
     tj_tensor *const *weights = user;
@@ -66,7 +92,7 @@ TEST(narrow_sums_are_never_stored_in_float32) {
     tj_tensor *weights[] = {sample_tensor("bf16[8,8]"), sample_tensor("bf16[8]"),
                             sample_tensor("bf16[8,8] positive"), sample_tensor("bf16[8] positive")};
     tj_graph *graph =
-        trace_model(three_projections, weights, INPUTS(sample_tensor("bf16[5,8]")), 1);
+        trace_model(three_projections, weights, INPUTS(sample_tensor("bf16[50,8]")), 1);
     for (int freezes = 0; freezes < 2; freezes++) {
         tj_compile_options *options = back_end_options();
         assert_ok(tj_compile_options_set_device(options, (tj_device){TJ_CUDA, 0}));
@@ -81,6 +107,7 @@ TEST(narrow_sums_are_never_stored_in_float32) {
 
 int main(int argc, char **argv) {
     const op_case *const tables[] = {cases};
-    const struct CMUnitTest others[] = {cmocka_unit_test(narrow_sums_are_never_stored_in_float32)};
+    const struct CMUnitTest others[] = {cmocka_unit_test(frozen_weights_give_the_same_products),
+                                        cmocka_unit_test(narrow_sums_are_never_stored_in_float32)};
     return run_cases(tables, COUNT_OF(tables), others, COUNT_OF(others), argc, argv);
 }

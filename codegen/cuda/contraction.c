@@ -2,6 +2,7 @@
  * them, and each slice of its threads sums a part of every step. The slices, and then the blocks of
  * a cluster, are joined in a fixed order. The schedule keeps all counts within 32 bits. */
 #include "codegen/cuda/source.h"
+#include "runtime/plan.h"
 
 enum {
     ROWS,
@@ -16,6 +17,7 @@ typedef struct {
     uint32_t axes;
     int tile_lines;
     const char *name; /* in a stage */
+    bool is_frozen;
     const char *line_count;
     const char *first_line; /* of the tile */
 
@@ -31,7 +33,7 @@ static bool is_wide_along_range(const Writer *writer, const Side *side) {
 }
 
 static int width_of(const Side *side) {
-    return side->load->wide_axes ? CONTRACTION_COPY_LANES : 1;
+    return side->load->wide_axes ? VECTOR_ACCESS_BYTES / (int)tj_dtype_size(side->load->dtype) : 1;
 }
 
 static const char *write_count(Writer *writer, uint32_t axes) {
@@ -161,6 +163,16 @@ static void write_share_of_range(Writer *writer) {
     write_line(writer, "const u32 begin = part * share, end = min(begin + share, %s);", range);
 }
 
+/* No kernel writes frozen weights, so their first steps need not wait for the one before. */
+static void write_head_start(Writer *writer, const Side *side) {
+    write_line(writer, "#pragma unroll 1");
+    write_line(writer, "for (u32 step = begin, filled = 0; filled < %d; step += %d, filled++) {",
+               writer->schedule->stages, writer->schedule->tile_depth);
+    write_line(writer, "if (step >= end) break;");
+    write_copies(writer, side);
+    write_line(writer, "}");
+}
+
 /* A stage is multiplied when it is the next to be filled again. */
 static void write_steps(Writer *writer, const Side *sides) {
     const Schedule *schedule = writer->schedule;
@@ -168,10 +180,12 @@ static void write_steps(Writer *writer, const Side *sides) {
     write_line(writer, "#pragma unroll 1");
     write_line(writer, "for (u32 step = begin, filled = 0; step < end + %d; step += %d) {", lead,
                schedule->tile_depth);
-    write_line(writer, "if (step < end) {");
-    write_copies(writer, &sides[ROWS]);
-    write_copies(writer, &sides[COLUMNS]);
-    write_line(writer, "}");
+    for (int i = ROWS; i <= COLUMNS; i++) {
+        write_line(writer, "if (step < end && step >= begin + %d) {",
+                   sides[i].is_frozen ? lead + schedule->tile_depth : 0);
+        write_copies(writer, &sides[i]);
+        write_line(writer, "}");
+    }
     write_line(writer, "await_copies<%d>();", schedule->stages - 1);
     write_line(writer, "filled = filled == %d ? 0 : filled + 1;", schedule->stages - 1);
     write_line(writer, "if (step < begin + %d) continue;", lead);
@@ -239,7 +253,8 @@ static void write_epilogue(Writer *writer, const Side *sides, const Item *batch)
 }
 
 static const char *panel_type(Writer *writer, const Side *side) {
-    return format(writer, "Panel<%d, %d, %d>", side->tile_lines, writer->schedule->tile_depth,
+    return format(writer, "Panel<%s, from_%s, %d, %d, %d>", type_name(side->load->dtype),
+                  tj_dtype_name(side->load->dtype), side->tile_lines, writer->schedule->tile_depth,
                   is_wide_along_range(writer, side));
 }
 
@@ -260,16 +275,21 @@ void write_contraction_body(Writer *writer) {
     Item batch = {0};
     writer->item_axes = UINT32_MAX;
     for (int i = ROWS; i <= COLUMNS; i++) {
-        sides[i] = (Side){kernel_value(writer->kernel, product.factors[i]), product.axes[i],
-                          schedule->tile_lines[i], .name = i == ROWS ? "rows" : "columns"};
+        sides[i] = (Side){kernel_value(writer->kernel, product.loads[i]), product.axes[i],
+                          schedule->tile_lines[i], .name = i == ROWS ? "rows" : "columns",
+                          .is_frozen = schedule->frozen_sides & BIT(i)};
     }
     write_tile(writer, sides);
     place_tile(writer, &sides[COLUMNS]);
     place_tile(writer, &sides[ROWS]);
     write_short_coordinates(writer, &batch, "block", product.batch_axes);
     write_share_of_range(writer);
-    place_copies(writer, &sides[ROWS], &batch);
-    place_copies(writer, &sides[COLUMNS], &batch);
+    for (int i = ROWS; i <= COLUMNS; i++) {
+        place_copies(writer, &sides[i], &batch);
+        if (sides[i].is_frozen) {
+            write_head_start(writer, &sides[i]);
+        }
+    }
     write_line(writer, "await_previous_kernel();");
     write_steps(writer, sides);
     write_epilogue(writer, sides, &batch);

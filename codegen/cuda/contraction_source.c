@@ -4,10 +4,10 @@
 
 // clang-format off
 static const char ASSEMBLY[] =
-    "// Copies N floats, or zeros, while the thread goes on.\n"
-    "template <int N> HELPER void start_copy(float *to, const float *from, bool is_valid) {\n"
-    "  u32 address = __cvta_generic_to_shared(to), bytes = is_valid ? 4 * N : 0;\n"
-    "  if (N == 4) asm volatile(\"cp.async.cg.shared.global [%0], [%1], 16, %2;\" :: \"r\"(address), \"l\"(from), \"r\"(bytes));\n"
+    "// Copies N elements, or zeros, while the thread goes on. They take 4 or 16 bytes.\n"
+    "template <int N, class T> HELPER void start_copy(T *to, const T *from, bool is_valid) {\n"
+    "  u32 address = __cvta_generic_to_shared(to), bytes = is_valid ? N * sizeof(T) : 0;\n"
+    "  if (N > 1) asm volatile(\"cp.async.cg.shared.global [%0], [%1], 16, %2;\" :: \"r\"(address), \"l\"(from), \"r\"(bytes));\n"
     "  else asm volatile(\"cp.async.ca.shared.global [%0], [%1], 4, %2;\" :: \"r\"(address), \"l\"(from), \"r\"(bytes));\n"
     "}\n"
     "// Ends a batch of copies, and waits for all batches but the last N.\n"
@@ -33,24 +33,26 @@ static const char ASSEMBLY[] =
     "#endif\n";
 
 static const char PANEL[] = AS_TEXT(
+    HELPER float from_float32(float x) { return x; }
+
     /* One step of one factor. It lies line by line if it is DEEP, as its copies then come. */
-    template <int LINES_, int DEPTH_, bool DEEP> struct Panel {
+    template <class T, float widen(T), int LINES_, int DEPTH_, bool DEEP> struct Panel {
         static constexpr int LINES = LINES_, DEPTH = DEPTH_;
         /* The threads along this side, and the lines that each has. */
         static constexpr int MEMBERS = LINES > 32 ? 8 : LINES / 4, OWN = LINES / MEMBERS;
-        /* The four spare columns spread a column over the banks. */
-        alignas(16) float data[DEEP ? LINES : DEPTH][(DEEP ? DEPTH : LINES) + 4];
+        /* The spare bytes spread a column over the banks. */
+        alignas(16) T data[DEEP ? LINES : DEPTH][(DEEP ? DEPTH : LINES) + 16 / sizeof(T)];
 
-        __device__ float *at(u32 line, u32 k) { return DEEP ? &data[line][k] : &data[k][line]; }
+        __device__ T *at(u32 line, u32 k) { return DEEP ? &data[line][k] : &data[k][line]; }
         static __device__ u32 member_with(u32 line) { return (DEEP ? line : line / 4) % MEMBERS; }
         static __device__ u32 index_of(u32 line) { return DEEP ? line / MEMBERS : line / 32 * 4 + line % 4; }
 
         __device__ void read(float (&to)[OWN][4], u32 member, u32 k) {
             _Pragma("unroll") for (int i = 0; i < OWN; i++) {
-                float *from = DEEP ? at(member + MEMBERS * i, k) : at(member * 4 + i / 4 * 32, k + i % 4);
-                Pack<float, 4> four = *(Pack<float, 4> *)from;
+                T *from = DEEP ? at(member + MEMBERS * i, k) : at(member * 4 + i / 4 * 32, k + i % 4);
+                Pack<T, 4> four = *(Pack<T, 4> *)from;
                 _Pragma("unroll") for (int j = 0; j < 4; j++)
-                    (DEEP ? to[i][j] : to[i / 4 * 4 + j][i % 4]) = four.lane[j];
+                    (DEEP ? to[i][j] : to[i / 4 * 4 + j][i % 4]) = widen(four.lane[j]);
             }
         }
     };
