@@ -180,7 +180,7 @@ static void slopes_on_cpu(Job *job) {
 }
 
 /* Tiles would be mostly empty for a few rows, and too few for a small problem. Then a block of
- * results is one pair, which up to a warp shares. */
+ * results is one pair, which a thread, a warp or a whole block sums. */
 static void distances_on_cuda(Job *job) {
     const Size *is_thin = below(job, size_min(job->rows, job->columns), 20);
     const Size *is_small = below(job, size_mul(job->count, job->depth), 1 << 22);
@@ -199,7 +199,10 @@ static void distances_on_cuda(Job *job) {
                        .enough_units = larger_if(by_pairs, CUDA_ENOUGH_WARPS, CUDA_ENOUGH_TILES)};
     const Size *team = size_max(larger_if(size_less(fixed(job, 8), job->depth), 8, 1),
                                 size_times(size_less(fixed(job, 64), job->depth), WARP));
-    const Size *threads = size_max(team, size_times(by_tiles, BLOCK_THREADS));
+    const Size *are_few_and_long =
+        size_min(below(job, job->count, CUDA_ENOUGH_TILES), size_less(fixed(job, 256), job->depth));
+    const Size *takes_block = size_max(by_tiles, are_few_and_long);
+    const Size *threads = size_max(team, size_times(takes_block, BLOCK_THREADS));
     WORD(job, share) = number(threads);
     const Size *units = cut_into_units(job, &sharing);
     launch_and_join(job, &sharing, size_chunks(size_mul(units, threads), BLOCK_THREADS));

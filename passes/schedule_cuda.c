@@ -88,11 +88,10 @@ static void shape_rows(Kernel *kernel, bool is_tuned) {
     const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
     int64_t vectors = chunks(max_i64(range->example, 1), schedule->lanes);
     bool revisits = kernel_pass_count(kernel) > 1;
-    int most = revisits ? MAX_BLOCK : BLOCK;
-    int for_loads = power_of_two_within(chunks(vectors, LOADS_IN_FLIGHT), 1, most);
+    int for_loads = power_of_two_within(chunks(vectors, LOADS_IN_FLIGHT), 1, MAX_BLOCK);
     /* Sharing a row of a few elements would leave each thread one small load in flight. */
     int64_t for_sectors = schedule->lanes == 1 && vectors <= SHORT_ROW ? 1 : min_i64(vectors, WARP);
-    int threads = power_of_two_within(max_i64(for_loads, for_sectors), 1, most);
+    int threads = power_of_two_within(max_i64(for_loads, for_sectors), 1, MAX_BLOCK);
     int64_t items = chunks(vectors, threads);
     bool is_like_example = is_tuned || range->kind == SIZE_CONSTANT;
     bool fits = items * schedule->lanes * threads <= (int64_t)MAX_REGISTER_ELEMENTS * 512 &&

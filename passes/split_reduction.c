@@ -2,14 +2,17 @@
 
 typedef struct {
     int64_t wanted_tasks;
-    int64_t least_elements; /* in one task */
-    int64_t columns;        /* that one task reduces side by side */
+    int64_t wanted_column_tasks; /* each leaves a whole row of parts to join */
+    int64_t least_elements;      /* in one task */
+    int64_t columns;             /* that one task reduces side by side */
 } Appetite;
 
-static const Appetite CPU_APPETITE = {
-    .wanted_tasks = 256, .least_elements = 1 << 15, .columns = BAND_WIDTH};
+static const Appetite CPU_APPETITE = {.wanted_tasks = 256,
+                                      .wanted_column_tasks = 256,
+                                      .least_elements = 1 << 15,
+                                      .columns = BAND_WIDTH};
 static const Appetite CUDA_APPETITE = {
-    .wanted_tasks = 4096, .least_elements = 1 << 13, .columns = 128};
+    .wanted_tasks = 4096, .wanted_column_tasks = 2112, .least_elements = 1 << 13, .columns = 128};
 
 /* Parts begin on a multiple of this, which keeps vector accesses aligned. */
 enum {
@@ -29,7 +32,8 @@ static const Size *choose_chunk(const Kernel *kernel, Appetite appetite, bool *i
     const Size *outer = kernel_volume(kernel, kernel_outer_axes(kernel));
     const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
     const Size *tasks = size_at_least(size_chunks(outer, width), 1);
-    const Size *for_machine = size_div(size_constant(kernel->sizes, appetite.wanted_tasks), tasks);
+    int64_t wanted = by_columns ? appetite.wanted_column_tasks : appetite.wanted_tasks;
+    const Size *for_machine = size_div(size_constant(kernel->sizes, wanted), tasks);
     const Size *for_work = size_chunks(range, appetite.least_elements / width);
     const Size *parts = size_at_least(size_min(for_machine, for_work), 1);
 
