@@ -215,6 +215,20 @@ bool kernel_transposes(const Kernel *kernel, const Value *value) {
            (value->axes & ~value->unit_axes & BIT(schedule->vector_axis));
 }
 
+int64_t kernel_staged_bytes_before(const Kernel *kernel, ValueId end) {
+    enum {
+        SKEW_BYTES = 64 /* or a square's rows would all want the same few places in the cache */
+    };
+    int64_t bytes = 0;
+    for (ValueId id = 0; id < end; id++) {
+        const Value *value = kernel_value(kernel, id);
+        if (kernel_transposes(kernel, value)) {
+            bytes += STAGED_COLUMNS * (int64_t)tj_dtype_size(value->dtype) + SKEW_BYTES;
+        }
+    }
+    return bytes;
+}
+
 ValueId kernel_find(const Kernel *kernel, Op op) {
     for (ValueId id = 0; id < kernel->values.count; id++) {
         if (kernel_value(kernel, id)->op == op) {

@@ -214,6 +214,12 @@ bool kernel_runs_in_bands(const Kernel *kernel);
 bool kernel_transposes(const Kernel *kernel, const Value *value);
 /* Whether it computes a packed_conv or a winograd node. */
 bool kernel_is_packed(const Kernel *kernel);
+/* CPU: such loads are transposed into scratch memory, this many columns at a time. */
+enum {
+    STAGED_COLUMNS = 256
+};
+/* The bytes that those before `end` take of each row there. */
+int64_t kernel_staged_bytes_before(const Kernel *kernel, ValueId end);
 ValueId kernel_find(const Kernel *kernel, Op op);
 /* The load behind a dot's factor that varies along the axis, or NO_VALUE unless exactly one does.
  */

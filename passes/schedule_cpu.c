@@ -194,6 +194,19 @@ static void walk_down_padded_rows(Kernel *kernel) {
     }
 }
 
+/* A tile's rows lie far apart. Streamed in short runs or in parts of cache lines, they take twice
+ * as long. */
+static const Size *has_streamable_rows(const Kernel *kernel) {
+    enum {
+        LEAST_COLUMNS = 64,
+        LINE_COLUMNS = 16
+    };
+    const Size *columns = kernel->extents[kernel->schedule.vector_axis];
+    const Size *odd = size_mod(columns, size_constant(kernel->sizes, LINE_COLUMNS));
+    return size_min(size_less(size_constant(kernel->sizes, LEAST_COLUMNS - 1), columns),
+                    size_less(odd, size_constant(kernel->sizes, 1)));
+}
+
 static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     enum {
         TILE_ROWS = 128
@@ -207,13 +220,18 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
     schedule->tail_lanes = choose_tail_lanes(kernel, &profile, &procedure->target);
     walk_down_padded_rows(kernel);
     const Size *cost = size_times(kernel_volume(kernel, kernel_inner_axes(kernel)), profile.cost);
+    int64_t staged_row_bytes = kernel_staged_bytes_before(kernel, kernel->values.count);
     if (schedule->kind == SCHEDULE_TILES) {
         schedule->items = schedule->lanes;
         const Size *rows = size_at_most(kernel->extents[schedule->row_axis], TILE_ROWS);
         kernel->tiles[schedule->row_axis] = size_at_least(rows, 1);
         cost = size_mul(cost, rows);
     }
-    if (schedule->kind != SCHEDULE_ROWS) {
+    if (staged_row_bytes) {
+        const Size *rows = size_round_up(kernel->tiles[schedule->row_axis], schedule->lanes);
+        step.scratch_bytes = size_times(rows, staged_row_bytes);
+        cost = fill_tile(kernel, axis, cost, STAGED_COLUMNS);
+    } else if (schedule->kind != SCHEDULE_ROWS) {
         cost = fill_tile(kernel, axis, cost, least_task_width(kernel));
     } else if (kernel_inner_axes(kernel) == BIT(axis)) {
         step.scratch_bytes =
@@ -223,10 +241,10 @@ static void schedule_loops(Procedure *procedure, Step step, const Size *when) {
         step.scratch_bytes =
             scratch_for_vectors(kernel, kernel->tiles[axis], bytes_of_reductions(kernel));
     }
-    /* Streamed in the short, scattered runs of a transposing tile, stores take twice as long. */
-    if (!has_transposed_load(kernel)) {
-        const Size *bytes = size_times(kernel_volume(kernel, UINT32_MAX), profile.bytes);
-        kernel->streams = size_less(size_constant(kernel->sizes, STREAMING_BYTES), bytes);
+    const Size *bytes = size_times(kernel_volume(kernel, UINT32_MAX), profile.bytes);
+    kernel->streams = size_less(size_constant(kernel->sizes, STREAMING_BYTES), bytes);
+    if (staged_row_bytes) {
+        kernel->streams = size_min(kernel->streams, has_streamable_rows(kernel));
     }
     add_variant(procedure, &step, when, count_tasks(kernel, cost));
 }

@@ -117,8 +117,9 @@ static void store_streaming_if_aligned(Scope *scope, Ir stored, Ir pointer, int6
 /* A line that is streamed in pieces must get them one straight after the other. */
 static bool may_stream(const Scope *scope, const Value *store, int64_t bytes) {
     const Kernel *kernel = scope->emitter->kernel;
-    bool runs_along =
-        kernel->schedule.kind == SCHEDULE_FLAT || kernel->schedule.kind == SCHEDULE_ROWS;
+    bool runs_along = kernel->schedule.kind == SCHEDULE_FLAT ||
+                      kernel->schedule.kind == SCHEDULE_ROWS ||
+                      kernel_staged_bytes_before(kernel, kernel->values.count) > 0;
     return kernel->streams_value != NO_VALUE && store->axes == BIT(kernel->axis_count) - 1 &&
            bytes >= (runs_along ? 16 : CACHE_LINE_BYTES);
 }

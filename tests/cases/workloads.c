@@ -197,7 +197,7 @@ const op_case workload_cases[] = {
     CASE(add_layer_norm, "f32[n,m]; f32[n,m]; f32[m]; f32[m]", MATRICES LARGE " 33x768", CLOSE,
          ONE_KERNEL),
 
-    CASE(transpose_add, "f32[n,m]; f32[m,n]", MATRICES LARGE " 257x300"),
+    CASE(transpose_add, "f32[n,m]; f32[m,n]", MATRICES LARGE " 257x300 65x513"),
     CASE(cross_entropy, "f32[n,m]; i64[n] below m", NONEMPTY_MATRICES " 5x50257", CLOSE),
     CASE(column_sum, "f32[n,m]", MATRICES LARGE " 300x1024", CLOSE),
     CASE(mse, "f32[n]; f32[n]", LONG_VECTORS, CLOSE),
