@@ -34,7 +34,9 @@ TEST(minilm_gives_the_bits_of_the_jit_at_new_sizes) {
 
     tj_graph *graph = tj_graph_load("minilm.tj");
     assert_succeeded(graph != NULL);
-    tj_program *program = compile_graph(cleanup_later(graph, free_graph), NULL);
+    tj_compile_options *options = back_end_options();
+    assert_ok(tj_compile_options_set_freeze(options, true));
+    tj_program *program = compile_graph(cleanup_later(graph, free_graph), options);
     check_size(program, 1, 3);
     check_size(program, 7, 29);
     check_size(program, 2, 200);
