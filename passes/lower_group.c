@@ -215,6 +215,8 @@ static ValueId lower_packed(Builder *builder, const Request *request, const Node
             (Value){OP_WINOGRAD, node->dtype, {image, NO_VALUE, NO_VALUE}, .word = node->word});
     }
     ValueId weight = kernel_add(kernel, load_at(builder, operands[1], &request->range_index));
+    const Shape *panels = graph_arg(graph, node, 1)->shape;
+    kernel->schedule.lanes = (int)panels->dims[panels->rank - 1]->constant;
     return kernel_add(
         kernel, (Value){OP_DOT, node->dtype, {weight, image, NO_VALUE}, .word = DOT_OF_PANELS});
 }

@@ -25,8 +25,18 @@ static int64_t choose_block_channels(int64_t channels, int64_t taps) {
     return channels;
 }
 
+/* Narrower than usual for a few filters, or to divide a group. */
+static int panel_width(const Expansion *e, NodeId weight, int64_t groups) {
+    int width = panel_filters(e->target, graph_node(e->graph, weight)->dtype);
+    int64_t filters = fixed_size(e, weight, 0) / groups;
+    while (width > 1 && (groups > 1 ? filters % width != 0 : 2 * filters <= width)) {
+        width /= 2;
+    }
+    return width;
+}
+
 /* From [filters, taps..., channels]. */
-static NodeId pack_weight(const Expansion *e, NodeId weight) {
+static NodeId pack_weight(const Expansion *e, NodeId weight, int64_t groups) {
     int last = shape_of(e, weight).rank - 1;
     int64_t taps = 1;
     for (int d = 1; d < last; d++) {
@@ -37,7 +47,7 @@ static NodeId pack_weight(const Expansion *e, NodeId weight) {
     weight = split(e, weight, last, number(e, channels / block), number(e, block));
     weight = move_dim(e, weight, last, 1);
 
-    int width = panel_filters(e->target, graph_node(e->graph, weight)->dtype);
+    int width = panel_width(e, weight, groups);
     const Size *panels = size_chunks(shape_of(e, weight).dims[0], width);
     weight = pad(e, weight, 0, number(e, 0), size_times(panels, width));
     weight = move_dim(e, split(e, weight, 0, panels, number(e, width)), 1, last + 2);
@@ -48,7 +58,7 @@ static NodeId packed_conv(const Expansion *e, NodeId image, NodeId weight, Convo
                           Shape shape) {
     memset(is.padding, 0, sizeof is.padding);
     Node node = {.op = OP_PACKED_CONV, .shape = &shape, .convolution = &is};
-    return apply(e, node, image, pack_weight(e, weight));
+    return apply(e, node, image, pack_weight(e, weight, is.groups));
 }
 
 static Shape with_channels_last(Shape shape) {
@@ -168,10 +178,11 @@ static int choose_tile(const Expansion *e, NodeId weight, const Shape *response)
 }
 
 static bool suits_panels(const Expansion *e, NodeId weight, const Shape *response) {
-    int width = panel_filters(e->target, graph_node(e->graph, weight)->dtype);
-    int64_t filters = fixed_size(e, weight, 0) / e->is.groups;
-    bool fills_panels =
-        e->is.groups == 1 ? 2 * filters >= width : filters > 0 && filters % width == 0;
+    enum {
+        LEAST_FILTERS = 4 /* of a group, and of a panel */
+    };
+    bool fills_panels = fixed_size(e, weight, 0) / e->is.groups >= LEAST_FILTERS &&
+                        panel_width(e, weight, e->is.groups) >= LEAST_FILTERS;
     Shape positions = shape_without(response, BIT(1));
     return fills_panels && fixed_size(e, weight, 1) > 0 && !shape_is_empty(response) &&
            !size_is(shape_numel(e->graph->sizes, &positions), 1);

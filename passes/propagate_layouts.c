@@ -11,6 +11,7 @@ typedef struct {
     Graph *graph;
     LayoutTest *chose_layout;
     Table sinking; /* the ids of the permutes */
+    Table chosen;  /* the ids of the nodes that are in a chosen order */
 } Layouts;
 
 /* Dimension d of a value is dimension of[d] of what is stored. */
@@ -25,6 +26,10 @@ static TableValue *sinking_entry(Layouts *layouts, NodeId id) {
 
 static bool is_sinking(Layouts *layouts, NodeId id) {
     return graph_node(layouts->graph, id)->op == OP_PERMUTE && sinking_entry(layouts, id)->is_set;
+}
+
+static TableValue *chosen_entry(Layouts *layouts, NodeId id) {
+    return table_at(layouts->graph->arena, &layouts->chosen, &(int64_t){id}, 1);
 }
 
 static Order order_of(const Node *permute) {
@@ -58,6 +63,8 @@ static NodeId add_permute(Graph *graph, NodeId x, Order order, const char *sourc
 static NodeId add_sinking(Layouts *layouts, NodeId x, Order order, const char *source) {
     NodeId id = add_permute(layouts->graph, x, order, source);
     sinking_entry(layouts, id)->is_set = true;
+    const Node *added = graph_node(layouts->graph, id);
+    chosen_entry(layouts, added->op == OP_PERMUTE ? added->args[0] : id)->is_set = true;
     return id;
 }
 
@@ -163,11 +170,23 @@ static NodeId add_in_stored_order(Layouts *layouts, Node node, Order of_operands
     return add_sinking(layouts, graph_add(graph, stored), of_result, node.source);
 }
 
+/* A model may itself permute into the chosen order, work there for a while, and permute back. */
+static NodeId add_as_it_is(Layouts *layouts, Node node) {
+    bool is_chosen = layouts->chose_layout(&node);
+    for (int i = 0; i < node.arg_count; i++) {
+        is_chosen |= chosen_entry(layouts, node.args[i])->is_set &&
+                     graph_arg(layouts->graph, &node, i)->shape->rank == node.shape->rank;
+    }
+    NodeId id = graph_add(layouts->graph, node);
+    chosen_entry(layouts, id)->is_set |= is_chosen;
+    return id;
+}
+
 static NodeId visit(Rebuild *rebuild, Node node) {
     Layouts *layouts = rebuild->context;
     Graph *graph = layouts->graph = rebuild->to;
     if (node.op == OP_PERMUTE &&
-        (is_sinking(layouts, node.args[0]) || layouts->chose_layout(graph_arg(graph, &node, 0)))) {
+        (is_sinking(layouts, node.args[0]) || chosen_entry(layouts, node.args[0])->is_set)) {
         return add_sinking(layouts, node.args[0], order_of(&node), node.source);
     }
     for (int i = 0; i < node.arg_count; i++) {
@@ -175,7 +194,7 @@ static NodeId visit(Rebuild *rebuild, Node node) {
             return add_in_stored_order(layouts, node, order_of(graph_arg(graph, &node, i)));
         }
     }
-    return graph_add(graph, node);
+    return add_as_it_is(layouts, node);
 }
 
 Graph *propagate_layouts(const Graph *graph, LayoutTest *chose_layout) {

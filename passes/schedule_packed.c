@@ -24,8 +24,9 @@ static const Size *schedule_panels(Kernel *kernel, const Target *target, Step *s
     };
     tj_dtype dtype = kernel_value(kernel, kernel_find(kernel, OP_DOT))->dtype;
     int filter_axis = kernel->outer_count - 1;
-    int width = panel_filters(target, dtype);
-    int fitting = (target->vector_registers - 2 - PANEL_REGISTERS) / PANEL_REGISTERS;
+    int width = kernel->schedule.lanes;
+    int registers = width < panel_filters(target, dtype) ? 1 : PANEL_REGISTERS;
+    int fitting = (target->vector_registers - 2 - registers) / registers;
     Schedule *schedule = &kernel->schedule;
     *schedule = (Schedule){SCHEDULE_PANELS,
                            filter_axis,

@@ -95,6 +95,15 @@ TEST(groups_of_whole_panels_in_three_dimensions) {
                              {"f32[1,32,4,4,4]", "f32[1,32,3,2,2]"}});
 }
 
+TEST(small_groups_take_narrow_panels) {
+    check_layer((layer_case){"f32[36,5,3,3]",
+                             {.before = {1, 1}, .after = {1, 1}, .groups = 3},
+                             "packed_conv",
+                             {"f32[1,15,4,4]", "f32[2,15,5,3]"}});
+    check_layer(
+        (layer_case){"f32[5,1,1]", {.groups = 1}, "packed_conv", {"f32[1,1,4]", "f32[2,1,9]"}});
+}
+
 TEST(tiles_of_four_are_cut_off_at_any_size) {
     check_layer((layer_case){"f32[33,65,3,3]",
                              {.before = {1, 1}, .after = {1, 1}},
@@ -165,6 +174,7 @@ MODEL(residual_block) {
     tj_tensor *x = tj_relu(pointwise(net, in[0]));
     x = tj_relu(tj_add(tj_conv2d(x, net->wide, net->bias, ONE, ONE, ONE, 1), x));
     x = tj_max_pool2d(x, TJ_DIMS(3), TJ_DIMS(2), ONE, ONE, false);
+    x = tj_permute(tj_softmax(tj_permute(x, TJ_DIMS(0, 2, 3, 1)), 3), TJ_DIMS(0, 3, 1, 2));
     x = tj_conv2d(x, net->depthwise, net->bias, ONE, ONE, ONE, 32);
     out[0] = pointwise(net, x);
 }
@@ -212,6 +222,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(few_channels_read_a_padded_copy),
         cmocka_unit_test(many_channels_are_summed_in_blocks),
         cmocka_unit_test(groups_of_whole_panels_in_three_dimensions),
+        cmocka_unit_test(small_groups_take_narrow_panels),
         cmocka_unit_test(tiles_of_four_are_cut_off_at_any_size),
         cmocka_unit_test(a_small_image_takes_tiles_of_two),
         cmocka_unit_test(a_nan_stays_within_the_tiles_that_read_it),
