@@ -81,13 +81,30 @@ static const Size *count_tasks(Kernel *kernel, const Size *cost) {
     return tasks;
 }
 
+/* The most heavy ops that wait for each other within a pass. */
+static int longest_heavy_chain(const Kernel *kernel) {
+    int *lengths = NEW(kernel->arena, int, kernel->values.count);
+    int longest = 0;
+    for (ValueId id = 0; id < kernel->values.count; id++) {
+        const Value *value = kernel_value(kernel, id);
+        for (int i = 0; i < VALUE_ARGS && value->args[i] != NO_VALUE && !value_is_reduction(value);
+             i++) {
+            lengths[id] = (int)max_i64(lengths[id], lengths[value->args[i]]);
+        }
+        lengths[id] += op_info(value->op)->cost > ACCESS_COST;
+        longest = (int)max_i64(longest, lengths[id]);
+    }
+    return longest;
+}
+
 /* Several registers side by side hide the latency of long chains and of accumulating. A short axis
  * would leave them mostly masked. */
 static int choose_lanes(const Kernel *kernel, const Profile *profile, const Target *target) {
     enum {
         CACHE_LINE_BYTES = 64,
         LONG_CHAIN_BYTES = 128,
-        MOST_WIDENED_FUNCTIONS = 8
+        MOST_WIDENED_FUNCTIONS = 8,
+        BEYOND_LOOKAHEAD = 4 /* functions in a chain, past which no two turns of a loop overlap */
     };
     const Schedule *schedule = &kernel->schedule;
     int lanes = target->vector_bytes / profile->widest;
@@ -103,6 +120,7 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
         return lanes; /* those loads take the time, and most processors spell them out by lanes */
     } else if (profile->heavy_count > 0) {
         bytes = (int)min_i64(LONG_CHAIN_BYTES, 4 * (int64_t)bytes);
+        bytes = longest_heavy_chain(kernel) >= BEYOND_LOOKAHEAD ? 4 * target->vector_bytes : bytes;
     } else if (schedule->kind == SCHEDULE_COLUMNS) {
         bytes *= 4;
         least_vectors = 1;
