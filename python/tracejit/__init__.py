@@ -1,5 +1,7 @@
 """Trace a tensor model once and replay it, fused, at any size. Names are PyTorch's."""
 
+import sys as _sys
+
 from . import cuda as cuda
 from . import fft as fft
 from . import linalg as linalg
@@ -20,6 +22,7 @@ from ._factories import *
 from ._formats import *
 from ._indexing import *
 from ._jit import *
+from ._keywords import check_calls_of as _check_calls_of
 from ._layers import *
 from ._limits import *
 from ._norms import *
@@ -36,8 +39,13 @@ from ._strides import *
 from ._system import *
 from ._system import VERSION as _VERSION
 from ._tensor import *
+from ._tensor import Tensor as _Tensor
 from ._tracing import *
 from ._views import *
 from ._windows import *
 
 __version__ = _VERSION
+
+_check_calls_of(
+    _sys.modules[__name__], cuda, fft, linalg, safetensors, sparse, *_Tensor.__mro__[:-1]
+)

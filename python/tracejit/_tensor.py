@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _dlpack, _dtypes, _exchange, _views
+from . import _dlpack, _dtypes, _exchange, _pickling, _views
 from ._call import (
     Dims,
     Number,
@@ -301,6 +301,12 @@ class Tensor(Methods, SparseMethods, StrideMethods):
 
     def __deepcopy__(self, memo: Any) -> Tensor:
         return self.clone()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickling.take_apart(self)
+
+    def __copy__(self) -> Tensor:
+        return self.permute(range(self.ndim))
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)

@@ -149,6 +149,7 @@ ROWS = rows(
     ("x.{sum;mean;prod}(1, dtype=t.float64)", "ab"),
     ("x.{max;min}({;1;0, keepdim=True})", "ab"),
     ("x.{max;min}(y)", "ab b"),
+    ("{x.sum(axis=1, keepdims=True);t.cat([x, x], axis=1)}", "ab"),
     ("t.linalg.vector_norm(x, {2;1;0;3;-1;float('inf')}, 1)", "ab"),
     ("{x.norm();t.normalize(x)}", "ab"),
     ("x.{cumsum;cumprod}({0;-1;1, dtype=t.float64})", "ab"),
@@ -270,6 +271,8 @@ REFUSED = rows(
     ("t.{clamp(x);where(x, x, x);gelu(x, approximate='fast');layer_norm(x, (4,))}", "ab"),
     ("t.{zeros(-1);arange(0, 5, 0);arange(0, 5, -1);full((2,), 300, dtype=t.uint8)}", "."),
     ("x.char().{fill_(128);masked_fill(x > 0, float('nan'));new_full((1,), -129)}", "ab"),
+    ("x.char().{index_fill;scatter}{;_}(0, y, 300)", "a b<a"),
+    ("t.{sum(x, dimension=0);exp();sum(x, axis=0, dim=0)}", "ab"),
     ("t.cross_entropy(x, y{ + 9;, reduction='most'})", "ac a<c"),
 )
 # fmt: on

@@ -1,6 +1,7 @@
 """Memory formats, as_strided and set_, beside PyTorch."""
 
 import gc
+import pickle
 
 import pytest
 import torch
@@ -172,3 +173,9 @@ def test_set_leaves_what_others_rely_on():
     weight.set_(counted(tj, 5))
     tj.full((3,), 7.0)  # would take the old memory, if that were free
     assert (weight.shape, array.tolist()) == ((5,), [0, 1, 2])
+
+
+def test_a_pickle_keeps_values_dtype_and_device(device):
+    x = counted(tj, 3, 4, device=device)
+    for each in x.T.bfloat16(), x[0, 1] * 1j, x[:0], x > 4, x.to("meta"), x.to_sparse():
+        assert repr(pickle.loads(pickle.dumps(each))) == repr(each)

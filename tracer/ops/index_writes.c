@@ -160,7 +160,18 @@ tj_tensor *tj_index_put_(tj_tensor *x, tj_tensor *const *indices, size_t count, 
 
 TWO_FORMS(index_copy, source, put_slices_body, COMBINE_REPLACE)
 TWO_FORMS(index_add, source, put_slices_body, COMBINE_ADD)
-TWO_FORMS(index_fill, value, index_fill_body, COMBINE_REPLACE)
+
+tj_tensor *tj_index_fill(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *value) {
+    value = storable("index_fill", value, tj_options_of(x).dtype);
+    return dispatch(&(Call){"index_fill", index_fill_body, TENSORS(x, index, value),
+                            .is.ints = {dim, COMBINE_REPLACE}});
+}
+
+tj_tensor *tj_index_fill_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *value) {
+    value = storable("index_fill_", value, tj_options_of(x).dtype);
+    return dispatch(&(Call){"index_fill_", index_fill_body, INTO(x), TENSORS(x, index, value),
+                            .is.ints = {dim, COMBINE_REPLACE}});
+}
 
 tj_tensor *tj_masked_fill(tj_tensor *x, tj_tensor *mask, tj_tensor *value) {
     value = storable("masked_fill", value, tj_options_of(x).dtype);

@@ -94,11 +94,13 @@ static NodeId scatter_reduce_body(const Arguments *in) {
 }
 
 tj_tensor *tj_scatter(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source) {
+    source = storable("scatter", source, tj_options_of(x).dtype);
     return dispatch(&(Call){"scatter", scatter_body, TENSORS(x, index, source),
                             .is.ints = {dim, COMBINE_REPLACE}});
 }
 
 tj_tensor *tj_scatter_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source) {
+    source = storable("scatter_", source, tj_options_of(x).dtype);
     return dispatch(&(Call){"scatter_", scatter_body, INTO(x), TENSORS(x, index, source),
                             .is.ints = {dim, COMBINE_REPLACE}});
 }
