@@ -55,6 +55,7 @@ set(test_inspect_back_ends cuda)
 set(test_gpu_products_back_ends cuda cuda-compile)
 set(test_repeated_runs_back_ends cuda)
 set(test_meta_back_ends cuda)
+set(test_strides_back_ends text cuda)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)

@@ -43,6 +43,23 @@ TEST(the_memory_of_a_model_that_fits_no_machine_is_known) {
     assert_status(tj_program_memory(NULL, &wrong, 1, &need), TJ_INVALID, "NULL");
 }
 
+TEST(a_program_with_weights_on_meta_runs_only_there) {
+    tj_graph *graph =
+        trace_model(three_layers, on_meta(TJ_SHAPE(8, 8)), INPUTS(on_meta(TJ_SHAPE(3, 8))), 1);
+    tj_program *program = compile_graph(graph, back_end_options());
+    tj_tensor *x = on_meta(TJ_SHAPE(70, 8));
+    tj_tensor *y = replay(program, INPUTS(x));
+    assert_int_equal(tj_options_of(y).device.type, TJ_META);
+    assert_int_equal(tj_size_value(tj_dim(y, 0)), 70);
+
+    assert_status(replay_status(program, INPUTS(on_meta(TJ_SHAPE(3, 9)))), TJ_GUARD_FAILED,
+                  "matmul");
+    assert_status(replay_status(program, INPUTS(sample_tensor("f32[3,8]"))), TJ_GUARD_FAILED,
+                  "on meta");
+    assert_status(tj_run_into(program, &x, 1, &y, 1), TJ_GUARD_FAILED, "on meta");
+    assert_refused(tj_program_profile(program, &x, 1, 1), TJ_INVALID, "on meta");
+}
+
 MODEL(transposed) {
     out[0] = tj_transpose(in[0], 0, 1);
 }
@@ -83,6 +100,7 @@ TEST(a_size_that_data_decides_counts_at_its_limit) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_memory_of_a_model_that_fits_no_machine_is_known),
+        cmocka_unit_test(a_program_with_weights_on_meta_runs_only_there),
         cmocka_unit_test(a_view_of_an_input_needs_no_memory),
         cmocka_unit_test(a_size_that_data_decides_counts_at_its_limit),
     };

@@ -5,6 +5,7 @@
 
 #include "codegen/program.h"
 #include "codegen/traffic.h"
+#include "tracer/rehearsal.h"
 #include "tracer/sparse/ports.h"
 
 typedef struct {
@@ -121,6 +122,10 @@ tj_profile *tj_program_profile(tj_program *program, tj_tensor *const *inputs, si
     if (program->staging) {
         fail(TJ_UNSUPPORTED,
              "program_profile: the program copies tensors between devices on each run");
+        return NULL;
+    }
+    if (is_run_on_meta(program, inputs, n_inputs)) {
+        fail(TJ_INVALID, "program_profile: a run on meta launches nothing to time");
         return NULL;
     }
     if (repeats < 1) {
