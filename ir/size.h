@@ -151,10 +151,3 @@ const Size *size_atom(SizeKind kind, const Size *left, const Size *right);
 const Size *size_product_without(const Size *monomial, int factor);
 /* The order of terms in a sum, and of factors in a product. */
 bool size_comes_before(const Size *a, const Size *b);
-
-typedef struct {
-    int64_t low;
-    int64_t high;
-} SizeBounds;
-
-SizeBounds size_bounds_of_sum(int64_t constant, const Term *terms, int count);

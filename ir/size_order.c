@@ -1,5 +1,5 @@
 /* Proving inequalities, and the atoms that such proofs simplify: min, max and less. */
-#include "ir/size.h"
+#include "ir/size_bounds.h"
 
 /* A proof replaces one factor at a time with a bound on it. These cap the search. */
 enum {

@@ -112,12 +112,11 @@ static int choose_lanes(const Kernel *kernel, const Profile *profile, const Targ
     int least_vectors = 4;
     if (schedule->kind == SCHEDULE_TILES) {
         bytes = has_transposed_load(kernel) ? bytes : CACHE_LINE_BYTES;
-    } else if (profile->heavy_count > MOST_WIDENED_FUNCTIONS) {
-        return lanes; /* or it would take LLVM seconds */
-    } else if (profile->widest_bundle > 2) {
-        return lanes; /* its members are chains enough */
-    } else if (profile->gathers) {
-        return lanes; /* those loads take the time, and most processors spell them out by lanes */
+    } else if (profile->heavy_count > MOST_WIDENED_FUNCTIONS || profile->widest_bundle > 2 ||
+               profile->gathers) {
+        /* Many functions would take LLVM seconds, a bundle's members are chains enough, and most
+         * processors spell a gather out by lanes. */
+        return lanes;
     } else if (profile->heavy_count > 0) {
         bytes = (int)min_i64(LONG_CHAIN_BYTES, 4 * (int64_t)bytes);
         bytes = longest_heavy_chain(kernel) >= BEYOND_LOOKAHEAD ? 4 * target->vector_bytes : bytes;

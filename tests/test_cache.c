@@ -126,6 +126,27 @@ TEST(a_second_process_compiles_nothing) {
     assert_string_equal(compile(), ALL_CACHED);
 }
 
+MODEL(one_kernel) {
+    out[0] = tj_add(tj_mul(in[0], 11), 7);
+}
+
+MODEL(that_kernel_among_others) {
+    out[0] = tj_neg(in[1]);
+    out[1] = tj_add(tj_mul(in[0], 11), 7);
+    out[2] = tj_sqrt(in[2]);
+}
+
+TEST(a_kernel_is_found_from_another_place_in_another_plan) {
+    if (!tj_cache_directory())
+        skip();
+    tj_tensor *x = sample_tensor("i32[5]");
+    build(one_kernel, INPUTS(x));
+    tensor_list inputs = INPUTS(x, sample_tensor("i64[5]"), sample_tensor("f32[5]"));
+    uint64_t before = tj_get_counters().kernels_from_cache;
+    build_program(that_kernel_among_others, NULL, inputs, 3);
+    assert_true(tj_get_counters().kernels_from_cache > before);
+}
+
 /* How many variants a GPU gets is the scheduler's business, so this goes by the zero. */
 static bool is_cached_for(const char *architecture) {
     const char *counts = compile_with(IN_SCRATCH, architecture);
@@ -336,6 +357,7 @@ int main(int argc, char **argv) {
     own_path = listing(realpath("/proc/self/exe", NULL));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_second_process_compiles_nothing),
+        cmocka_unit_test(a_kernel_is_found_from_another_place_in_another_plan),
         cmocka_unit_test(cuda_code_is_kept_for_each_architecture),
         cmocka_unit_test(another_cpu_target_misses),
         cmocka_unit_test(eight_processes_fill_one_cache),
