@@ -11,7 +11,7 @@
 enum {
     WIDTH = 16,
     ROWS = 64,
-    PROBE_REPEATS = 32
+    PROBE_REPEATS = 2 * ROWS
 };
 
 static const int NODE_COUNTS[] = {10000, 100000};
