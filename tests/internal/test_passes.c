@@ -99,7 +99,7 @@ static void schedules_follow_the_accesses(void **state) {
     check_kernels(row_softmax, TJ_SHAPE(9, 9), "schedule rows", 1);
     check_kernels(column_maxima, TJ_SHAPE(9, 9), "schedule columns",
                   2); /* parts, then their join */
-    check_kernels(activated_product, TJ_SHAPE(9, 9), "schedule contraction", 1);
+    check_kernels(activated_product, TJ_SHAPE(9, 9), "schedule matmul", 1);
 }
 
 enum {
