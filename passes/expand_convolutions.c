@@ -100,6 +100,10 @@ static NodeId weight_of(const Expansion *e, NodeId image, NodeId response,
     if (is_depthwise(e, shapes)) {
         return depthwise_weight(e, image, response, shapes);
     }
+    NodeId packed = try_packed_weight_gradient(e, image, response, shapes);
+    if (packed != NO_NODE) {
+        return packed;
+    }
     int count = e->rank - FIRST_SPATIAL_DIM;
     NodeId patches = move_dim(e, windows(e, pad_image(e, image), shapes), count + 1, 0);
     NodeId left = grouped_matrices(e, move_dim(e, response, 1, 0), 1);

@@ -35,6 +35,15 @@ static int panel_width(const Expansion *e, NodeId weight, int64_t groups) {
     return width;
 }
 
+/* From [filters, blocks, taps..., channels of a block]. */
+static NodeId cut_into_panels(const Expansion *e, NodeId weight, int width) {
+    const Size *panels = size_chunks(shape_of(e, weight).dims[0], width);
+    weight = pad(e, weight, 0, number(e, 0), size_times(panels, width));
+    weight = split(e, weight, 0, panels, number(e, width));
+    weight = move_dim(e, weight, 1, shape_of(e, weight).rank - 1);
+    return apply(e, (Node){.op = OP_CLONE}, weight, NO_NODE);
+}
+
 /* From [filters, taps..., channels]. */
 static NodeId pack_weight(const Expansion *e, NodeId weight, int64_t groups) {
     int last = shape_of(e, weight).rank - 1;
@@ -47,11 +56,7 @@ static NodeId pack_weight(const Expansion *e, NodeId weight, int64_t groups) {
     weight = split(e, weight, last, number(e, channels / block), number(e, block));
     weight = move_dim(e, weight, last, 1);
 
-    int width = panel_width(e, weight, groups);
-    const Size *panels = size_chunks(shape_of(e, weight).dims[0], width);
-    weight = pad(e, weight, 0, number(e, 0), size_times(panels, width));
-    weight = move_dim(e, split(e, weight, 0, panels, number(e, width)), 1, last + 2);
-    return apply(e, (Node){.op = OP_CLONE}, weight, NO_NODE);
+    return cut_into_panels(e, weight, panel_width(e, weight, groups));
 }
 
 static NodeId packed_conv(const Expansion *e, NodeId image, NodeId weight, Convolution is,
@@ -201,4 +206,47 @@ NodeId try_packed_convolution(const Expansion *e, NodeId image, NodeId weight,
     NodeId result =
         tile == 1 ? direct(e, image, weight, &shape) : winograd(e, tile, image, weight, &shape);
     return view(e, OP_RESHAPE, move_dim(e, result, e->rank - 1, 1), *response);
+}
+
+/* ---- The weight's gradient. */
+
+/* The alternative copies the image once for each tap, and this the response and the result. */
+static bool gradient_suits_panels(const Expansion *e, ConvolutionShapes shapes, int width) {
+    enum {
+        LEAST_ROWS = 64
+    };
+    SizePool *sizes = e->graph->sizes;
+    Shape taps = shape_without(shapes.weight, BIT(0) | BIT(1));
+    Shape positions = shape_without(shapes.response, BIT(0) | BIT(1));
+    int64_t tap_count = shape_numel(sizes, &taps)->example;
+    int64_t position_count = shape_numel(sizes, &positions)->example;
+    int64_t filters = shapes.weight->dims[0]->example;
+    return e->is.groups == 1 && tap_count > 1 && position_count > 1 && 2 * filters >= width &&
+           tap_count * shapes.weight->dims[1]->example >= LEAST_ROWS &&
+           position_count * shapes.response->dims[0]->example >= 2 * filters;
+}
+
+/* It convolves the image by the response. The batch becomes the blocks of channels, the channels
+ * become the batch, and stride and dilation change places. */
+NodeId try_packed_weight_gradient(const Expansion *e, NodeId image, NodeId response,
+                                  ConvolutionShapes shapes) {
+    int width = panel_filters(e->target, graph_node(e->graph, image)->dtype);
+    if (!gradient_suits_panels(e, shapes, width) ||
+        graph_node(e->graph, image)->fixity != FIXITY_NONE) {
+        return NO_NODE;
+    }
+    int last = e->rank - 1;
+    image = move_dim(e, pad_image(e, image), 0, last);
+    response = move_dim(e, response, 1, 0);
+    response = split(e, response, last, shape_of(e, response).dims[last], number(e, 1));
+
+    Convolution is = {.groups = 1};
+    memcpy(is.stride, e->is.dilation, sizeof is.stride);
+    memcpy(is.dilation, e->is.stride, sizeof is.dilation);
+    Shape shape = shape_without(shapes.weight, BIT(0));
+    shape.dims[shape.rank++] = shapes.weight->dims[0];
+    Node node = {.op = OP_PACKED_CONV, .shape = &shape, .convolution = &is};
+    NodeId result = apply(e, node, image, cut_into_panels(e, response, width));
+    /* Its readers have the weight's order, and should keep it. */
+    return apply(e, (Node){.op = OP_CLONE}, move_dim(e, result, last, 0), NO_NODE);
 }

@@ -29,6 +29,9 @@ static inline int panel_filters(const Target *target, tj_dtype dtype) {
 /* NO_NODE if the convolution is better left as it is. */
 NodeId try_packed_convolution(const Expansion *e, NodeId image, NodeId weight,
                               const Shape *response);
+/* The same for a conv_weight, which packs its response during the run. */
+NodeId try_packed_weight_gradient(const Expansion *e, NodeId image, NodeId response,
+                                  ConvolutionShapes shapes);
 
 /* ---- fuse_packed.c: what a packed_conv or a winograd node asks of its group and its operands. */
 

@@ -37,9 +37,9 @@ static const Size *schedule_panels(Kernel *kernel, const Target *target, Step *s
 
     const Size *all_rows = kernel_volume(kernel, schedule->column_axes);
     const Size *rows = even_part(all_rows, size_constant(kernel->sizes, MOST_TASK_ROWS));
-    int64_t of_row = kernel_volume(kernel, kernel_inner_axes(kernel))->constant * width;
-    const Size *panels =
-        size_chunks(size_ceil_div(size_constant(kernel->sizes, TASK_PRODUCTS), rows), of_row);
+    const Size *depth = kernel_volume(kernel, kernel_inner_axes(kernel));
+    const Size *of_panel = size_at_least(size_times(size_mul(rows, depth), width), 1);
+    const Size *panels = size_ceil_div(size_constant(kernel->sizes, TASK_PRODUCTS), of_panel);
     const Size *filters = size_times(size_at_least(panels, 1), width);
     kernel->tiles[schedule->row_axis] = rows;
     kernel->tiles[filter_axis] = filters;

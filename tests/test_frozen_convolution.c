@@ -1,4 +1,4 @@
-/* Convolutions by frozen weights: packed panels, Winograd's tiles, and the layout between layers.
+/* Convolutions by packed weights: packed panels, Winograd's tiles, and the layout between layers.
  */
 #include "cases/spatial.h"
 #include "support/support.h"
@@ -143,6 +143,35 @@ TEST(a_nan_stays_within_the_tiles_that_read_it) {
     }
 }
 
+/* ---- The weight's gradient takes the same kernel. */
+
+MODEL(weight_gradient) {
+    tj_tensor *y = tj_conv2d(in[0], in[1], TJ_NONE, TJ_DIMS(2, 1), ONE, TJ_DIMS(1, 2), 1);
+    tj_grad(tj_sum_all(tj_mul(y, in[2])), &in[1], 1, out);
+}
+
+/* By its definition, it is the image convolved by the response, with the batch as the channels. */
+static void check_weight_gradient(tj_program *program, const char *image, const char *response) {
+    window_settings swapped = {
+        .stride = {1, 2}, .before = {1, 1}, .after = {1, 1}, .dilation = {2, 1}, .groups = 1};
+    array *expected = naive_conv(naive_transpose(sample_array(image), 0, 1),
+                                 naive_transpose(sample_array(response), 0, 1), NULL, &swapped);
+    tj_tensor *weight = sample_tensor("f32[17,8,3,3]");
+    assert_close(replay(program, INPUTS(sample_tensor(image), weight, sample_tensor(response))),
+                 naive_transpose(expected, 0, 1));
+}
+
+TEST(a_weight_gradient_sums_over_any_batch_and_in_slabs) {
+    tj_program *program = build(weight_gradient, INPUTS(sample_tensor("f32[2,8,9,12]"),
+                                                        sample_tensor("f32[17,8,3,3]"),
+                                                        sample_tensor("f32[2,17,5,10]")));
+    if (!runs_on_cuda())
+        assert_int_equal(count_in_listing(program, TJ_STAGE_KERNELS, "schedule panels"), 1);
+    check_weight_gradient(program, "f32[0,8,3,5]", "f32[0,17,2,3]");
+    check_weight_gradient(program, "f32[3,8,1,3]", "f32[3,17,1,1]");
+    check_weight_gradient(program, "f32[1,8,21,102]", "f32[1,17,11,100]");
+}
+
 /* ---- Networks, against the same ops run eagerly. */
 
 typedef struct {
@@ -226,6 +255,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(tiles_of_four_are_cut_off_at_any_size),
         cmocka_unit_test(a_small_image_takes_tiles_of_two),
         cmocka_unit_test(a_nan_stays_within_the_tiles_that_read_it),
+        cmocka_unit_test(a_weight_gradient_sums_over_any_batch_and_in_slabs),
         cmocka_unit_test(only_the_ends_of_a_network_are_transposed),
         cmocka_unit_test(the_layout_passes_through_views_reductions_and_gathers),
         cmocka_unit_test(outputs_share_storage_as_they_do_eagerly),

@@ -21,12 +21,12 @@ typedef struct {
     Ir ahead;
 } Tile;
 
-static int64_t extent_of(const Kernel *kernel, int axis) {
-    return kernel_value(kernel, kernel->extent_values[axis])->word;
+static int64_t block_channels(const Kernel *kernel) {
+    return kernel_value(kernel, kernel->extent_values[kernel->axis_count - 1])->word;
 }
 
 int panel_turn_channels(const Kernel *kernel) {
-    int64_t channels = extent_of(kernel, kernel->axis_count - 1);
+    int64_t channels = block_channels(kernel);
     int turn = 4;
     while (channels % turn != 0) {
         turn--;
@@ -100,7 +100,7 @@ static void multiply_channels(const Tile *tile, const Scope *tap) {
         pointers[r] = is_padded ? pointer_or_zeros(tile, tap, r) : tile->origins[r];
     }
     int turn = panel_turn_channels(tile->kernel);
-    Ir channels = ir_index(b, extent_of(tile->kernel, tile->kernel->axis_count - 1));
+    Ir channels = ir_index(b, block_channels(tile->kernel));
     Loop first = ir_loop(b, ir_index(b, 0), channels, ir_index(b, turn));
     fetch_ahead(tile);
     for (int i = 0; i < turn; i++) {
@@ -110,14 +110,17 @@ static void multiply_channels(const Tile *tile, const Scope *tap) {
     ir_end_loop(b, first);
 }
 
-static void multiply_taps(const Tile *tile, const Scope *scope, int axis) {
+static void multiply_taps(const Tile *tile, Scope *scope, int axis) {
     const Builder *b = tile->b;
     if (axis == tile->kernel->axis_count - 1) {
         multiply_channels(tile, scope);
         return;
     }
-    Loop tap =
-        ir_loop(b, ir_index(b, 0), ir_index(b, extent_of(tile->kernel, axis)), ir_index(b, 1));
+    Range taps = {parameter(tile, PANEL_FIRST_TAP), parameter(tile, PANEL_END_TAP)};
+    if (axis != panel_slab_axis(tile->kernel)) {
+        taps = (Range){ir_index(b, 0), emit_volume(scope, BIT(axis))};
+    }
+    Loop tap = ir_loop(b, taps.begin, taps.end, ir_index(b, 1));
     Scope inner = scope_at(scope, axis, tap.index);
     multiply_taps(tile, &inner, axis + 1);
     ir_end_loop(b, tap);
@@ -142,7 +145,8 @@ static void emit_body(Tile *tile, const Scope *empty, const Value *weight) {
     Scope start = scope_at(&origin, kernel->schedule.vector_axis, parameter(tile, PANEL_FILTER));
     start = scope_at(&start, kernel->outer_count, parameter(tile, PANEL_BLOCK_INDEX));
     tile->origin_address = emit_scalar(&origin, tile->image->args[0]);
-    tile->weights = new_variable(b, emit_pointer(&start, weight));
+    Scope slab = panel_scope_at_slab(&start, parameter(tile, PANEL_FIRST_TAP));
+    tile->weights = new_variable(b, emit_pointer(&slab, weight));
     tile->ahead = new_variable(b, parameter(tile, PANEL_AHEAD));
     for (int r = 0; r < tile->rows; r++) {
         tile->at_row[r] = scope_at_row(&start, parameter(tile, PANEL_COORDINATES), ir_index(b, r));
@@ -151,11 +155,8 @@ static void emit_body(Tile *tile, const Scope *empty, const Value *weight) {
     }
     multiply_taps(tile, &origin, kernel->outer_count + 1);
 
-    if (extent_of(kernel, kernel->outer_count) == 1) {
-        write_sums(tile, false);
-        return;
-    }
-    Branch adds = ir_if(b, ir_less(b, ir_index(b, 0), parameter(tile, PANEL_BLOCK_INDEX)));
+    Ir earlier = ir_add(b, parameter(tile, PANEL_BLOCK_INDEX), parameter(tile, PANEL_FIRST_TAP));
+    Branch adds = ir_if(b, ir_less(b, ir_index(b, 0), earlier));
     write_sums(tile, true);
     ir_else(b, &adds);
     write_sums(tile, false);
@@ -168,7 +169,8 @@ Ir define_panel_tile(const Scope *scope, int rows) {
     Builder *b = &emitter.builder;
     IrType pointer = ir_pointer_type(b);
     IrType word = ir_register_type(b, TJ_I64);
-    IrType parameters[PANEL_PARAMETERS] = {pointer, pointer, word, word, pointer, pointer, word};
+    IrType parameters[PANEL_PARAMETERS] = {pointer, pointer, word,    word, word,
+                                           word,    pointer, pointer, word};
     IrType type =
         LLVMFunctionType(LLVMVoidTypeInContext(b->context), parameters, PANEL_PARAMETERS, false);
     b->function = LLVMAddFunction(b->module, "panel_tile", type);
