@@ -254,7 +254,7 @@ static Op parse_op(Lexer *lexer) {
     for (int i = 0; i < LENGTH(OPS); i++) {
         const OpInfo *info = op_info(OPS[i]);
         if (info->class != CLASS_KERNEL && OPS[i] != OP_INPUT && !op_is_packed(OPS[i]) &&
-            OPS[i] != OP_ATTENTION && strcmp(info->name, name) == 0) {
+            OPS[i] != OP_ATTENTION && OPS[i] != OP_PACKED_MATMUL && strcmp(info->name, name) == 0) {
             return OPS[i];
         }
     }

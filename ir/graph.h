@@ -43,14 +43,12 @@ typedef struct {
     const Shape *shape;
 
     union {
-        int64_t attribute; /* all of the below, for comparing */
-        int64_t index;     /* input, capture, measure; what keeps two clones apart */
-        int64_t word;      /* constant, expect; the bits of a distance's p */
-        int64_t dim;       /* slice, gather, scatter, cat, scans, argsort */
-        int64_t reduced;   /* reductions: a bit for each dimension */
-        /* matmul, inside passes: if not 0, the second operand lies in panels this many vectors
-         * wide, and its views tell only where each panel begins */
-        int64_t panel_vectors;
+        int64_t attribute;          /* all of the below, for comparing */
+        int64_t index;              /* input, capture, measure; what keeps two clones apart */
+        int64_t word;               /* constant, expect; the bits of a distance's p */
+        int64_t dim;                /* slice, gather, scatter, cat, scans, argsort */
+        int64_t reduced;            /* reductions: a bit for each dimension */
+        int64_t panel_vectors;      /* packed_matmul */
         int64_t non_blocking;       /* to */
         uint8_t order[TJ_MAX_RANK]; /* permute */
         const Convolution *convolution;

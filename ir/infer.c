@@ -329,7 +329,7 @@ static Shape infer_shape(const Graph *graph, Node *node) {
     if (op_is_routine(node->op)) {
         return node->op == OP_ATTENTION ? infer_attention(graph, node) : infer_routine(graph, node);
     }
-    if (node->op == OP_MATMUL) {
+    if (op_is_matmul(node->op)) {
         return infer_matmul(graph, node);
     }
     return node->op == OP_GATHER ? infer_gather(graph, node) : infer_cat(graph, node);
@@ -349,7 +349,7 @@ static void inherit_from_operands(const Graph *graph, Node *node, NodeId id) {
             node->device = arg->device;
         }
     }
-    if (node->arg_count > 0 && node->op != OP_CAST && node->op != OP_MATMUL &&
+    if (node->arg_count > 0 && node->op != OP_CAST && !op_is_matmul(node->op) &&
         !op_is_convolution(node->op)) {
         node->dtype = graph_arg(graph, node, 0)->dtype;
     }

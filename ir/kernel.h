@@ -29,7 +29,7 @@ typedef int32_t ValueId;
 enum {
     DOT_OF_PATCHES = 1,
     DOT_OF_PANELS,   /* the same of a packed_conv */
-    DOT_OF_PREPACKED /* a matmul's, plus the panel_vectors of its node, if that has any */
+    DOT_OF_PREPACKED /* a packed_matmul's, plus its panel_vectors */
 };
 
 /* load:  address, then optionally an offset that data decides and a condition for reading at all

@@ -27,6 +27,10 @@ bool op_is_comparison(Op op) {
     return op == OP_EQ || op == OP_NE || op == OP_LT || op == OP_LE;
 }
 
+bool op_is_matmul(Op op) {
+    return op == OP_MATMUL || op == OP_PACKED_MATMUL;
+}
+
 bool op_is_commutative(Op op) {
     return op == OP_ADD || op == OP_MUL || op == OP_AND || op == OP_OR || op == OP_XOR ||
            op == OP_EQ || op == OP_NE;

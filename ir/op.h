@@ -112,6 +112,7 @@ enum {
     X(CONV,     "conv",     OTHER,       2, ANY,    1) \
     X(CONV_TRANSPOSE, "conv_transpose", OTHER, 2, ANY, 1) \
     X(CONV_WEIGHT, "conv_weight", OTHER, 2, ANY,    1) \
+    X(PACKED_MATMUL, "packed_matmul", OTHER, 2, ANY, 1)  /* see passes/pack_matmuls.c */ \
     X(PACKED_CONV, "packed_conv", OTHER, 2, FLOAT,  1)   /* see passes/packed_convolution.h */ \
     X(WINOGRAD, "winograd", OTHER,       1, FLOAT,  1)   /* see winograd.h */ \
     X(EIGH,     "eigh",     OTHER,       1, FLOAT,  100) /* these three: all parts in one vector */ \
@@ -168,6 +169,8 @@ const OpInfo *op_info(Op op);
 bool op_accepts(Op op, tj_dtype dtype);
 bool op_is_comparison(Op op);
 bool op_is_commutative(Op op);
+/* Whether its operands have a matmul's shapes. */
+bool op_is_matmul(Op op);
 /* Whether the result is the operand's memory, seen as real instead of complex or the reverse. */
 bool op_reinterprets(Op op);
 /* Of an elementwise op other than a cast, given the dtype of its last operand. */

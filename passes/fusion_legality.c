@@ -117,7 +117,7 @@ const char *why_not_multiply(const Fusion *fusion, const Request *request) {
         return "its result is sliced, regrouped or broadcast";
     }
     const Node *node = graph_node(fusion->graph, request->node);
-    if (node->op == OP_MATMUL && node->panel_vectors && !keeps_order) {
+    if (node->op == OP_PACKED_MATMUL && !keeps_order) {
         return "its result is transposed, but its weight is packed";
     }
     if (op_is_packed(node->op) && !keeps_order) {

@@ -157,7 +157,7 @@ static void compute_from_pair(Fusion *fusion, Request *request, const Node *node
 }
 
 bool node_is_product(const Node *node) {
-    return node->op == OP_MATMUL || op_is_convolution(node->op) || op_is_packed(node->op);
+    return op_is_matmul(node->op) || op_is_convolution(node->op) || op_is_packed(node->op);
 }
 
 void compute_request(Fusion *fusion, Request *request) {
@@ -172,7 +172,7 @@ void compute_request(Fusion *fusion, Request *request) {
         request_operand(fusion, request, 0, &index);
     } else if (node_is(node, CLASS_REDUCTION)) {
         compute_reduction(fusion, request, node);
-    } else if (node->op == OP_MATMUL) {
+    } else if (op_is_matmul(node->op)) {
         compute_matmul(fusion, request, node);
     } else if (node->op == OP_WRITE) {
         request_operand(fusion, request, 1, &request->index);

@@ -148,7 +148,7 @@ static ValueId lower_matmul(Builder *builder, const Request *request, const Node
     ValueId a = kernel_add(kernel, load_at(builder, operands[0], &request->range_index));
     ValueId b = kernel_add(kernel, load_at(builder, operands[1], &right));
     Value dot = value_of(OP_DOT, wide);
-    dot.word = node->panel_vectors ? DOT_OF_PREPACKED + node->panel_vectors : 0;
+    dot.word = node->op == OP_PACKED_MATMUL ? DOT_OF_PREPACKED + node->panel_vectors : 0;
     dot.args[0] = kernel_cast(kernel, a, wide);
     dot.args[1] = kernel_cast(kernel, b, wide);
     return kernel_cast(kernel, kernel_add(kernel, dot), node->dtype);
@@ -281,6 +281,7 @@ static ValueId lower_request(Builder *builder, const Request *request) {
     case OP_WINOGRAD:
         return lower_packed(builder, request, node);
     case OP_MATMUL:
+    case OP_PACKED_MATMUL:
         return lower_matmul(builder, request, node);
     default:
         return lower_arithmetic(builder, request, node);

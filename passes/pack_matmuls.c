@@ -1,4 +1,6 @@
-/* Lays out the frozen weights of the CPU's matmuls as the panels that their register tiles read. */
+/* Lays out the frozen weights of the CPU's matmuls as the panels that their register tiles read.
+ * The second operand of a packed_matmul has the weight's shape, but tells only where panels begin.
+ */
 #include "passes/expansion.h"
 #include "passes/schedule.h"
 
@@ -44,6 +46,7 @@ static NodeId visit(Rebuild *rebuild, Node node) {
         return graph_add(graph, node);
     }
     Expansion e = {.graph = graph, .source = node.source};
+    node.op = OP_PACKED_MATMUL;
     node.panel_vectors =
         choose_panel_vectors(target, lanes, node.shape->dims[node.shape->rank - 1]);
     return apply(&e, node, node.args[0], in_panels(&e, node.args[1], node.panel_vectors * lanes));

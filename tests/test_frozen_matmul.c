@@ -87,6 +87,20 @@ TEST(the_epilogue_may_regroup_the_columns) {
     assert_close(replay(program, INPUTS(tensor_from_array(x, LAYOUT_CONTIGUOUS))), expected);
 }
 
+MODEL(attends_to_a_memory) {
+    out[0] = tj_scaled_dot_product_attention(in[0], user, user, TJ_NONE, false, TJ_NONE);
+}
+
+TEST(attention_may_have_frozen_keys_and_values) {
+    array *memory = sample_array("f32[2,19,24]");
+    tj_tensor *query = sample_tensor("f32[2,9,24]");
+    tj_program *program =
+        build_frozen(attends_to_a_memory, memory, "f32[2,3,24]", back_end_options());
+    tj_tensor *eager;
+    attends_to_a_memory(&query, &eager, tensor_from_array(memory, LAYOUT_CONTIGUOUS));
+    assert_close(replay(program, INPUTS(query)), array_from_tensor(eager));
+}
+
 TEST(a_product_is_the_same_for_any_thread_count) {
     array *weight = sample_array("f32[1100,200]");
     tj_tensor *x = sample_tensor("f32[70,1100]");
@@ -107,6 +121,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_pinned_row_needs_no_axis),
         cmocka_unit_test(the_result_may_be_transposed),
         cmocka_unit_test(the_epilogue_may_regroup_the_columns),
+        cmocka_unit_test(attention_may_have_frozen_keys_and_values),
         cmocka_unit_test(a_product_is_the_same_for_any_thread_count),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
