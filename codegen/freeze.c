@@ -1,10 +1,6 @@
 /* Which captures freeze, and which values are worth computing ahead of the runs. */
 #include "codegen/freeze.h"
 
-#include "runtime/copy.h"
-#include "runtime/debug.h"
-#include "runtime/device.h"
-
 /* A value this small is kept even if it only repeats a few elements. */
 enum {
     FEW_ELEMENTS = 1 << 12
@@ -74,8 +70,7 @@ static bool is_private(const tj_program *program, const tj_tensor *capture) {
     return capture->is_loaded || program->is_library;
 }
 
-/* The layout with each repeated dimension cut to one element. */
-static Layout without_repeats(Layout layout) {
+Layout without_repeats(Layout layout) {
     for (int d = 0; d < layout.rank; d++) {
         layout.sizes[d] = layout.strides[d] == 0 ? min_i64(layout.sizes[d], 1) : layout.sizes[d];
     }
@@ -137,9 +132,7 @@ static bool is_worth_keeping(const Graph *graph, const Node *node, Facts facts,
     return elements_of(node) <= fmax(FEW_ELEMENTS, 2 * facts.distinct);
 }
 
-typedef LIST(NodeId) Nodes;
-
-static Nodes choose_results(const Graph *graph, const tj_program *program) {
+NodeList choose_frozen_results(const Graph *graph, const tj_program *program) {
     Facts *facts = NEW(graph->arena, Facts, graph->nodes.count);
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         if (graph_node(graph, id)->fixity != FIXITY_NONE) {
@@ -149,7 +142,7 @@ static Nodes choose_results(const Graph *graph, const tj_program *program) {
     for (int i = 0; i < graph->outputs.count; i++) {
         facts[graph->outputs.items[i]].is_read = true;
     }
-    Nodes results = {0};
+    NodeList results = {0};
     for (NodeId id = graph->nodes.count - 1; id >= 0; id--) {
         const Node *node = graph_node(graph, id);
         bool is_computed = !node_is_frozen(node) || facts[id].is_read;
@@ -163,124 +156,4 @@ static Nodes choose_results(const Graph *graph, const tj_program *program) {
         }
     }
     return results;
-}
-
-static tj_tensor *capture_of(const Graph *graph, NodeId id) {
-    const Node *node = graph_node(graph, id);
-    return node->op == OP_CAPTURE ? graph->captures.items[node->index] : NULL;
-}
-
-/* A graph with no inputs, whose outputs are the results, each in row-major memory of its own. */
-static const Graph *graph_of_results(Graph *graph, const Nodes *results) {
-    Graph wanted = {0};
-    for (int i = 0; i < results->count; i++) {
-        NodeId value = results->items[i];
-        const tj_tensor *capture = capture_of(graph, value);
-        if (capture) {
-            Layout stored = without_repeats(capture->layout);
-            tj_tensor *part = arena_adopt(graph->arena, tensor_view(capture, &stored, 0));
-            value = graph_add_capture_on(graph, part, graph_node(graph, value)->device);
-        }
-        Node clone = {.op = OP_CLONE, .args = &value, .arg_count = 1, .source = "freeze"};
-        clone.index = MAX_GRAPH_PORTS + graph->nodes.count; /* unlike any other clone's */
-        PUSH(graph->arena, wanted.outputs, graph_add(graph, clone));
-    }
-    wanted.sizes = graph->sizes;
-    wanted.nodes = graph->nodes;
-    wanted.captures = graph->captures;
-    return graph_rebuild((Rebuild){.from = &wanted});
-}
-
-static void free_program(void *program) {
-    tj_program_free(program);
-}
-
-static tj_tensor **run_once(const Graph *graph, tj_device device) {
-    tj_program *program =
-        program_new(graph, &(tj_compile_options){.has_device = true, .device = device}, NULL);
-    abandon_on_error(program ? TJ_OK : tj_error_status());
-    arena_own(graph->arena, free_program, program);
-
-    const Plan *plan = &program->variants->plan;
-    int64_t *values = NEW(graph->arena, int64_t, plan->slot_count);
-    tj_tensor **outputs = NEW(graph->arena, tj_tensor *, plan->output_count);
-    if (!plan_evaluate(plan, NULL, 0, values)) {
-        abandon_on_error(plan_explain(plan, 0, values));
-    }
-    abandon_on_error(plan_execute(plan, NULL, values, outputs, true));
-    return outputs;
-}
-
-typedef struct {
-    tj_tensor **items;
-    int count;
-} Outputs;
-
-static void release_outputs(void *resource) {
-    const Outputs *outputs = resource;
-    for (int i = 0; i < outputs->count; i++) {
-        tj_release(outputs->items[i]);
-    }
-}
-
-/* A program that does not run here keeps its weights on the host. */
-static tj_tensor **compute(Graph *graph, const Nodes *results, const tj_program *program) {
-    tj_device device = program_can_run(program) ? program->device : HOST_DEVICE;
-    Outputs *outputs = NEW(graph->arena, Outputs, 1);
-    arena_own(graph->arena, release_outputs, outputs);
-    *outputs = (Outputs){run_once(graph_of_results(graph, results), device), results->count};
-    /* Any stream may read the results from now on, and the caller may change the originals. */
-    abandon_on_error(tj_synchronize(device));
-    return outputs->items;
-}
-
-static tj_tensor *as_capture(const Graph *graph, NodeId id, const tj_tensor *result) {
-    const tj_tensor *original = capture_of(graph, id);
-    Layout layout = result->layout;
-    for (int d = 0; original && d < layout.rank; d++) {
-        layout.sizes[d] = original->layout.sizes[d];
-        layout.strides[d] = layout.sizes[d] == result->layout.sizes[d] ? layout.strides[d] : 0;
-    }
-    tj_tensor *capture = arena_adopt(graph->arena, tensor_view(result, &layout, 0));
-    capture->is_frozen = capture->is_loaded = true;
-    return capture;
-}
-
-static void copy_host_scalars(Graph *graph) {
-    for (int i = 0; i < graph->captures.count; i++) {
-        const tj_tensor *capture = graph->captures.items[i];
-        if (capture->is_frozen && capture->layout.rank == 0 && capture->device.type == TJ_CPU) {
-            tj_tensor *copy = arena_adopt(graph->arena, copy_to_device(capture, HOST_DEVICE));
-            copy->is_frozen = copy->is_loaded = true;
-            graph->captures.items[i] = copy;
-        }
-    }
-}
-
-Graph *evaluate_frozen(const Graph *original, const tj_program *program) {
-    double start = debug_clock_us();
-    Graph *graph = graph_rebuild((Rebuild){.from = original});
-    copy_host_scalars(graph);
-    Nodes results = choose_results(graph, program);
-    if (results.count == 0) {
-        return graph;
-    }
-    int *owners = NEW(graph->arena, int, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++) {
-        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
-    }
-    tj_tensor **values = compute(graph, &results, program);
-    for (int i = 0; i < results.count; i++) {
-        tj_tensor *capture = as_capture(graph, results.items[i], values[i]);
-        Node *node = &graph->nodes.items[results.items[i]];
-        node->op = OP_CAPTURE;
-        node->arg_count = 0;
-        node->index = PUSH(graph->arena, graph->captures, capture);
-    }
-    graph = graph_rebuild((Rebuild){.from = graph});
-    graph_separate_outputs(graph, owners);
-    debug_print(DEBUG_TIME, "%10.1f us  freezing %d values", debug_clock_us() - start,
-                results.count);
-    return graph;
 }
