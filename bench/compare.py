@@ -76,6 +76,9 @@ class Bench:
         variables = {**os.environ, **{cache: str(job.folder / cache) for cache in CACHES}}
         if job.peer == "tracejit":
             return variables
+        if variables.pop("PYTHONDONTWRITEBYTECODE", None):
+            # Without bytecode, a peer's late imports would add seconds to its first results.
+            variables["PYTHONPYCACHEPREFIX"] = str(job.folder.parent / "bytecode")
         if self.arguments.parallel:
             variables["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
         if self.arguments.device == "cuda":

@@ -97,7 +97,6 @@ class Torch(Peer):
         from torch._inductor import config
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-        config.freezing = True
         config.triton.cudagraph_or_error = self.uses_graphs
         config.layout_optimization = self.device == "cpu"
         if self.device == "cpu" and not pick_vec_isa():
@@ -117,6 +116,9 @@ class Torch(Peer):
         return self.compile(lambda *inputs: function(ops, *inputs))
 
     def network(self, network: Network, dtype: str) -> Function:
+        if self.compiles:
+            # Freezing loses track of which inputs are static, so it cannot graph writes to them.
+            torch._inductor.config.freezing = not (self.uses_graphs and network.use == "decoding")
         floats = getattr(torch, dtype)
         weights = {name: self.put(array).to(floats) for name, array in network.weights.items()}
         module = Module(network, self.ops, weights)
