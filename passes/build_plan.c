@@ -193,7 +193,10 @@ static void add_buffers(Builder *builder, Plan *plan) {
     for (int i = 0; i < count; i++) {
         const Buffer *buffer = &procedure->buffers.items[i];
         buffers[i] = (PlanBuffer){.kind = buffer->kind, .index = buffer->index};
-        buffers[i].offset_slot = starts[layout.bins[i]];
+        int32_t start = starts[layout.bins[i]];
+        const Size *offset = layout.offsets[i];
+        buffers[i].offset_slot =
+            size_is(offset, 0) ? start : chain(builder, SLOT_ADD, start, slot_of(builder, offset));
         buffers[i].bytes_slot = buffer->bytes ? slot_of(builder, buffer->bytes) : 0;
         buffers[i].stage = buffer->bytes ? buffer->bytes->stage : 0;
     }

@@ -22,15 +22,29 @@ void copy_at_the_end(Fusion *fusion, NodeId write) {
     fusion->final_copy_count++;
 }
 
+/* A piece that only joins dimensions, as attention's heads do, is written over those dimensions.
+ * The product that computes it can then store it straight in its place. */
+static NodeId before_joining(const Graph *graph, NodeId id) {
+    const Node *piece = graph_node(graph, id);
+    bool joins =
+        piece->op == OP_RESHAPE && graph_arg(graph, piece, 0)->shape->rank > piece->shape->rank;
+    return joins ? piece->args[0] : id;
+}
+
 void write_pieces(Fusion *fusion, NodeId id) {
     const Node *cat = graph_node(fusion->graph, id);
     const Size *start = size_constant(fusion->graph->sizes, 0);
     for (int i = 0; i < cat->arg_count; i++) {
         const Shape *shape = graph_arg(fusion->graph, cat, i)->shape;
         if (!shape_is_empty(shape)) {
-            Shape index = shape_identity_index(shape);
+            NodeId piece = before_joining(fusion->graph, cat->args[i]);
+            const Shape *own = graph_node(fusion->graph, piece)->shape;
+            Shape index = shape_identity_index(own);
+            if (own != shape) {
+                index = shape_reshape_index(fusion->graph->sizes, &index, own, shape);
+            }
             index.dims[cat->dim] = size_add(index.dims[cat->dim], start);
-            add_group_storing(fusion, cat->args[i], id, address_in(fusion, id, &index));
+            add_group_storing(fusion, piece, id, address_in(fusion, id, &index));
         }
         start = size_add(start, shape->dims[cat->dim]);
     }

@@ -114,7 +114,8 @@ void procedure_print(Text *text, const Procedure *procedure);
 typedef struct {
     const Size **bin_bytes;
     int bin_count;
-    const int *bins; /* by buffer; 0 for one outside the workspace */
+    int *bins;            /* by buffer; 0 for one outside the workspace */
+    const Size **offsets; /* likewise, within that bin */
 } WorkspaceLayout;
 
 WorkspaceLayout plan_memory(const Procedure *procedure);

@@ -1,33 +1,42 @@
-/* Buffers whose lives do not meet share a bin of the workspace. Sizes are only known at launch, so
- * a bin is as large as the largest buffer in it, and the example's sizes decide who shares. */
+/* Buffers of one size whose lives do not meet share a bin of the workspace. While a bin is idle,
+ * smaller bins may lie side by side in it, so the largest buffers are placed first.
+ *
+ * The example's sizes decide what goes where. Real sizes are only known at launch, so a bin is as
+ * large as its own buffers or as all the bins in it, whichever is more. */
+#include <stdlib.h>
+
 #include "passes/passes.h"
 
-/* What cuBLASLt likes best; also a whole number of cache lines. */
 enum {
-    BUFFER_ALIGNMENT = 256
-};
-/* A buffer looks only at the bins that fell idle last, or a large graph would take quadratic time.
- */
-enum {
-    MOST_CANDIDATES = 256
+    BUFFER_ALIGNMENT = 256, /* what cuBLASLt likes best; also a whole number of cache lines */
+    MOST_NESTING = 8,
+    MOST_INNER_BINS = 64, /* keeps their offsets short */
+    MOST_CANDIDATES = 256 /* keeps the time linear */
 };
 
 typedef struct {
-    const Size *bytes;
-    int stage;
+    const Size *bytes; /* NULL if no step uses the buffer */
+    int buffer;
+    int first_step;
+    int last_step;
+} Life;
+
+typedef struct Bin {
+    struct Bin *outer;
+    int nesting;
+    const Size *own_bytes;
+    LIST(const Life *) lives; /* in order */
+    int64_t spare_bytes;      /* in the example */
+    int inner_count;
+
+    const Size *inner_bytes;
+    int place;         /* of the outermost bin that it lies in */
+    const Size *start; /* within that */
 } Bin;
 
-typedef LIST(int) BinList;
-
 typedef struct {
-    const Procedure *procedure;
-    int *last_steps;
-    int *bins_of_buffers; /* plus one */
-    LIST(Bin) bins;
-    BinList idle_bins;
-    BinList *idle_after; /* by step */
-    int steps_past;      /* whose bins are among the idle ones */
-    Table held_sizes;    /* by bin and size */
+    const Graph *graph;
+    LIST(Bin *) bins; /* each after the one that it lies in */
 } Planner;
 
 static const Binding *bindings_of(const Step *step, int *count) {
@@ -35,117 +44,183 @@ static const Binding *bindings_of(const Step *step, int *count) {
     return step->kernel ? step->kernel->bindings.items : step->arguments.items;
 }
 
-/* How poorly a bin suits: growing it counts for far more than leaving some of it unused. */
-static double misfit(const Bin *bin, const Size *bytes) {
-    if (bin->bytes == bytes) {
-        return 0;
-    }
-    double spare = (double)bin->bytes->example - (double)bytes->example;
-    return 1 + (spare >= 0 ? spare : 1e6 * -spare);
-}
-
-static void release_bins_before(Planner *planner, int step) {
-    for (; planner->steps_past < step; planner->steps_past++) {
-        const BinList *released = &planner->idle_after[planner->steps_past];
-        for (int i = 0; i < released->count; i++) {
-            PUSH(planner->procedure->graph->arena, planner->idle_bins, released->items[i]);
-        }
-    }
-}
-
-/* Gives the idle bin that suits best, the first among equals, or -1. It is then no longer idle. */
-static int take_idle_bin(Planner *planner, const Size *bytes) {
-    int *end = planner->idle_bins.items + planner->idle_bins.count;
-    int *best = NULL;
-    double least = 0;
-    for (int *at = end - min_i64(planner->idle_bins.count, MOST_CANDIDATES); at < end; at++) {
-        const Bin *bin = &planner->bins.items[*at];
-        double own = misfit(bin, bytes);
-        if (bin->stage == bytes->stage && bin->bytes->depth < MAX_SIZE_DEPTH / 2 &&
-            (!best || own < least || (own == least && *at < *best))) {
-            best = at;
-            least = own;
-        }
-    }
-    if (!best) {
-        return -1;
-    }
-    int taken = *best;
-    memmove(best, best + 1, (size_t)(end - best - 1) * sizeof *best);
-    planner->idle_bins.count--;
-    return taken;
-}
-
-static void place(Planner *planner, int buffer, int step) {
-    const Size *bytes = planner->procedure->buffers.items[buffer].bytes;
-    Arena *arena = planner->procedure->graph->arena;
-    release_bins_before(planner, step);
-    int best = planner->idle_bins.count > 0 ? take_idle_bin(planner, bytes) : -1;
-    if (best < 0) {
-        best = PUSH(arena, planner->bins, (Bin){bytes, bytes->stage});
-    }
-    Bin *bin = &planner->bins.items[best];
-    TableValue *known = table_at(arena, &planner->held_sizes, (int64_t[]){best, bytes->id}, 2);
-    if (!known->is_set) {
-        bin->bytes = size_max(bin->bytes, bytes);
-        known->is_set = true;
-    }
-    PUSH(arena, planner->idle_after[planner->last_steps[buffer]], best);
-    planner->bins_of_buffers[buffer] = best + 1;
-}
-
-static void for_each_use(Planner *planner, void (*visit)(Planner *, int buffer, int step)) {
-    const Procedure *procedure = planner->procedure;
+static Life *find_lives(const Procedure *procedure) {
+    Life *lives = NEW(procedure->graph->arena, Life, procedure->buffers.count);
     for (int step = 0; step < procedure->steps.count; step++) {
         int count;
         const Binding *bindings = bindings_of(&procedure->steps.items[step], &count);
         for (int i = 0; i < count; i++) {
             int buffer = bindings[i].buffer;
-            if (buffer != NO_BUFFER && procedure->buffers.items[buffer].kind == BUFFER_WORKSPACE &&
-                !planner->bins_of_buffers[buffer]) {
-                visit(planner, buffer, step);
+            if (buffer == NO_BUFFER || procedure->buffers.items[buffer].kind != BUFFER_WORKSPACE) {
+                continue;
             }
+            if (!lives[buffer].bytes) {
+                lives[buffer] = (Life){procedure->buffers.items[buffer].bytes, buffer, step, step};
+            }
+            lives[buffer].last_step = step;
+        }
+    }
+    return lives;
+}
+
+static int largest_first(const void *first, const void *second) {
+    const Life *a = first;
+    const Life *b = second;
+    const int64_t keys[][2] = {{b->bytes->example, a->bytes->example},
+                               {a->bytes->id, b->bytes->id},
+                               {a->first_step, b->first_step},
+                               {a->buffer, b->buffer}};
+    int i = 0;
+    while (i < LENGTH(keys) - 1 && keys[i][0] == keys[i][1]) {
+        i++;
+    }
+    return (keys[i][0] > keys[i][1]) - (keys[i][0] < keys[i][1]);
+}
+
+static bool meets_own_buffer(const Bin *bin, const Life *life) {
+    int low = 0;
+    int high = bin->lives.count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (bin->lives.items[middle]->last_step < life->first_step) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < bin->lives.count && bin->lives.items[low]->first_step <= life->last_step;
+}
+
+static bool is_idle(const Bin *bin, const Life *life) {
+    while (bin && !meets_own_buffer(bin, life)) {
+        bin = bin->outer;
+    }
+    return !bin;
+}
+
+static bool may_nest(const Size *bytes) {
+    return bytes->depth < MAX_SIZE_DEPTH / 2;
+}
+
+static bool has_room(const Bin *bin, const Size *bytes) {
+    return bin->spare_bytes >= bytes->example && bin->nesting < MOST_NESTING &&
+           bin->inner_count < MOST_INNER_BINS && bin->own_bytes->stage == bytes->stage &&
+           may_nest(bin->own_bytes) && may_nest(bytes);
+}
+
+/* From the worst place to the best. Outermost bins are saved for buffers that fit nowhere else. */
+typedef enum {
+    NO_FIT,
+    FITS_IN_EXAMPLE,
+    OWN_OUTERMOST_BIN,
+    ALWAYS_FITS,
+    OWN_INNER_BIN
+} Fit;
+
+static Fit fit_of(const Bin *bin, const Life *life) {
+    bool is_own = bin->own_bytes == life->bytes;
+    if (!(is_own || has_room(bin, life->bytes)) || !is_idle(bin, life)) {
+        return NO_FIT;
+    }
+    if (is_own) {
+        return bin->outer ? OWN_INNER_BIN : OWN_OUTERMOST_BIN;
+    }
+    return size_proves_le(life->bytes, bin->own_bytes) ? ALWAYS_FITS : FITS_IN_EXAMPLE;
+}
+
+/* A bin of the buffer's own size, or one with room for a new such bin, or NULL. Among equals it is
+ * the newest, and so the smallest. */
+static Bin *find_idle_bin(const Planner *planner, const Life *life) {
+    Bin *best = NULL;
+    Fit best_fit = NO_FIT;
+    int oldest = (int)max_i64(planner->bins.count - MOST_CANDIDATES, 0);
+    for (int i = planner->bins.count - 1; i >= oldest && best_fit < OWN_INNER_BIN; i--) {
+        Fit fit = fit_of(planner->bins.items[i], life);
+        if (fit > best_fit) {
+            best = planner->bins.items[i];
+            best_fit = fit;
+        }
+    }
+    return best;
+}
+
+static Bin *place(Planner *planner, const Life *life) {
+    Arena *arena = planner->graph->arena;
+    Bin *bin = find_idle_bin(planner, life);
+    if (!bin || bin->own_bytes != life->bytes) {
+        Bin *outer = bin;
+        int64_t bytes = max_i64(life->bytes->example, 0);
+        bin = NEW(arena, Bin, 1);
+        *bin = (Bin){outer, outer ? outer->nesting + 1 : 0, life->bytes, .spare_bytes = bytes,
+                     .inner_bytes = size_constant(planner->graph->sizes, 0)};
+        if (outer) {
+            outer->spare_bytes -= bytes;
+            outer->inner_count++;
+        }
+        PUSH(arena, planner->bins, bin);
+    }
+    PUSH(arena, bin->lives, life);
+    return bin;
+}
+
+/* Until its stage has come a bin's size means nothing, but it must not take from the total. */
+static const Size *bytes_of(const Bin *bin) {
+    return size_round_up(size_max(bin->own_bytes, bin->inner_bytes), BUFFER_ALIGNMENT);
+}
+
+static void size_inner_bins(const Planner *planner) {
+    for (int i = planner->bins.count - 1; i >= 0; i--) {
+        Bin *bin = planner->bins.items[i];
+        bin->start = bin->outer ? bin->outer->inner_bytes : size_constant(planner->graph->sizes, 0);
+        if (bin->outer) {
+            bin->outer->inner_bytes = size_add(bin->start, bytes_of(bin));
         }
     }
 }
 
-static void note_use(Planner *planner, int buffer, int step) {
-    planner->last_steps[buffer] = step;
-}
-
-/* Bins follow each other by stage, so that each one's place is known as soon as its size is. Before
- * that its size means nothing, but must not take from the total. */
-static const Size **lay_out_bins(const Planner *planner, int *places) {
-    const Graph *graph = planner->procedure->graph;
-    const Size **in_order = NEW(graph->arena, const Size *, planner->bins.count);
-    int count = 0;
-    for (int stage = 0, last = graph_measure_count(graph); stage <= last; stage++) {
+/* Bins follow each other by stage, so that each one's place is known as soon as its size is. */
+static void lay_out_bins(const Planner *planner, WorkspaceLayout *layout) {
+    size_inner_bins(planner);
+    layout->bin_bytes = NEW(planner->graph->arena, const Size *, planner->bins.count);
+    for (int stage = 0, last = graph_measure_count(planner->graph); stage <= last; stage++) {
         for (int i = 0; i < planner->bins.count; i++) {
-            const Bin *bin = &planner->bins.items[i];
-            if (bin->stage == stage) {
-                const Size *bytes = stage > 0 ? size_at_least(bin->bytes, 0) : bin->bytes;
-                places[i] = count;
-                in_order[count++] = size_round_up(bytes, BUFFER_ALIGNMENT);
+            Bin *bin = planner->bins.items[i];
+            if (bin->own_bytes->stage != stage) {
+                continue;
+            }
+            if (bin->outer) {
+                bin->place = bin->outer->place;
+                bin->start = size_add(bin->outer->start, bin->start);
+            } else {
+                bin->place = layout->bin_count++;
+                layout->bin_bytes[bin->place] = bytes_of(bin);
             }
         }
     }
-    return in_order;
 }
 
 WorkspaceLayout plan_memory(const Procedure *procedure) {
     Arena *arena = procedure->graph->arena;
-    int buffer_count = procedure->buffers.count;
-    Planner planner = {.procedure = procedure,
-                       .last_steps = NEW(arena, int, buffer_count),
-                       .bins_of_buffers = NEW(arena, int, buffer_count),
-                       .idle_after = NEW(arena, BinList, procedure->steps.count)};
-    for_each_use(&planner, note_use);
-    for_each_use(&planner, place);
-
-    int *places = NEW(arena, int, planner.bins.count + 1);
-    const Size **bin_bytes = lay_out_bins(&planner, places + 1);
-    for (int buffer = 0; buffer < buffer_count; buffer++) {
-        planner.bins_of_buffers[buffer] = places[planner.bins_of_buffers[buffer]];
+    WorkspaceLayout layout = {.bins = NEW(arena, int, procedure->buffers.count),
+                              .offsets = NEW(arena, const Size *, procedure->buffers.count)};
+    Life *lives = find_lives(procedure);
+    int count = 0;
+    for (int buffer = 0; buffer < procedure->buffers.count; buffer++) {
+        layout.offsets[buffer] = size_constant(procedure->graph->sizes, 0);
+        lives[count] = lives[buffer];
+        count += lives[buffer].bytes != NULL;
     }
-    return (WorkspaceLayout){bin_bytes, planner.bins.count, planner.bins_of_buffers};
+    qsort(lives, (size_t)count, sizeof *lives, largest_first);
+
+    Planner planner = {.graph = procedure->graph};
+    const Bin **bins = NEW(arena, const Bin *, count);
+    for (int i = 0; i < count; i++) {
+        bins[i] = place(&planner, &lives[i]);
+    }
+    lay_out_bins(&planner, &layout);
+    for (int i = 0; i < count; i++) {
+        layout.bins[lives[i].buffer] = bins[i]->place;
+        layout.offsets[lives[i].buffer] = bins[i]->start;
+    }
+    return layout;
 }

@@ -1,4 +1,4 @@
-/* What fusion keeps in memory for later kernels, and for how long. */
+/* What fusion keeps in memory for later kernels, for how long, and where. */
 #include "support/support.h"
 
 enum {
@@ -113,6 +113,58 @@ TEST(a_rows_scale_is_stored_when_another_kernel_has_its_sums) {
     check_scaled_rows(scales_whose_sums_are_shared, 3);
 }
 
+/* Sorting keeps each value in memory: first a wide matrix, and then three narrow ones at once. */
+MODEL(wide_then_narrow) {
+    tj_tensor *sorted[4];
+    tj_tensor *order;
+    tj_sort(tj_matmul(in[0], in[1]), 1, false, &sorted[0], &order);
+    tj_tensor *least = tj_narrow(sorted[0], 1, 0, 1);
+    for (int i = 1; i < 4; i++)
+        sorted[i] = tj_cumsum(tj_mul(tj_add(least, in[2]), i), 1);
+    out[0] = tj_add(tj_add(sorted[1], sorted[2]), sorted[3]);
+}
+
+TEST(small_buffers_share_a_large_ones_place_even_when_they_outgrow_it) {
+    tensor_list examples = INPUTS(sample_tensor("f32[64,2]"), sample_tensor("f32[2,512]"),
+                                  sample_tensor("f32[64,100]"));
+    tj_program *program = build(wide_then_narrow, examples);
+    tj_memory_need need;
+    assert_ok(tj_program_memory(program, examples.items, examples.count, &need));
+    assert_true((double)need.workspace <= 1.2 * (double)need.peak_live);
+
+    const char *specs[] = {"f32[5,2] positive", "f32[2,3] positive", "f32[5,301] positive"};
+    array *product = naive_matmul(sample_array(specs[0]), sample_array(specs[1]));
+    array *terms =
+        naive_add(naive_reduce("amin", product, TJ_DIMS(1), true), sample_array(specs[2]));
+    tj_tensor *found = replay(
+        program, INPUTS(sample_tensor(specs[0]), sample_tensor(specs[1]), sample_tensor(specs[2])));
+    assert_close(found, naive_mul(naive_scan(terms, 1, false), naive_float(6)));
+}
+
+MODEL(joined_heads) {
+    tj_tensor *pieces[2];
+    for (int i = 0; i < 2; i++)
+        pieces[i] = tj_flatten(tj_transpose(tj_matmul(in[0], in[i + 1]), 0, 1), 1, 2);
+    out[0] = tj_cat(pieces, 2, 1);
+}
+
+TEST(products_store_their_joined_heads_straight_into_a_cat) {
+    const char *specs[] = {"f32[3,7,5]", "f32[3,5,9]", "f32[3,5,17]"};
+    tj_program *program =
+        build(joined_heads, INPUTS(sample_tensor("f32[2,24,8]"), sample_tensor("f32[2,8,16]"),
+                                   sample_tensor("f32[2,8,32]")));
+    array *pieces[2];
+    for (int i = 0; i < 2; i++) {
+        array *heads = naive_matmul(sample_array(specs[0]), sample_array(specs[i + 1]));
+        pieces[i] = naive_reshape(naive_transpose(heads, 0, 1), (extents){2, {7, i ? 51 : 27}});
+    }
+    tj_tensor *found = replay(
+        program, INPUTS(sample_tensor(specs[0]), sample_tensor(specs[1]), sample_tensor(specs[2])));
+    assert_close(found, naive_cat(pieces, 2, 1));
+    if (!runs_on_cuda())
+        assert_int_equal(tj_program_kernel_count(program), 2);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_layers_gradient_is_released_before_the_next_layers),
@@ -120,6 +172,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_norm_keeps_only_its_input_and_its_result),
         cmocka_unit_test(one_kernel_stores_both_a_rows_scale_and_the_scaled_row),
         cmocka_unit_test(a_rows_scale_is_stored_when_another_kernel_has_its_sums),
+        cmocka_unit_test(small_buffers_share_a_large_ones_place_even_when_they_outgrow_it),
+        cmocka_unit_test(products_store_their_joined_heads_straight_into_a_cat),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }
