@@ -110,6 +110,9 @@ static void choose_style(const Grid *grid, Column *column) {
 static void print_next(Grid *grid) {
     const Column *real = &grid->parts[0];
     const Column *imaginary = &grid->parts[1];
+    if (grid->next >= real->words.count) {
+        return;
+    }
     text_add(grid->text, "%*s", real->width, spell(grid, real, real->words.items[grid->next]));
     if (imaginary->words.count > 0) {
         const char *part = spell(grid, imaginary, imaginary->words.items[grid->next]);

@@ -43,7 +43,9 @@ void rehearse(Rehearsal *rehearsal, tj_program *program, tj_tensor *const *input
     }
     take_inputs(rehearsal, program, inputs);
     const Variant *variant = program_variant(program, rehearsal->inputs);
-    abandon_on_error(variant ? TJ_OK : tj_error_status());
+    if (!variant) {
+        abandon(tj_error_status(), "%s", tj_error_message());
+    }
 
     Plan *plan = &rehearsal->plan;
     *plan = variant->plan;

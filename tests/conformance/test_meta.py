@@ -11,9 +11,9 @@ from table import ROWS
 from test_ops import expected
 
 # The sizes of their results depend on the values, so they only trace.
-COUNTS = re.compile(r"unique|nonzero|masked_select|^x\[.*\?$")
+COUNTS = re.compile(r"unique|nonzero|masked_select|coalesce\(|to_sparse|^x\[.*\?$")
 # They read a value as a size or to branch.
-READS = re.compile(r"one_hot\(x\)|y\.amax\(\)\]|y\.argmax\(\)\]")
+READS = re.compile(r"coo_tensor\(y, x\)|one_hot\(x\)|y\.amax\(\)\]|y\.argmax\(\)\]")
 
 
 def on_meta(row, trial):
