@@ -144,6 +144,16 @@ static CacheKey key_for(Arena *arena, const Job *job) {
     return cache_key(setting, signature, (size_t)length * sizeof *signature);
 }
 
+/* Routines and register tiles are long in machine code, however few values they have. */
+static size_t weight_of(const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    if (kernel->routine.kind != ROUTINE_NONE) {
+        return SIZE_MAX;
+    }
+    int64_t repeats = max_i64(schedule->items, 1) * max_i64(schedule->panel_vectors, 1);
+    return (size_t)(repeats * kernel->values.count * schedule->lanes);
+}
+
 const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, const char *const *names,
                         int count, Arena *arena) {
     Code *objects = NEW(arena, Code, count);
@@ -159,7 +169,7 @@ const Code *cpu_compile(const Cpu *cpu, const Kernel *const *kernels, const char
         }
         Job *job = NEW(arena, Job, 1);
         *job = (Job){cpu, kernels[i], names[i]};
-        size_t weight = (size_t)kernels[i]->values.count * (size_t)kernels[i]->schedule.lanes;
+        size_t weight = weight_of(kernels[i]);
         PUSH(arena, requests, (CodeRequest){key_for(arena, job), job, weight, 1, &objects[i]});
     }
     compile_batch(requests.items, requests.count, make_object, arena);
