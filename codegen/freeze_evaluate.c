@@ -38,7 +38,9 @@ static void free_program(void *program) {
 static tj_tensor **run_once(const Graph *graph, tj_device device) {
     tj_program *program =
         program_new(graph, &(tj_compile_options){.has_device = true, .device = device}, NULL);
-    abandon_on_error(program ? TJ_OK : tj_error_status());
+    if (!program) {
+        abandon(tj_error_status(), "%s", tj_error_message());
+    }
     arena_own(graph->arena, free_program, program);
 
     const Plan *plan = &program->variants->plan;

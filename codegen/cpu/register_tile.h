@@ -32,4 +32,4 @@ typedef struct {
 } RegisterTile;
 
 /* Each call adds a function to the module. */
-void emit_register_tile(const Builder *b, RegisterTile tile);
+void emit_register_tile(const Builder *caller, RegisterTile tile);
