@@ -122,6 +122,14 @@ typedef struct {
 } Fusion;
 
 Procedure *lower(const Fusion *fusion);
+/* Why the group that asked cannot or should not compute the element itself, or NULL. */
+const char *why_not_compute(const Fusion *fusion, const Request *request);
+
+/* ---- early_range.c */
+
+void take_range_early(const Fusion *fusion, const Request *request);
+/* Marks this attempt as unsound if a group took a range for a reduction that it did not get. */
+void check_early_ranges(Fusion *fusion);
 
 /* ---- fusion_requests.c */
 
