@@ -1,5 +1,6 @@
 #include "codegen/traffic.h"
 
+#include "ir/attention.h"
 #include "passes/schedule.h"
 #include "runtime/library/convolution.h"
 #include "runtime/library/decomposition.h"
@@ -73,7 +74,26 @@ static int64_t bytes_through(Meter *meter, const Kernel *kernel, int binding) {
     return min_i64(bytes, buffer_bytes(meter, kernel->bindings.items[binding].buffer));
 }
 
+/* Its operands may be small parts of a cache, or all lie in one projection. */
+static int64_t attention_traffic(Meter *meter, const Kernel *kernel) {
+    int64_t words[sizeof(Attention) / sizeof(int64_t)];
+    for (int i = 0; i < LENGTH(words); i++) {
+        words[i] = evaluate(meter, kernel->bindings.items[i].size);
+    }
+    Attention job;
+    memcpy(&job, words, sizeof job);
+    RoutineKind kind = kernel->routine.kind;
+    int64_t rows = kind == ROUTINE_SPREAD_NANS ? 1 : job.rows;
+    bool reads_operands = kind != ROUTINE_SPREAD_NANS && kind != ROUTINE_JOIN_ATTENTION;
+    int64_t elements =
+        reads_operands ? (rows + job.keys) * (job.depth + job.width) : rows * job.width;
+    return job.matrices * elements * (int64_t)tj_dtype_size(kernel->routine.dtype);
+}
+
 static int64_t kernel_traffic(Meter *meter, const Kernel *kernel) {
+    if (kernel->routine.op == OP_ATTENTION) {
+        return attention_traffic(meter, kernel);
+    }
     int64_t bytes = 0;
     for (int i = 0; i < kernel->bindings.count; i++) {
         if (kernel->bindings.items[i].buffer != NO_BUFFER) {

@@ -7,7 +7,11 @@
  *
  * All operands but the scale's factor have one rank. A mask may have a size of 1 for any but the
  * keys. On the CPU it is transposed, and float32 if it differs from row to row. A constant stands
- * for an operand that is left out. */
+ * for an operand that is left
+ * out.
+ *
+ * A node with the last two operands gives the gradients by the query, the key and the value
+ * instead: one vector of all three, each laid out as the result would be. */
 #pragma once
 
 #include "ir/graph.h"
@@ -19,6 +23,8 @@ typedef enum {
     ATTENTION_KEEP,
     ATTENTION_BIAS,         /* float32 */
     ATTENTION_SCALE_FACTOR, /* float32 and 0-d */
+    ATTENTION_GRADIENT,
+    ATTENTION_MEAN_SLOPE, /* for each row, the dot product of the result and its gradient */
     ATTENTION_OPERANDS
 } AttentionRole;
 
@@ -42,6 +48,7 @@ struct AttentionForm {
 
 enum {
     ATTENTION_BATCH_RANK = 3,
+    LONGEST_TILED = 1 << 29, /* queries or keys, since a GPU's tiles count in 32 bits */
     CPU_KEY_BLOCK = 64,
     CPU_TALLEST_PART = 128,
     CPU_QUERY_VECTORS = 2, /* in a panel */
@@ -86,6 +93,27 @@ typedef struct {
     ATTENTION_FIELDS
 } Attention;
 
+#define ATTENTION_GRADIENT_FIELDS                                                                  \
+    Attention forward; /* its result is the query's gradient */                                    \
+    AttentionOperand gradient;                                                                     \
+    AttentionOperand mean_slope;                                                                   \
+    AttentionOperand key_gradient;                                                                 \
+    AttentionOperand value_gradient;
+
+typedef struct {
+    ATTENTION_GRADIENT_FIELDS
+} AttentionGradient;
+
 static inline bool attention_has(const Graph *graph, const Node *node, AttentionRole role) {
-    return graph_arg(graph, node, role)->op != OP_CONSTANT;
+    return (int)role < node->arg_count && graph_arg(graph, node, role)->op != OP_CONSTANT;
+}
+
+/* The shape of the result, or of an operand's gradient, given that with the rows second to last. */
+static inline Shape with_rows_at(Shape shape, int rows_at) {
+    const Size *rows = shape.dims[shape.rank - 2];
+    for (int d = shape.rank - 2; d > rows_at; d--) {
+        shape.dims[d] = shape.dims[d - 1];
+    }
+    shape.dims[rows_at] = rows;
+    return shape;
 }

@@ -270,15 +270,17 @@ static Shape infer_spatial(const Graph *graph, const Node *node) {
 }
 
 static Shape infer_attention(const Graph *graph, const Node *node) {
+    if (attention_has(graph, node, ATTENTION_GRADIENT)) {
+        const Size *count = size_constant(graph->sizes, 0);
+        for (int role = ATTENTION_QUERY; role <= ATTENTION_VALUE; role++) {
+            count = size_add(count, shape_numel(graph->sizes, graph_arg(graph, node, role)->shape));
+        }
+        return (Shape){1, {count}};
+    }
     Shape shape = *graph_arg(graph, node, ATTENTION_QUERY)->shape;
     int last = shape.rank - 1;
-    const Size *rows = shape.dims[last - 1];
-    for (int d = last - 1; d > node->form->rows_at; d--) {
-        shape.dims[d] = shape.dims[d - 1];
-    }
-    shape.dims[node->form->rows_at] = rows;
     shape.dims[last] = graph_arg(graph, node, ATTENTION_VALUE)->shape->dims[last];
-    return shape;
+    return with_rows_at(shape, node->form->rows_at);
 }
 
 static Shape infer_shape(const Graph *graph, Node *node) {

@@ -79,6 +79,8 @@ void kernel_print(Text *text, const Kernel *kernel) {
     if (kernel->routine.kind != ROUTINE_NONE) {
         static const char *const STAGES[] = {[ROUTINE_ATTENTION_TILES] = ", in tiles",
                                              [ROUTINE_ATTENTION_ROWS] = ", by rows",
+                                             [ROUTINE_QUERY_GRADIENT] = ", the queries' gradient",
+                                             [ROUTINE_KEY_GRADIENTS] = ", the other gradients",
                                              [ROUTINE_JOIN_ATTENTION] = ", joining parts",
                                              [ROUTINE_SPREAD_NANS] = ", spreading NaNs",
                                              [ROUTINE_RADIX_SORT] = ", by digits",

@@ -121,7 +121,7 @@ enum {
     X(PDIST,    "pdist",    OTHER,       1, FLOAT,  1)   /* these three: see distance.h */ \
     X(CDIST,    "cdist",    OTHER,       2, FLOAT,  1) \
     X(CDIST_GRAD, "cdist_grad", OTHER,   4, FLOAT,  1) \
-    X(ATTENTION, "attention", OTHER,     6, ANY,    1)   /* only in passes: see attention.h */ \
+    X(ATTENTION, "attention", OTHER,     VARIADIC, ANY, 1) /* only in passes: see attention.h */ \
     X(PAD,      "pad",      OTHER,       2, ANY,    2)   /* a tensor, and its fill */ \
     X(GATHER,   "gather",   OTHER,       2, ANY,    4) \
     X(CAT,      "cat",      OTHER,       VARIADIC, ANY, 0) \

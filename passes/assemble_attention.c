@@ -44,7 +44,7 @@ static NodeId real(const Assembly *a, double value) {
 /* An elementwise op, at no larger a shape than its operands broadcast to. */
 static NodeId combine(const Assembly *a, Op op, NodeId x, NodeId y, NodeId z) {
     NodeId args[] = {x, y, z};
-    int count = op_info(op)->arity;
+    int count = z == NO_NODE ? 2 : 3;
     Shape joint = {0};
     for (int i = 0; i < count; i++) {
         const Shape *own = shape_of(a, args[i]);
@@ -209,8 +209,8 @@ static bool split_heads(Assembly *a) {
 }
 
 static NodeId add_attention(Assembly *a, bool on_cpu) {
-    Node node = {.op = OP_ATTENTION, .args = a->operands, .arg_count = ATTENTION_OPERANDS};
-    for (int role = ATTENTION_KEEP; role < ATTENTION_OPERANDS; role++) {
+    Node node = {.op = OP_ATTENTION, .args = a->operands, .arg_count = ATTENTION_GRADIENT};
+    for (int role = ATTENTION_KEEP; role < node.arg_count; role++) {
         NodeId *x = &a->operands[role];
         if (*x == NO_NODE) {
             *x = real(a, 0);
@@ -233,10 +233,63 @@ NodeId assemble_attention(const Rebuild *rebuild, const AttentionPattern *patter
                   .operands = {NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
     a.operands[ATTENTION_QUERY] = with_batch(&a, copies[pattern->query]);
     a.operands[ATTENTION_KEY] = with_batch(&a, transposed(&a, copies[pattern->transposed_key]));
-    a.operands[ATTENTION_VALUE] = with_batch(&a, copies[pattern->value]);
+    NodeId value = copies[pattern->value];
+    value = value != NO_NODE ? value : transposed(&a, copies[pattern->transposed_value]);
+    a.operands[ATTENTION_VALUE] = with_batch(&a, value);
     take_steps(&a, pattern, copies);
     if (split_heads(&a) && a.form.rows_at == a.scores.rank - 2) {
         a.form.rows_at++;
     }
     return add_attention(&a, device.type == TJ_CPU);
+}
+
+/* ---- Gradients. */
+
+static NodeId with_rows_restored(const Assembly *a, NodeId x) {
+    int rows = shape_of(a, x)->rank - 2;
+    Node permute = {.op = OP_PERMUTE};
+    for (int d = 0; d < rows + 2; d++) {
+        permute.order[d] =
+            (uint8_t)(d == rows ? a->form.rows_at : d + (d >= a->form.rows_at && d < rows));
+    }
+    return apply(a, permute, x);
+}
+
+NodeId assemble_gradients(Graph *graph, NodeId attention, NodeId gradient) {
+    Node node = *graph_node(graph, attention);
+    Assembly a = {graph, graph_intern_source(graph, "attention_gradient"), .form = *node.form};
+    memcpy(a.operands, node.args, (size_t)node.arg_count * sizeof *node.args);
+    NodeId result = with_rows_restored(&a, attention);
+    gradient = view(&a, OP_RESHAPE, gradient, *shape_of(&a, result));
+    int last = node.shape->rank - 1;
+    NodeId products = combine(&a, OP_MUL, result, gradient, NO_NODE);
+    a.operands[ATTENTION_GRADIENT] = gradient;
+    a.operands[ATTENTION_MEAN_SLOPE] =
+        apply(&a, (Node){.op = OP_SUM, .reduced = BIT(last)}, products);
+    for (int role = ATTENTION_QUERY; role <= ATTENTION_KEY; role++) {
+        const Size *length = shape_of(&a, a.operands[role])->dims[last - 1];
+        const Size *most = size_constant(graph->sizes, LONGEST_TILED - 1);
+        graph_add_guard(graph, (Guard){RELATION_LE, length, most, .source = a.source});
+    }
+    return graph_add(graph, (Node){.op = OP_ATTENTION,
+                                   .args = a.operands,
+                                   .arg_count = ATTENTION_OPERANDS,
+                                   .form = node.form,
+                                   .size = node.size,
+                                   .source = a.source});
+}
+
+NodeId gradient_by(Graph *graph, NodeId gradients, AttentionRole role, bool is_transposed) {
+    Node node = *graph_node(graph, gradients);
+    Assembly a = {graph, node.source, .form = *node.form};
+    const Size *start = size_constant(graph->sizes, 0);
+    for (int earlier = 0; earlier < (int)role; earlier++) {
+        start = size_add(start, shape_numel(graph->sizes, shape_of(&a, node.args[earlier])));
+    }
+    const Shape *shape = shape_of(&a, node.args[role]);
+    Shape line = {1, {shape_numel(graph->sizes, shape)}};
+    NodeId part =
+        apply(&a, (Node){.op = OP_SLICE, .shape = &line, .size = start, .step = 1}, gradients);
+    part = with_rows_restored(&a, view(&a, OP_RESHAPE, part, with_rows_at(*shape, a.form.rows_at)));
+    return is_transposed ? transposed(&a, part) : part;
 }

@@ -2,88 +2,13 @@
 
 #include <math.h>
 
-NodeId unexpanded(const Graph *graph, NodeId id) {
-    const Node *node = graph_node(graph, id);
-    return node->op == OP_EXPAND ? node->args[0] : id;
-}
-
-bool is_number(const Graph *graph, NodeId id, double *value) {
-    const Node *node = graph_node(graph, unexpanded(graph, id));
-    *value = double_of_bits(node->word);
-    return node->op == OP_CONSTANT && dtype_is_float(node->dtype);
-}
+enum {
+    USES_IN_TRAINING = 4 /* of the weights: two products, and twice in the softmax's gradient */
+};
 
 static bool equals(const Graph *graph, NodeId id, double wanted) {
     double value = 0;
     return is_number(graph, id, &value) && value == wanted;
-}
-
-static bool is_float_cast(const Graph *graph, const Node *node) {
-    return node->op == OP_CAST && dtype_is_float(node->dtype) &&
-           dtype_is_float(graph_arg(graph, node, 0)->dtype);
-}
-
-bool regroups_batch(const Graph *graph, const Node *node) {
-    if (node->op != OP_RESHAPE) {
-        return false;
-    }
-    const Shape *to = node->shape;
-    const Shape *from = graph_arg(graph, node, 0)->shape;
-    return to->rank >= 2 && from->rank >= 2 &&
-           to->dims[to->rank - 1] == from->dims[from->rank - 1] &&
-           to->dims[to->rank - 2] == from->dims[from->rank - 2];
-}
-
-/* Whether the node has its operand's matrices, but for rounding. */
-static bool only_passes_on(const Graph *graph, const Node *node) {
-    return is_float_cast(graph, node) || regroups_batch(graph, node);
-}
-
-static bool may_carry_scores(const Graph *graph, const Node *node, int position) {
-    double fill = 0;
-    switch (node->op) {
-    case OP_MUL:
-        return graph_node(graph, unexpanded(graph, node->args[1 - position]))->shape->rank == 0;
-    case OP_DIV:
-        return position == 0 &&
-               graph_node(graph, unexpanded(graph, node->args[1]))->shape->rank == 0;
-    case OP_ADD:
-        return true;
-    case OP_SUB:
-        return position == 0;
-    case OP_WHERE:
-        return position > 0 && is_number(graph, node->args[3 - position], &fill);
-    default:
-        return only_passes_on(graph, node);
-    }
-}
-
-Survey survey_graph(const Graph *graph) {
-    Arena *arena = graph->arena;
-    int count = graph->nodes.count;
-    Survey survey = {graph, NEW(arena, int, count), NEW(arena, NodeId, count),
-                     NEW(arena, uint8_t, count)};
-    for (int i = 0; i < graph->outputs.count; i++) {
-        survey.use_counts[graph->outputs.items[i]] += 2; /* so that it has no sole user */
-    }
-    for (NodeId id = 0; id < count; id++) {
-        const Node *node = graph_node(graph, id);
-        for (int i = 0; i < node->arg_count; i++) {
-            survey.use_counts[node->args[i]]++;
-            survey.last_users[node->args[i]] = id;
-        }
-    }
-    for (NodeId id = 0; id < count; id++) {
-        const Node *node = graph_node(graph, id);
-        for (int i = node->arg_count - 1; i >= 0; i--) {
-            NodeId arg = node->args[i];
-            bool leads = graph_node(graph, arg)->op == OP_MATMUL || survey.ways_to_product[arg];
-            if (leads && survey.use_counts[arg] == 1 && may_carry_scores(graph, node, i)) {
-                survey.ways_to_product[id] = (uint8_t)(i + 1);
-            }
-        }
-    }
-    return survey;
 }
 
 /* ---- The softmax. */
@@ -287,16 +212,30 @@ bool match_attention(const Survey *survey, NodeId id, AttentionPattern *pattern)
     if (node->op != OP_MATMUL || node->dtype != graph_arg(graph, node, 0)->dtype) {
         return false;
     }
-    *pattern = (AttentionPattern){.value = node->args[1], .form.scale = 1};
-    NodeId scores = match_weights(survey, node->args[0], &pattern->form);
-    NodeId first = scores == NO_NODE ? NO_NODE : match_steps(survey, scores, pattern);
-    if (first == NO_NODE) {
+    *pattern = (AttentionPattern){.value = node->args[1],
+                                  .transposed_value = node->args[1],
+                                  .form.scale = 1,
+                                  .gradient = NO_NODE};
+    NodeId weights = node->args[0];
+    bool is_trained = survey->use_counts[weights] == USES_IN_TRAINING;
+    NodeId scores = (is_trained ? match_softmax : match_weights)(survey, weights, &pattern->form);
+    pattern->product = scores == NO_NODE ? NO_NODE : match_steps(survey, scores, pattern);
+    if (pattern->product == NO_NODE) {
         return false;
     }
-    const Node *product = graph_node(graph, first);
-    pattern->product = first;
-    pattern->query = peel_factor(graph, product->args[0], &pattern->form.scale);
-    pattern->transposed_key = peel_factor(graph, product->args[1], &pattern->form.scale);
+    const Node *product = graph_node(graph, pattern->product);
+    pattern->query = product->args[0];
+    pattern->transposed_key = product->args[1];
+    if (graph_node(graph, pattern->query)->dtype != node->dtype ||
+        !has_simple_steps(graph, pattern)) {
+        return false;
+    }
+    if (is_trained) {
+        pattern->shape = pattern->shape ? pattern->shape : product->shape;
+        return pattern->shape == product->shape && match_gradients(survey, weights, pattern);
+    }
+    pattern->query = peel_factor(graph, pattern->query, &pattern->form.scale);
+    pattern->transposed_key = peel_factor(graph, pattern->transposed_key, &pattern->form.scale);
     pattern->shape = pattern->shape ? pattern->shape : shape_of_scores(graph, pattern);
-    return graph_arg(graph, product, 0)->dtype == node->dtype && has_simple_steps(graph, pattern);
+    return true;
 }

@@ -140,7 +140,7 @@ static void call_routine(Fusion *fusion, NodeId id) {
         if (node->op != OP_ATTENTION) {
             read_directly(fusion, group, id, i, access_row_major(fusion, node->args[i]));
         } else if (attention_has(fusion->graph, node, i)) {
-            int last = node->shape->rank - 1;
+            int last = graph_arg(fusion->graph, node, ATTENTION_QUERY)->shape->rank - 1;
             read_directly(fusion, group, id, i, access_rows(fusion, node->args[i], last));
         }
     }
@@ -244,6 +244,7 @@ static void start_nodes(Fusion *fusion) {
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         bool is_tested = node_is_read(graph_node(graph, id));
         fusion->nodes[id] = (NodeState){.overwrites = NO_NODE, .home = id, .write = NO_NODE};
+        fusion->nodes[id].operands = NEW(graph->arena, Access, graph_node(graph, id)->arg_count);
         fusion->nodes[id].in_memory = fusion->nodes[id].is_isolated = is_tested;
     }
 }

@@ -10,7 +10,7 @@
 #include "passes/passes.h"
 
 enum {
-    MOST_DIRECT_OPERANDS = 6
+    MOST_DIRECT_OPERANDS = 8
 };
 
 typedef struct Group Group;
@@ -74,11 +74,10 @@ typedef struct {
 typedef struct {
     LIST(Request *) requests;
     bool in_memory;
-    int first_direct_reader; /* the id of the earliest group that has an Access to it, plus one */
-    Access operands[MOST_DIRECT_OPERANDS]; /* of a product or a routine, and of a gather's or a
-                                              pad's source */
-    LIST(int) direct_readers;              /* group ids */
-    LIST(int) writers;                     /* likewise, the last to run first */
+    int first_direct_reader;  /* the id of the earliest group that has an Access to it, plus one */
+    Access *operands;         /* of a product or a routine, and of a gather's or a pad's source */
+    LIST(int) direct_readers; /* group ids */
+    LIST(int) writers;        /* likewise, the last to run first */
 
     NodeId overwrites; /* the node whose memory it takes over, or NO_NODE */
     NodeId home;       /* the first node to have that memory */

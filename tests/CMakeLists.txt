@@ -8,7 +8,8 @@ target_link_libraries(test_support PUBLIC TraceJIT::tracejit PkgConfig::CMOCKA T
 # Every program runs on the host's CPU. These also run on other back ends: see support/suite.h.
 set(test_ops_back_ends x86-64-v3 text onnx cuda cuda-text cuda-compile)
 set(test_spatial_back_ends text cuda cuda-compile)
-set(test_attention_back_ends x86-64-v3 cuda)
+set(test_attention_back_ends cuda)
+set(test_attention_gradients_back_ends cuda)
 set(test_distances_back_ends x86-64-v3 cuda)
 set(test_fusion_back_ends x86-64-v3 text cuda cuda-compile)
 set(test_fusion_memory_back_ends cuda)
@@ -73,6 +74,10 @@ add_test(NAME test_view_chains.onnx COMMAND test_view_chains onnx a_long_chain_*
 # One test has every kind of kernel, and each takes NVRTC a while.
 add_test(NAME test_distances.cuda-compile COMMAND test_distances cuda-compile the_gradient_*)
 set_tests_properties(test_distances.cuda-compile PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda-compile)
+add_test(NAME test_attention.cuda-compile COMMAND test_attention cuda-compile *_op_in_*)
+add_test(NAME test_attention_gradients.cuda-compile COMMAND test_attention_gradients cuda-compile shared_*)
+set_tests_properties(test_attention.cuda-compile test_attention_gradients.cuda-compile
+  PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda-compile)
 target_include_directories(test_dlpack SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(test_text PRIVATE SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 

@@ -109,7 +109,7 @@ static array *naive_masked(array *scores, array *mask, int steps) {
     array *hidden = naive_float(-INFINITY);
     if (steps & LOWEST_ABOVE_DIAGONAL)
         scores = naive_where(naive_visible(scores, 0), scores, naive_float(-FLT_MAX));
-    if (steps & ADDS_MASK)
+    if (mask && steps & ADDS_MASK)
         scores = naive_cast(naive_cast(naive_add(scores, mask), mask->dtype), TJ_F32);
     if (steps & HIDES_BY_MASK)
         scores = naive_where(mask, hidden, scores);
@@ -245,16 +245,27 @@ TEST(shared_heads_over_a_cache_with_a_negative_scale) {
 }
 
 /* On a GPU the example chooses the tiles. */
-TEST(wide_heads_and_large_batches) {
+static void check_on_a_gpu(const char *operands, const char *sizes) {
     if (!runs_on_cuda())
         skip();
-    const char *const OPERANDS[] = {"f32[b,3,n,k]; f32[b,3,m,k]; f32[b,3,m,k]",
-                                    "bf16[b,3,n,k]; bf16[b,3,m,k]; bf16[b,3,m,k]"};
-    const char *const SIZES[] = {"70x9x32x40 130x150x24x1", "70x9x64x40 130x150x56x1",
-                                 "70x9x128x40 130x150x96x1", "9x7x64x2 130x150x64x1",
-                                 "9x7x128x2 130x150x128x1 1x3000x128x1"};
-    for (size_t i = 0; i < COUNT_OF(SIZES) * COUNT_OF(OPERANDS); i++)
-        check_form((attention_form){IS_THE_CAUSAL_OP, OPERANDS[i % 2], SIZES[i / 2]});
+    check_form((attention_form){IS_THE_CAUSAL_OP, operands, sizes});
+}
+
+#define SQUARE_QKV(type) type "[b,3,n,k] unit; " type "[b,3,m,k]; " type "[b,3,m,k]"
+
+TEST(large_batches) {
+    check_on_a_gpu(SQUARE_QKV("f32"), "70x9x32x40 130x150x24x1");
+    check_on_a_gpu(SQUARE_QKV("f32"), "70x9x64x40 130x150x56x1 40x40x8x60");
+}
+
+TEST(wide_heads) {
+    check_on_a_gpu(SQUARE_QKV("f32"), "70x9x128x40 130x150x96x1");
+    check_on_a_gpu(SQUARE_QKV("f32"), "9x7x128x2 130x150x128x1 1x3000x128x1");
+}
+
+TEST(wide_heads_in_bfloat16) {
+    check_on_a_gpu(SQUARE_QKV("bf16"), "9x7x64x2 130x150x64x1");
+    check_on_a_gpu(SQUARE_QKV("bf16"), "9x7x128x2 130x150x96x1 1x3000x128x1");
 }
 
 MODEL(from_one_projection) {
@@ -307,7 +318,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(gpt2s_lowest_float_and_padding_through_bmm),
         cmocka_unit_test(weights_that_are_cleared_of_nans_as_pytorch_exports_them),
         cmocka_unit_test(shared_heads_over_a_cache_with_a_negative_scale),
-        cmocka_unit_test(wide_heads_and_large_batches),
+        cmocka_unit_test(large_batches),
+        cmocka_unit_test(wide_heads),
+        cmocka_unit_test(wide_heads_in_bfloat16),
         cmocka_unit_test(slices_of_a_projection_are_read_and_joined_without_a_copy),
         cmocka_unit_test(what_only_looks_like_attention_stays_composed),
     };

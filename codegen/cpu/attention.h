@@ -48,6 +48,27 @@ Ir shift_for(const Generator *g, Ir most);
 Ir weights_of(const Generator *g, Ir scores, Ir shift);
 Ir inverse_of(const Part *part, Ir total, Ir most);
 
+/* ---- attention_panels.c. A panel has CPU_QUERY_VECTORS vectors in each row. */
+
+/* result[r] = result[r] * fading + the sum over k of factors[r, k] * panel[k] */
+typedef struct {
+    Ir factors;
+    Ir row_stride;
+    Ir step;
+    Ir panel;
+    Ir length;
+    Ir result;
+    const Ir *fading; /* NULL: the result is overwritten */
+} PanelProduct;
+
+Ir in_panel(const Generator *g, Ir panel, Ir row, int64_t vector);
+/* Up to three rows past the end get leftovers. */
+void multiply_panel(const Generator *g, const PanelProduct *p, Ir rows);
+/* To padded rows in the scratch. Those from `end` on repeat the one before. */
+void copy_rows(const Generator *g, Matrix from, Range rows, Ir end, Ir columns, Ir to);
+/* From [rows][columns] to [columns][rows]. Both are multiples of a vector. */
+void transpose_floats(const Generator *g, Ir from, Ir to, Ir rows, Ir columns);
+
 /* ---- attention_tiles.c and attention_rows.c */
 
 void emit_attention_tiles(const Part *part);

@@ -5,11 +5,6 @@
 
 #include "codegen/cpu/attention.h"
 
-enum {
-    SHORT_TILE = 4,
-    TALLEST_TILE = 8
-};
-
 /* Where things lie in the scratch. */
 typedef struct {
     const Part *part;
@@ -40,109 +35,10 @@ static Tiles lay_out(const Part *part) {
     return t;
 }
 
-/* Vector v of a panel's row. */
-static Ir in_panel(const Generator *g, Ir panel, Ir row, int64_t v) {
-    Ir pitch = ir_index(g->b, (int64_t)CPU_QUERY_VECTORS * g->lanes);
-    return element_at(g, panel, row, pitch, ir_index(g->b, v * g->lanes));
-}
-
 /* The share of the panel that starts at `row`, in an array with `each` floats for a row. */
 static Ir of_panel(const Tiles *t, Ir array, Ir row, Ir each) {
     const Generator *g = t->part->g;
     return element_at(g, array, ir_sub(g->b, row, t->part->rows.begin), each, ir_index(g->b, 0));
-}
-
-/* ---- Copies. */
-
-typedef struct {
-    tj_dtype dtype;
-    Ir from;
-    Ir to;
-} RowCopy;
-
-static void copy_vector(const Generator *g, Ir column, Ir mask, const void *context) {
-    const RowCopy *row = context;
-    ir_store(g->b, load_widened(g, row->dtype, row->from, column, mask),
-             ir_offset(g->b, g->element, row->to, column), 1);
-}
-
-/* Rows from `end` on repeat the one before. */
-static void copy_rows(const Generator *g, Matrix from, Range rows, Ir end, Ir columns, Ir to) {
-    const Builder *b = g->b;
-    Ir pitch = rounded_up(g, columns, CPU_ROW_PADDING);
-    Loop row = ir_loop(b, rows.begin, rows.end, ir_index(b, 1));
-    RowCopy copy = {from.dtype, row_at(g, from, ir_min(b, row.index, plus(g, end, -1))),
-                    element_at(g, to, ir_sub(b, row.index, rows.begin), pitch, ir_index(b, 0))};
-    for_each_vector(g, (Range){ir_index(b, 0), columns}, copy_vector, &copy);
-    ir_end_loop(b, row);
-}
-
-/* From [rows][columns] to [columns][rows]. Both are multiples of a vector. */
-static void transpose(const Generator *g, Ir from, Ir to, Ir rows, Ir columns) {
-    const Builder *b = g->b;
-    Loop row = ir_loop(b, ir_index(b, 0), rows, ir_index(b, g->lanes));
-    Loop column = ir_loop(b, ir_index(b, 0), columns, ir_index(b, g->lanes));
-    Ir square[MAX_SQUARE];
-    for (int i = 0; i < g->lanes; i++) {
-        square[i] =
-            load_vector(g, element_at(g, from, plus(g, row.index, i), columns, column.index));
-    }
-    transpose_square(b, square, g->lanes);
-    for (int i = 0; i < g->lanes; i++) {
-        ir_store(b, square[i], element_at(g, to, plus(g, column.index, i), rows, row.index), 1);
-    }
-    ir_end_loop(b, column);
-    ir_end_loop(b, row);
-}
-
-/* ---- Products. */
-
-/* result[r] = result[r] * fading + the sum over k of factors[r, k] * panel[k] */
-typedef struct {
-    Ir factors;
-    Ir row_stride;
-    Ir step;
-    Ir panel;
-    Ir length;
-    Ir result;
-    const Ir *fading; /* NULL: the result is overwritten */
-} Product;
-
-static void multiply_tiles(const Generator *g, const Product *p, Range rows, int height) {
-    const Builder *b = g->b;
-    Loop row = ir_loop(b, rows.begin, rows.end, ir_index(b, height));
-    Ir first = element_at(g, p->factors, row.index, p->row_stride, ir_index(b, 0));
-    Ir sums[TALLEST_TILE * CPU_QUERY_VECTORS];
-    for (int i = 0; i < height * CPU_QUERY_VECTORS; i++) {
-        sums[i] = variable_with(g, LLVMConstNull(g->vector));
-    }
-    Loop k = ir_loop(b, ir_index(b, 0), p->length, ir_index(b, 1));
-    for (int i = 0; i < height * CPU_QUERY_VECTORS; i++) {
-        Ir down = ir_index(b, i / CPU_QUERY_VECTORS);
-        Ir factor =
-            load_splat(g, element_at(g, first, down, p->row_stride, ir_mul(b, k.index, p->step)));
-        Ir vector = load_vector(g, in_panel(g, p->panel, k.index, i % CPU_QUERY_VECTORS));
-        LLVMBuildStore(b->at, ir_fma(b, factor, vector, ir_get(b, sums[i])), sums[i]);
-    }
-    ir_end_loop(b, k);
-    for (int i = 0; i < height * CPU_QUERY_VECTORS; i++) {
-        int v = i % CPU_QUERY_VECTORS;
-        Ir place = in_panel(g, p->result, plus(g, row.index, i / CPU_QUERY_VECTORS), v);
-        Ir sum = ir_get(b, sums[i]);
-        ir_store(b, p->fading ? ir_fma(b, load_vector(g, place), p->fading[v], sum) : sum, place,
-                 1);
-    }
-    ir_end_loop(b, row);
-}
-
-/* Tall tiles take as many rows as leave whole short ones. Rows past the end give leftovers. */
-static void multiply(const Generator *g, const Product *p, Ir rows) {
-    const Builder *b = g->b;
-    Ir end = rounded_up(g, rows, SHORT_TILE);
-    Ir run = ir_index(b, g->tile_rows % SHORT_TILE ? 2 * g->tile_rows : g->tile_rows);
-    Ir middle = ir_sub(b, end, LLVMBuildURem(b->at, end, run, ""));
-    multiply_tiles(g, p, (Range){ir_index(b, 0), middle}, g->tile_rows);
-    multiply_tiles(g, p, (Range){middle, end}, SHORT_TILE);
 }
 
 /* ---- The softmax. */
@@ -278,10 +174,10 @@ static void meet(const Tiles *t, Ir row, Range keys) {
     Ir one = ir_index(b, 1);
     Ir count = ir_sub(b, keys.end, keys.begin);
     Ir queries = of_panel(t, t->queries, row, part->depth_pitch);
-    multiply(
-        g,
-        &(Product){t->keys, part->depth_pitch, one, queries, FIELD(g, depth), .result = t->scores},
-        count);
+    multiply_panel(g,
+                   &(PanelProduct){t->keys, part->depth_pitch, one, queries, FIELD(g, depth),
+                                   .result = t->scores},
+                   count);
 
     Meeting m = {.row = row, .keys = keys};
     for (int v = 0; v < CPU_QUERY_VECTORS; v++) {
@@ -297,8 +193,9 @@ static void meet(const Tiles *t, Ir row, Range keys) {
     weigh_scores(t, &m);
 
     Ir sums = of_panel(t, t->sums, row, part->width_pitch);
-    multiply(g, &(Product){t->values, one, part->width_pitch, t->scores, count, sums, m.fading},
-             FIELD(g, width));
+    multiply_panel(
+        g, &(PanelProduct){t->values, one, part->width_pitch, t->scores, count, sums, m.fading},
+        FIELD(g, width));
 }
 
 static Loop loop_over_panels(const Tiles *t) {
@@ -313,8 +210,8 @@ static void start_panels(const Tiles *t) {
     Loop row = loop_over_panels(t);
     Range rows = {row.index, plus(g, row.index, t->panel_width)};
     copy_rows(g, part->query, rows, part->rows.end, FIELD(g, depth), t->keys);
-    transpose(g, t->keys, of_panel(t, t->queries, row.index, part->depth_pitch), width,
-              part->depth_pitch);
+    transpose_floats(g, t->keys, of_panel(t, t->queries, row.index, part->depth_pitch), width,
+                     part->depth_pitch);
     fill_floats(g, of_panel(t, t->sums, row.index, part->width_pitch),
                 ir_mul(g->b, width, part->width_pitch), 0);
     fill_floats(g, running(t, t->most, row.index, 0), width, -INFINITY);
@@ -332,8 +229,8 @@ static void finish_panels(const Tiles *t) {
         Ir most = load_vector(g, running(t, t->most, first.index, v));
         ir_store(b, inverse_of(part, load_vector(g, total), most), total, 1);
     }
-    transpose(g, of_panel(t, t->sums, first.index, part->width_pitch), t->values, part->width_pitch,
-              ir_index(b, t->panel_width));
+    transpose_floats(g, of_panel(t, t->sums, first.index, part->width_pitch), t->values,
+                     part->width_pitch, ir_index(b, t->panel_width));
     Range rows = stretch_of(g, part->rows, first.index, t->panel_width);
     Loop row = ir_loop(b, rows.begin, rows.end, ir_index(b, 1));
     Ir sums = element_at(g, t->values, ir_sub(b, row.index, rows.begin), part->width_pitch,

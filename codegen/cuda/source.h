@@ -108,6 +108,7 @@ void write_contraction_body(Writer *writer);
 
 /* ---- attention.c, and the files of its sources */
 
+extern const char ATTENTION_GRADIENT_SOURCE[];
 extern const char ATTENTION_ROWS_SOURCE[];
 extern const char ATTENTION_TILES_SOURCE[];
 extern const char ATTENTION_TENSOR_CORE_SOURCE[];
