@@ -74,6 +74,9 @@ static bool find_origins(const Shape *from, const Shape *to, int *origins) {
     int next = 0;
     for (int d = 0; d < from->rank; d++) {
         const Size *covered = size_constant(from->dims[d]->pool, 1);
+        if (covered == from->dims[d] && next < to->rank && size_is(to->dims[next], 1)) {
+            origins[next++] = d;
+        }
         for (; covered != from->dims[d] && next < to->rank; next++) {
             covered = size_mul(covered, to->dims[next]);
             origins[next] = d;
@@ -148,12 +151,24 @@ static bool move_attributes(const Graph *graph, Node *node, Order *order) {
     }
 }
 
+/* A model may itself permute into the chosen order, work there for a while, and permute back. */
+static NodeId add_as_it_is(Layouts *layouts, Node node) {
+    bool is_chosen = layouts->chose_layout(&node);
+    for (int i = 0; i < node.arg_count; i++) {
+        is_chosen |= chosen_entry(layouts, node.args[i])->is_set &&
+                     graph_arg(layouts->graph, &node, i)->shape->rank == node.shape->rank;
+    }
+    NodeId id = graph_add(layouts->graph, node);
+    chosen_entry(layouts, id)->is_set |= is_chosen;
+    return id;
+}
+
 static NodeId add_in_stored_order(Layouts *layouts, Node node, Order of_operands) {
     Graph *graph = layouts->graph;
     Node stored = node;
     Order of_result = of_operands;
     if (!move_attributes(graph, &stored, &of_result)) {
-        return graph_add(graph, node);
+        return add_as_it_is(layouts, node);
     }
     NodeId *args = COPY(graph->arena, node.args, node.arg_count);
     for (int i = 0; i < node.arg_count; i++) {
@@ -168,18 +183,6 @@ static NodeId add_in_stored_order(Layouts *layouts, Node node, Order of_operands
     stored.args = args;
     stored.shape = &shape;
     return add_sinking(layouts, graph_add(graph, stored), of_result, node.source);
-}
-
-/* A model may itself permute into the chosen order, work there for a while, and permute back. */
-static NodeId add_as_it_is(Layouts *layouts, Node node) {
-    bool is_chosen = layouts->chose_layout(&node);
-    for (int i = 0; i < node.arg_count; i++) {
-        is_chosen |= chosen_entry(layouts, node.args[i])->is_set &&
-                     graph_arg(layouts->graph, &node, i)->shape->rank == node.shape->rank;
-    }
-    NodeId id = graph_add(layouts->graph, node);
-    chosen_entry(layouts, id)->is_set |= is_chosen;
-    return id;
 }
 
 static NodeId visit(Rebuild *rebuild, Node node) {

@@ -205,11 +205,24 @@ MODEL(residual_block) {
     x = tj_max_pool2d(x, TJ_DIMS(3), TJ_DIMS(2), ONE, ONE, false);
     x = tj_permute(tj_softmax(tj_permute(x, TJ_DIMS(0, 2, 3, 1)), 3), TJ_DIMS(0, 3, 1, 2));
     x = tj_conv2d(x, net->depthwise, net->bias, ONE, ONE, ONE, 32);
-    out[0] = pointwise(net, x);
+    x = pointwise(net, x);
+    out[0] = pointwise(net, tj_add(x, pointwise(net, tj_relu(x))));
 }
 
 TEST(only_the_ends_of_a_network_are_transposed) {
     tj_program *program = check_network(residual_block);
+    if (!runs_on_cuda())
+        assert_int_equal(count_in_listing(program, TJ_STAGE_KERNELS, "schedule tiles"), 2);
+}
+
+TEST(a_batch_of_exactly_one_keeps_the_layout_too) {
+    network net = new_network();
+    tj_tensor *x = sample_tensor("f32[1,32,24,24]");
+    tj_compile_options *options = back_end_options();
+    assert_ok(tj_compile_options_set_freeze(options, true));
+    assert_ok(tj_compile_options_set_dry_run(options, true));
+    assert_ok(tj_compile_options_pin_size(options, 0, 0, 1));
+    tj_program *program = compile_graph(trace_model(residual_block, &net, INPUTS(x), 1), options);
     if (!runs_on_cuda())
         assert_int_equal(count_in_listing(program, TJ_STAGE_KERNELS, "schedule tiles"), 2);
 }
@@ -257,6 +270,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_nan_stays_within_the_tiles_that_read_it),
         cmocka_unit_test(a_weight_gradient_sums_over_any_batch_and_in_slabs),
         cmocka_unit_test(only_the_ends_of_a_network_are_transposed),
+        cmocka_unit_test(a_batch_of_exactly_one_keeps_the_layout_too),
         cmocka_unit_test(the_layout_passes_through_views_reductions_and_gathers),
         cmocka_unit_test(outputs_share_storage_as_they_do_eagerly),
     };
