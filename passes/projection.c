@@ -84,9 +84,13 @@ static void add_scale(const Expansion *e, Projection *p, Op op, NodeId factor) {
 /* Takes in the one op that reads the projection's result, if that is a scale or a shift. */
 static bool take_step(const Expansion *e, Projection *p, Node user) {
     Node product = *graph_node(e->graph, p->product);
+    tj_dtype stored = graph_arg(e->graph, &product, 1)->dtype;
     if (user.op == OP_CAST) {
-        tj_dtype stored = graph_arg(e->graph, &product, 1)->dtype;
         return user.dtype == stored || user.dtype == dtype_for_arithmetic(stored);
+    }
+    bool scales = user.op != OP_ADD && user.op != OP_SUB;
+    if (scales && stored == TJ_F16) {
+        return false; /* the scaled weight might leave float16's small range */
     }
     bool is_first = user.args[0] == p->result;
     bool is_affine = user.op == OP_ADD || user.op == OP_MUL ||
@@ -98,7 +102,7 @@ static bool take_step(const Expansion *e, Projection *p, Node user) {
     if (addend == NO_NODE) {
         return false;
     }
-    if (user.op != OP_ADD && user.op != OP_SUB) {
+    if (scales) {
         add_scale(e, p, user.op == OP_DIV ? OP_DIV : OP_MUL, other);
     }
     if (user.op != OP_MUL && user.op != OP_DIV) {

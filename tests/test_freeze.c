@@ -216,6 +216,34 @@ TEST(scales_fold_into_a_matmul_of_each_dtype) {
     }
 }
 
+MODEL(scales_beyond_float16) {
+    out[0] = tj_mul(tj_cast(tj_matmul(in[0], user), TJ_F32), 0x1p16);
+    out[1] = tj_mul(tj_cast(tj_matmul(in[0], tj_neg(user)), TJ_F32), 0x1p-30);
+}
+
+TEST(a_scale_takes_no_float16_weight_out_of_range) {
+    tj_tensor *x = TENSOR("f16[1,2]", 1, 2);
+    tj_program *program =
+        build_frozen(scales_beyond_float16, TENSOR("f16[2,2]", 2, 4, -2, 2), INPUTS(x), 2);
+    if (current_back_end()->only_compiles)
+        return;
+
+    tj_tensor *outputs[2];
+    assert_ok(tj_run(program, &x, 1, outputs, 2));
+    assert_equals(outputs[0], ARRAY("f32[1,2]", -0x1p17, 0x1p19));
+    assert_equals(outputs[1], ARRAY("f32[1,2]", 0x1p-29, -0x1p-27));
+}
+
+MODEL(attends_to_constants) {
+    tj_tensor *keys = weight_at(user, 0, TJ_SHAPE(8, 40));
+    tj_tensor *values = weight_at(user, 7, TJ_SHAPE(40, 24));
+    out[0] = tj_matmul(tj_softmax(tj_matmul(in[0], keys), -1), values);
+}
+
+TEST(attention_takes_no_packed_weight_for_a_plain_one) {
+    check_frozen(attends_to_constants, sample_tensor("f32[1000]"), "f32[9,8]", "f32[5,8]");
+}
+
 MODEL(has_scales_that_cannot_fold) {
     tj_tensor *shared = tj_matmul(in[0], weight_at(user, 0, TJ_SHAPE(4, 4)));
     tj_tensor *by_rows =
@@ -239,7 +267,7 @@ MODEL(projects_three_ways) {
 
 TEST(projections_of_one_operand_merge) {
     const char *const specs[][3] = {{"f32[200]", "f32[2,3,8]", "f32[3,5,8]"},
-                                    {"f16[200]", "f16[3,8]", "f16[1,8]"}};
+                                    {"bf16[200]", "bf16[3,8]", "bf16[1,8]"}};
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
         tj_program *program =
             check_frozen(projects_three_ways, sample_tensor(specs[i][0]), specs[i][1], specs[i][2]);
@@ -258,6 +286,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(jit_freezes_when_it_traces),
         cmocka_unit_test(batch_norms_fold_into_convolutions),
         cmocka_unit_test(scales_fold_into_a_matmul_of_each_dtype),
+        cmocka_unit_test(a_scale_takes_no_float16_weight_out_of_range),
+        cmocka_unit_test(attention_takes_no_packed_weight_for_a_plain_one),
         cmocka_unit_test(other_scales_stay_where_they_are),
         cmocka_unit_test(projections_of_one_operand_merge),
     };
