@@ -93,6 +93,7 @@ static void scale_scores(Assembly *a, Op op, NodeId factor) {
         return;
     }
     a->form.scale *= op == OP_MUL ? value : 1 / value;
+    a->form.fill *= op == OP_MUL ? value : 1 / value;
     *bias = *bias == NO_NODE ? NO_NODE : combine(a, op, *bias, real(a, value), NO_NODE);
 }
 
@@ -106,50 +107,61 @@ static void add_bias(Assembly *a, Op op, NodeId addend) {
     }
 }
 
-static void keep_where(Assembly *a, NodeId condition, bool wanted) {
+/* A routine has one fill. Where there are several, that is 0 and the bias holds them. */
+static void keep_where(Assembly *a, NodeId condition, const ScoreStep *step) {
     NodeId *keep = &a->operands[ATTENTION_KEEP];
     NodeId *bias = &a->operands[ATTENTION_BIAS];
     NodeId kept = as_mask(a, condition);
-    kept = wanted ? kept : apply(a, (Node){.op = OP_NOT}, kept);
+    kept = step->is_kept_if_true ? kept : apply(a, (Node){.op = OP_NOT}, kept);
+    bool differs = *keep != NO_NODE && step->fill != a->form.fill;
+    if (differs) {
+        add_bias(a, OP_ADD, combine(a, OP_WHERE, *keep, real(a, 0), real(a, a->form.fill)));
+    }
+    if (*bias != NO_NODE) {
+        *bias = combine(a, OP_WHERE, kept, *bias, real(a, differs ? step->fill : 0));
+    }
     *keep = *keep == NO_NODE ? kept : combine(a, OP_AND, *keep, kept, NO_NODE);
-    *bias = *bias == NO_NODE ? NO_NODE : combine(a, OP_WHERE, kept, *bias, real(a, 0));
+    a->form.fill = differs ? 0 : step->fill;
 }
 
 /* What a triangle hides for good need not be computed, so those are picked out of the condition. */
-static void choose_scores(Assembly *a, NodeId condition, bool wanted, bool hides_for_good) {
+static void choose_scores(Assembly *a, NodeId condition, const ScoreStep *step, bool is_final) {
     NodeId open[MOST_CONDITIONS + 1] = {condition};
+    bool wanted = step->is_kept_if_true;
     for (int count = 1, splits = 0; count > 0;) {
         NodeId id = unexpanded(a->graph, open[--count]);
         const Node *node = graph_node(a->graph, id);
-        const Size *diagonal =
-            hides_for_good ? diagonal_of(a->graph, id, wanted, &a->scores) : NULL;
+        const Size *diagonal = is_final ? diagonal_of(a->graph, id, wanted, &a->scores) : NULL;
         if (diagonal) {
             a->diagonal = a->diagonal ? size_min(a->diagonal, diagonal) : diagonal;
         } else if (node->op == (wanted ? OP_AND : OP_OR) && splits++ < MOST_CONDITIONS) {
             open[count++] = node->args[0];
             open[count++] = node->args[1];
         } else {
-            keep_where(a, id, wanted);
+            keep_where(a, id, step);
         }
     }
 }
 
+static bool only_scales_or_hides(const ScoreStep *step) {
+    return step->op == OP_WHERE ? step->fill == -INFINITY
+                                : step->op == OP_MUL || step->op == OP_DIV;
+}
+
 static void take_steps(Assembly *a, const AttentionPattern *pattern, const NodeId *copies) {
-    int biases_left = 0;
-    for (int i = 0; i < pattern->step_count; i++) {
-        biases_left += pattern->steps[i].op == OP_ADD || pattern->steps[i].op == OP_SUB;
+    int final_count = 0; /* of the steps after which -inf stays -inf */
+    while (final_count < pattern->step_count &&
+           only_scales_or_hides(&pattern->steps[final_count])) {
+        final_count++;
     }
     for (int i = pattern->step_count - 1; i >= 0; i--) {
-        ScoreStep step = pattern->steps[i];
-        if (step.op == OP_WHERE) {
-            a->form.fill = step.fill;
-            choose_scores(a, copies[step.operand], step.is_kept_if_true,
-                          step.fill == -INFINITY && biases_left == 0);
-        } else if (step.op == OP_MUL || step.op == OP_DIV) {
-            scale_scores(a, step.op, copies[step.operand]);
+        const ScoreStep *step = &pattern->steps[i];
+        if (step->op == OP_WHERE) {
+            choose_scores(a, copies[step->operand], step, i < final_count);
+        } else if (step->op == OP_MUL || step->op == OP_DIV) {
+            scale_scores(a, step->op, copies[step->operand]);
         } else {
-            add_bias(a, step.op, copies[step.operand]);
-            biases_left--;
+            add_bias(a, step->op, copies[step->operand]);
         }
     }
 }

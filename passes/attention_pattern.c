@@ -172,27 +172,19 @@ static NodeId peel_factor(const Graph *graph, NodeId id, double *scale) {
     return plain;
 }
 
-/* Steps with a factor that is no plain constant must come before every mask, and be the only one.
- */
+/* A factor that is no plain constant must come before any other such, and before every mask. */
 static bool has_simple_steps(const Graph *graph, const AttentionPattern *pattern) {
     bool is_plain_product = true;
-    const ScoreStep *choice = NULL;
     for (int i = pattern->step_count - 1; i >= 0; i--) {
         const ScoreStep *step = &pattern->steps[i];
         double factor = 0;
         bool scales = step->op == OP_MUL || step->op == OP_DIV;
-        if (scales && is_number(graph, step->operand, &factor) && is_plain_factor(factor)) {
-            if (choice && isfinite(choice->fill)) {
-                return false;
-            }
-            continue;
-        }
-        bool chooses = step->op == OP_WHERE;
-        if ((scales && !is_plain_product) || (chooses && choice && choice->fill != step->fill)) {
+        bool is_plain =
+            scales && is_number(graph, step->operand, &factor) && is_plain_factor(factor);
+        if (scales && !is_plain && !is_plain_product) {
             return false;
         }
-        choice = chooses ? step : choice;
-        is_plain_product = false;
+        is_plain_product &= is_plain;
     }
     return true;
 }

@@ -232,6 +232,11 @@ TEST(gpt2s_lowest_float_and_padding_through_bmm) {
                          QKV("f32") "; f32[b,1,1,m] masked", LENGTHS});
 }
 
+TEST(two_fills_before_the_scale) {
+    check_form((attention_form){LOWEST_ABOVE_DIAGONAL | HIDES_BY_MASK | SCALES_LAST,
+                                QKV("f32") "; bool[b,1,1,m]", "5x7x16x2 33x65x8x3"});
+}
+
 TEST(weights_that_are_cleared_of_nans_as_pytorch_exports_them) {
     check_form((attention_form){SCALES_OPERANDS | ADDS_MASK | CLEARS_NANS | JOINS_HEADS,
                                 QKV("f32") "; f32[b,1,n,m] masked", LENGTHS});
@@ -316,6 +321,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_mask_that_is_added_in_float16),
         cmocka_unit_test(a_mask_and_a_triangle_before_the_scale),
         cmocka_unit_test(gpt2s_lowest_float_and_padding_through_bmm),
+        cmocka_unit_test(two_fills_before_the_scale),
         cmocka_unit_test(weights_that_are_cleared_of_nans_as_pytorch_exports_them),
         cmocka_unit_test(shared_heads_over_a_cache_with_a_negative_scale),
         cmocka_unit_test(large_batches),
