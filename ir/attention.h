@@ -7,8 +7,7 @@
  *
  * All operands but the scale's factor have one rank. A mask may have a size of 1 for any but the
  * keys. On the CPU it is transposed, and float32 if it differs from row to row. A constant stands
- * for an operand that is left
- * out.
+ * for an operand that is left out.
  *
  * A node with the last two operands gives the gradients by the query, the key and the value
  * instead: one vector of all three, each laid out as the result would be. */
@@ -48,6 +47,7 @@ struct AttentionForm {
 
 enum {
     ATTENTION_BATCH_RANK = 3,
+    FEWEST_TILED_ROWS = 4,   /* on a GPU; about that on the CPU */
     LONGEST_TILED = 1 << 29, /* queries or keys, since a GPU's tiles count in 32 bits */
     CPU_KEY_BLOCK = 64,
     CPU_TALLEST_PART = 128,

@@ -10,7 +10,6 @@ enum {
     ENOUGH_BLOCKS = 256,
     MOST_PARTS = 64,
     SHORTEST_PART = 128,
-    FEWEST_TILED_ROWS = 4,
     FEW_ROWS = 6144,
     MOST_UNSKIPPED_ROWS = 192, /* of a small batch, since skipping takes another launch */
     BAND_BYTES = 32 << 20      /* of keys and values, which then stay in the cache */

@@ -6,7 +6,10 @@ enum {
     WIDEST_CPU_HEAD = 256,
     WIDEST_CUDA_HEAD = 128,
     WIDEST_TRAINED_HEAD = 64,
-    FIRST_NARROW_ARCHITECTURE = 80
+    FIRST_NARROW_ARCHITECTURE = 80,
+    LONG_KEYS = 2048,
+    CPU_IDLE_ROWS = 128,
+    CUDA_IDLE_ROWS = 1024
 };
 
 typedef struct {
@@ -94,6 +97,18 @@ static bool has_routines(const Graph *graph, const AttentionPattern *pattern, Ta
            suits_head(value->dims[value->rank - 1], query->dtype, target);
 }
 
+/* A tile of queries walks all the keys alone, whereas a matmul shares them out. */
+static bool leaves_device_idle(const Shape *scores, Target target) {
+    double rows = (double)scores->dims[scores->rank - 2]->example;
+    double keys = (double)scores->dims[scores->rank - 1]->example;
+    double all_rows = rows;
+    for (int d = 0; d < scores->rank - 2; d++) {
+        all_rows *= (double)scores->dims[d]->example;
+    }
+    return rows >= FEWEST_TILED_ROWS && keys >= LONG_KEYS &&
+           all_rows <= (target.device.type == TJ_CPU ? CPU_IDLE_ROWS : CUDA_IDLE_ROWS);
+}
+
 /* Where a permute that moves nothing but the rows puts them, or -1. */
 static int place_of_rows(const Node *node) {
     int rows = node->shape->rank - 2;
@@ -144,7 +159,8 @@ const Graph *recognize_attention(const Graph *graph, Target target) {
     bool has_any = false;
     for (NodeId id = first; id < graph->nodes.count; id++) {
         AttentionPattern pattern;
-        if (!match_attention(&survey, id, &pattern) || !has_routines(graph, &pattern, target)) {
+        if (!match_attention(&survey, id, &pattern) || !has_routines(graph, &pattern, target) ||
+            leaves_device_idle(pattern.shape, target)) {
             continue;
         }
         NodeId root = choose_root(&survey, id, &pattern);

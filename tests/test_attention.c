@@ -314,6 +314,17 @@ TEST(what_only_looks_like_attention_stays_composed) {
         has_routine(compile_graph(trace_model(softmax_over_the_queries, NULL, x, 1), options)));
 }
 
+TEST(a_few_queries_with_many_keys_stay_composed) {
+    attention_form form = {DIVIDES, QKV("f32"), "8x2048x8x1"};
+    size_point point;
+    next_size_point(&form.sizes, &point);
+    operand_list examples = make_operands(form.operands, &point, LAYOUT_CONTIGUOUS);
+    tj_compile_options *options = back_end_options();
+    tj_compile_options_set_dry_run(options, true);
+    assert_false(
+        has_routine(compile_graph(trace_model(attend, &form, tensors_of(&examples), 1), options)));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_causal_op),
@@ -329,6 +340,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(wide_heads_in_bfloat16),
         cmocka_unit_test(slices_of_a_projection_are_read_and_joined_without_a_copy),
         cmocka_unit_test(what_only_looks_like_attention_stays_composed),
+        cmocka_unit_test(a_few_queries_with_many_keys_stay_composed),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }
