@@ -103,6 +103,11 @@ TEST(log_is_within_2_ulp) {
     check_accuracy((function){tj_log, log, .max_ulps = 2});
 }
 
+TEST(exp2_and_log2_are_within_4_ulp) {
+    check_accuracy((function){tj_exp2, exp2, .max_ulps = 4});
+    check_accuracy((function){tj_log2, log2, .max_ulps = 4});
+}
+
 TEST(expm1_is_within_4_ulp) {
     check_accuracy((function){tj_expm1, expm1, .max_ulps = 4});
 }
@@ -171,7 +176,7 @@ TEST(library_functions_are_within_4_ulp) {
                                            {tj_erf, erfl, -3, 6},
                                            {tj_sin, sinl, -9, 1000}};
     const library_function of_floats[] = {
-        {tj_tan, tanl, -9, 99}, {tj_asin, asinl, -1, 0.999}, {tj_log2, log2l, 0, 9}};
+        {tj_tan, tanl, -9, 99}, {tj_asin, asinl, -1, 0.999}, {tj_sinh, sinhl, -9, 80}};
     for (size_t i = 0; i < COUNT_OF(of_doubles); i++)
         check_library_function(of_doubles[i], TJ_F64);
     for (size_t i = 0; i < COUNT_OF(of_floats); i++)
@@ -187,6 +192,7 @@ TEST(whole_results_are_exact) {
     assert_equals(tj_pow(bases, exponents), powers);
     assert_equals(tj_pow(tj_cast(bases, TJ_F64), exponents), naive_cast(powers, TJ_F64));
     assert_equals(tj_log2(TENSOR("f32[4]", 1, 8, 0x1p-29, 0x1p31)), ARRAY("f32[4]", 0, 3, -29, 31));
+    assert_equals(tj_exp2(TENSOR("f32[3]", 3, -149, 127)), ARRAY("f32[3]", 8, 0x1p-149, 0x1p127));
     assert_equals(tj_log10(TENSOR("f32[4]", 10, 100, 1e3, 1e9)), ARRAY("f32[4]", 1, 2, 3, 9));
 }
 
@@ -272,6 +278,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_within_2_ulp),
         cmocka_unit_test(log_is_within_2_ulp),
+        cmocka_unit_test(exp2_and_log2_are_within_4_ulp),
         cmocka_unit_test(expm1_is_within_4_ulp),
         cmocka_unit_test(log1p_is_within_4_ulp),
         cmocka_unit_test(tanh_is_within_4_ulp),

@@ -85,8 +85,11 @@ static Ir call_vector_form(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
 }
 
 Ir call_libm(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
-    /* The vector form of log10 misses the whole results of some powers of ten. */
-    bool needs_scalars = op == OP_FMOD || (op == OP_LOG10 && dtype == TJ_F64);
+    /* Users count on whole results of these, which an error of an ulp or two would spoil. The
+     * vector form of float32's pow works in float64. */
+    bool has_whole_results =
+        op == OP_LOG10 || op == OP_LOG2 || op == OP_EXP2 || (op == OP_POW && dtype == TJ_F64);
+    bool needs_scalars = op == OP_FMOD || has_whole_results;
     return (b->libm_vector_bytes && !needs_scalars ? call_vector_form
                                                    : call_libm_for_each_lane)(b, op, dtype, args);
 }

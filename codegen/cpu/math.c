@@ -51,15 +51,19 @@ typedef struct {
     Ir rest;
 } Exponential;
 
-static Exponential split_exponential(const Builder *b, Ir x) {
-    /* (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2 */
+/* exp(r) - 1 for |r| <= ln(2) / 2 */
+static Ir small_expm1(const Builder *b, Ir r) {
+    /* (exp(r) - 1 - r) / r^2 */
     static const double FIT[] = {0.00138702861, 0.00836625323, 0.041667439, 0.166665465,
                                  0.49999997};
+    return ir_fma(b, polynomial(b, r, FIT, LENGTH(FIT)), ir_mul(b, r, r), r);
+}
+
+static Exponential split_exponential(const Builder *b, Ir x) {
     Ir rounded = ir_fma(b, x, ir_real(x, M_LOG2E), ir_real(x, ROUNDER));
     Ir n = ir_sub(b, rounded, ir_real(x, ROUNDER));
     Ir r = ir_fma(b, n, ir_real(x, -LN2_LOW), ir_fma(b, n, ir_real(x, -LN2_HIGH), x));
-    Ir rest = ir_fma(b, polynomial(b, r, FIT, LENGTH(FIT)), ir_mul(b, r, r), r);
-    return (Exponential){bits_of(b, rounded), rest};
+    return (Exponential){bits_of(b, rounded), small_expm1(b, r)};
 }
 
 /* 2^n in two halves, since it may be beyond the range where the result is not. */
@@ -83,6 +87,15 @@ static Ir emit_exp(const Builder *b, Ir x) {
                      join_exponential(b, split_exponential(b, bounded)));
 }
 
+static Ir emit_exp2(const Builder *b, Ir x) {
+    Ir vanishes = ir_less(b, x, ir_real(x, -151));
+    Ir bounded = ir_select(b, vanishes, ir_real(x, 0), ir_min(b, ir_real(x, 129), x));
+    Ir rounded = ir_add(b, bounded, ir_real(x, ROUNDER));
+    Ir fraction = ir_sub(b, bounded, ir_sub(b, rounded, ir_real(x, ROUNDER)));
+    Exponential e = {bits_of(b, rounded), small_expm1(b, ir_mul(b, fraction, ir_real(x, M_LN2)))};
+    return ir_select(b, vanishes, ir_real(x, 0), join_exponential(b, e));
+}
+
 static Ir emit_expm1(const Builder *b, Ir x) {
     Exponential e = split_exponential(b, ir_max(b, ir_real(x, -20), ir_min(b, ir_real(x, 89), x)));
     Ir y =
@@ -97,7 +110,7 @@ static Ir emit_tanh(const Builder *b, Ir x) {
     return with_sign_of(b, LLVMBuildFDiv(b->at, m, ir_add(b, m, ir_real(x, 2)), ""), x);
 }
 
-static Ir log_of_positive(const Builder *b, Ir x) {
+static Ir log_of_positive(const Builder *b, Op op, Ir x) {
     /* (log(1 + f) - f) / f^2 for |f| <= 1/3 */
     static const double FIT[] = {-0.128815785, 0.139851227,  -0.12187013, 0.140056357, -0.166802421,
                                  0.200104311,  -0.249998048, 0.333332151, -0.5};
@@ -114,13 +127,16 @@ static Ir log_of_positive(const Builder *b, Ir x) {
     Ir f = ir_sub(b, mantissa, ir_real(x, 1));
     Ir of_mantissa = ir_fma(b, polynomial(b, f, FIT, LENGTH(FIT)), ir_mul(b, f, f), f);
     Ir n = emit_cast(b, exponent, TJ_I32, TJ_F32);
+    if (op == OP_LOG2) {
+        return ir_fma(b, of_mantissa, ir_real(x, M_LOG2E), n);
+    }
     return ir_fma(b, n, ir_real(x, LN2_HIGH), ir_fma(b, n, ir_real(x, LN2_LOW), of_mantissa));
 }
 
-static Ir emit_log(const Builder *b, Ir x) {
+static Ir emit_log(const Builder *b, Op op, Ir x) {
     Ir zero = ir_real(x, 0);
     Ir of_others = ir_select(b, ir_equal(b, x, zero), ir_real(x, -INFINITY), ir_real(x, NAN));
-    Ir of_finite = ir_select(b, ir_less(b, zero, x), log_of_positive(b, x), of_others);
+    Ir of_finite = ir_select(b, ir_less(b, zero, x), log_of_positive(b, op, x), of_others);
     return ir_select(b, ir_equal(b, x, ir_real(x, INFINITY)), x, of_finite);
 }
 
@@ -130,7 +146,7 @@ static Ir emit_log1p(const Builder *b, Ir x) {
     Ir lost = ir_sub(b, x, ir_sub(b, sum, ir_real(x, 1)));
     Ir correction = LLVMBuildFDiv(b->at, lost, sum, "");
     Ir is_finite = ir_less(b, absolute(b, correction), ir_real(x, 1));
-    Ir y = ir_add(b, emit_log(b, sum), ir_select(b, is_finite, correction, ir_real(x, 0)));
+    Ir y = ir_add(b, emit_log(b, OP_LOG, sum), ir_select(b, is_finite, correction, ir_real(x, 0)));
     return with_sign_of(b, y, x);
 }
 
@@ -191,7 +207,10 @@ Ir emit_inline_function(const Builder *b, Op op, Ir x) {
     case OP_EXPM1:
         return emit_expm1(b, x);
     case OP_LOG:
-        return emit_log(b, x);
+    case OP_LOG2:
+        return emit_log(b, op, x);
+    case OP_EXP2:
+        return emit_exp2(b, x);
     case OP_LOG1P:
         return emit_log1p(b, x);
     case OP_TANH:
