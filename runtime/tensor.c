@@ -76,17 +76,30 @@ tj_tensor *tensor_allocate_pinned(tj_dtype dtype, int rank, const int64_t *sizes
 }
 
 tj_tensor *tensor_view(const tj_tensor *base, const Layout *layout, int64_t offset) {
-    int64_t step = layout_numel(layout) > 0 ? offset * (int64_t)tj_dtype_size(base->dtype) : 0;
-    char *data = base->data ? base->data + step : NULL;
+    /* Nothing bounds an empty view's offset, so it may wrap, and no pointer is made of it. */
+    int64_t step =
+        (int64_t)((uint64_t)offset * tj_dtype_size(base->dtype) + (uint64_t)base->pending_offset);
+    bool has_address = base->data && layout_numel(layout) > 0;
+    char *data = has_address ? base->data + step : base->data;
     tj_tensor *view = tensor_new(base->dtype, base->device, layout, base->storage, data);
-    if (view && base->device.type == TJ_META) {
-        view->meta_offset = base->meta_offset + step;
+    if (view && !has_address) {
+        view->pending_offset = step;
     }
     if (view && base->data == (const char *)&base->number) {
         view->number = base->number;
         view->data = (char *)&view->number;
     }
     return view;
+}
+
+static tj_tensor *hold_part(tj_tensor *part) {
+    atomic_fetch_add(&part->sparse_holds, 1);
+    return tj_retain(part);
+}
+
+static void release_part(tj_tensor *part) {
+    atomic_fetch_sub(&part->sparse_holds, 1);
+    tj_release(part);
 }
 
 tj_tensor *tensor_new_sparse(const SparseParts *parts) {
@@ -103,17 +116,17 @@ tj_tensor *tensor_new_sparse(const SparseParts *parts) {
         host_release(kept);
         return NULL;
     }
-    *kept = (SparseParts){tj_retain(parts->values), tj_retain(parts->indices),
-                          tj_retain(parts->extent), parts->is_coalesced};
+    *kept = (SparseParts){hold_part(parts->values), hold_part(parts->indices),
+                          hold_part(parts->extent), parts->is_coalesced};
     t->sparse = kept;
     return t;
 }
 
 static void release_parts(SparseParts *parts) {
     if (parts) {
-        tj_release(parts->values);
-        tj_release(parts->indices);
-        tj_release(parts->extent);
+        release_part(parts->values);
+        release_part(parts->indices);
+        release_part(parts->extent);
         host_release(parts);
     }
 }
@@ -127,7 +140,8 @@ size_t tensor_bytes(const tj_tensor *t) {
 }
 
 int64_t tensor_storage_offset(const tj_tensor *t) {
-    return t->storage && t->data ? t->data - t->storage->start : t->meta_offset;
+    int64_t of_data = t->storage && t->data ? t->data - t->storage->start : 0;
+    return (int64_t)((uint64_t)of_data + (uint64_t)t->pending_offset);
 }
 
 int64_t tensor_stride(const tj_tensor *t, int dim) {

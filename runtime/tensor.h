@@ -45,9 +45,10 @@ struct tj_tensor {
     Layout layout;    /* of a traced value: the example's sizes, and no strides */
     Storage *storage; /* NULL for traced values and numbers */
     char *data;
-    SparseParts *sparse;    /* NULL, unless it is sparse, with sizes but no strides or storage */
-    int64_t meta_offset;    /* on meta, where `data` is NULL: the bytes from its storage's start */
-    atomic_int graph_holds; /* by graphs and programs, which rely on its layout and its address */
+    SparseParts *sparse;     /* NULL, unless it is sparse, with sizes but no strides or storage */
+    int64_t pending_offset;  /* in bytes: how far past `data` an empty or a meta view starts */
+    atomic_int graph_holds;  /* by graphs and programs, which rely on its layout and its address */
+    atomic_int sparse_holds; /* by sparse tensors, which rely on its shape */
 
     bool is_loaded;    /* a capture that no caller holds, as one from a graph's file */
     bool is_frozen;    /* a capture that its program takes as a constant */

@@ -31,8 +31,10 @@ static uint64_t peak_of_live_buffers(Rehearsal *rehearsal) {
             int buffer = launch->arguments[i].buffer;
             if (buffer >= 0 && plan->buffers[buffer].kind == BUFFER_WORKSPACE) {
                 uint64_t bytes = (uint64_t)max_i64(values[plan->buffers[buffer].bytes_slot], 0);
-                changes[ends[buffer] ? ends[buffer] : step] += bytes;
-                changes[ends[buffer] = step + 1] -= bytes;
+                int resumes = ends[buffer] ? ends[buffer] : step; /* undoes the earlier end */
+                ends[buffer] = step + 1;
+                changes[resumes] += bytes;
+                changes[step + 1] -= bytes;
             }
         }
     }

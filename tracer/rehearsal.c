@@ -9,7 +9,7 @@ static tj_tensor *stand_in_for(Arena *arena, tj_tensor *t, tj_device device) {
     }
     tj_tensor *stand_in = NEW(arena, tj_tensor, 1);
     *stand_in = (tj_tensor){.dtype = t->dtype, .device = device, .layout = t->layout};
-    stand_in->meta_offset = t->meta_offset;
+    stand_in->pending_offset = t->pending_offset;
     stand_in->data = layout_numel(&t->layout) == 1 ? (char *)&stand_in->number : NULL;
     return stand_in;
 }

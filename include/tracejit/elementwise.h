@@ -49,6 +49,8 @@ tj_tensor *tj_isclose(tj_tensor *a, tj_tensor *b, double rtol, double atol, bool
 /* Reads the answer, so that a trace guards it. */
 tj_status tj_allclose(tj_tensor *a, tj_tensor *b, double rtol, double atol, bool equal_nan,
                       bool *are_close);
+/* Whether the shapes and all the elements are equal. A trace guards the answer. */
+tj_status tj_equal(tj_tensor *a, tj_tensor *b, bool *are_equal);
 
 /* ---- Activations. */
 tj_tensor *tj_selu(tj_tensor *x);

@@ -30,7 +30,7 @@ tj_tensor *tj_randint(tj_size low, tj_size high, tj_shape shape, tj_tensor *stat
 tj_tensor *tj_randint_like(tj_tensor *x, tj_size low, tj_size high, tj_tensor *state);
 /* The numbers below n in a random order, in the options' dtype. */
 tj_tensor *tj_randperm(tj_size n, tj_tensor *state, tj_options options);
-/* 1 with each element's probability, else 0. A value beyond [0, 1] counts as the nearer end. */
+/* 1 with each element's probability, else 0. One outside [0, 1] fails like a bad index. */
 tj_tensor *tj_bernoulli(tj_tensor *probabilities, tj_tensor *state);
 /* Zeroes each element with probability p, and scales the rest by 1 / (1 - p). If p is 0 or
  * `training` is false, it returns `x` itself and draws nothing. */

@@ -11,8 +11,7 @@ TJ_BEGIN_API
 
 /* ---- Making one. */
 
-/* Shares `values`, and copies `indices`, which are int32 or int64. One outside `size` is an error.
- */
+/* Shares `values`, and copies `indices`, which are int32 or int64. Each must lie within `size`. */
 tj_tensor *tj_sparse_coo_tensor(tj_tensor *indices, tj_tensor *values, tj_shape size);
 /* `is_coalesced` promises that the indices are sorted and all different. It is not checked. */
 tj_tensor *tj_sparse_coo_tensor_with(tj_tensor *indices, tj_tensor *values, tj_shape size,

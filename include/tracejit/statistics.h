@@ -13,6 +13,10 @@ tj_tensor *tj_std_all(tj_tensor *x, int correction);
 tj_tensor *tj_vector_norm(tj_tensor *x, double ord, int dim, bool keepdim);
 tj_tensor *tj_vector_norm_dims(tj_tensor *x, double ord, tj_dims dims, bool keepdim);
 tj_tensor *tj_vector_norm_all(tj_tensor *x, double ord);
+/* As int64. The dimensions are dropped. */
+tj_tensor *tj_count_nonzero(tj_tensor *x, int dim);
+tj_tensor *tj_count_nonzero_dims(tj_tensor *x, tj_dims dims);
+tj_tensor *tj_count_nonzero_all(tj_tensor *x);
 
 /* ---- Values and their int64 indices; pass NULL for a result that you do not need. The first of
  * equal elements wins, and it alone gets the gradient. */

@@ -22,13 +22,15 @@ bool tj_is_contiguous(const tj_tensor *x);
 bool tj_is_contiguous_with(const tj_tensor *x, tj_memory_format memory_format);
 
 /* ---- Storage. */
+tj_tensor *tj_empty_strided(tj_shape size, tj_shape stride, tj_options options);
 /* That of a dimension of size 1, or of an empty tensor, means nothing. */
 tj_size tj_stride(const tj_tensor *x, int dim);
 tj_size tj_storage_offset(const tj_tensor *x);
 /* An error in a trace. */
 size_t tj_storage_nbytes(const tj_tensor *x);
 /* Makes `x` itself a view like `source`, which has its dtype and device. Other views of x keep the
- * old storage. No other thread may be using x, and no graph or program may have captured it. */
+ * old storage. No other thread may be using x, and no graph, program or sparse tensor may hold it.
+ */
 tj_tensor *tj_set_(tj_tensor *x, tj_tensor *source);
 
 /* ---- Views of any elements of x's storage. The short form starts where x starts. In a trace they

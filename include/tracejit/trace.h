@@ -52,7 +52,7 @@ tj_status tj_compile_options_pin_named_size(tj_compile_options *options, const c
  * returns stay held by reference. Folding may change the last bits of a result. */
 tj_status tj_compile_options_set_freeze(tj_compile_options *options, bool freeze);
 /* A dry run stops before machine code, so it needs neither a GPU nor NVRTC. Its program can be
- * listed, but not run. */
+ * listed, measured with tj_program_memory and run on meta, but not on data. */
 tj_status tj_compile_options_set_dry_run(tj_compile_options *options, bool is_dry_run);
 
 /* NULL options are the defaults. */

@@ -48,6 +48,7 @@ __all__ = [
     "div",
     "divide",
     "eq",
+    "equal",
     "erf",
     "erfc",
     "exp",
@@ -272,6 +273,12 @@ def allclose(
 ) -> bool:
     answer = ffi.new("bool *")
     call("allclose", input, other, rtol, atol, equal_nan, answer)
+    return bool(answer[0])
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    answer = ffi.new("bool *")
+    call("equal", input, other, answer)
     return bool(answer[0])
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "addmm", "baddbmm", "bmm", "cross_entropy", "dot", "einsum", "linear", "matmul",
-    "mm", "mse_loss", "nll_loss", "outer", "scaled_dot_product_attention",
+    "mm", "mse_loss", "nll_loss", "outer", "scaled_dot_product_attention", "vdot",
 ]  # fmt: skip
 
 
@@ -28,6 +28,11 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     refuse_unless(input.ndim == tensor.ndim == 1, "dot", "a rank other than 1")
     return matmul(input, tensor, out=out)
+
+
+def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    refuse_unless(input.ndim == other.ndim == 1, "vdot", "a rank other than 1")
+    return matmul(input.conj() if input.dtype.is_complex else input, other, out=out)
 
 
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -175,6 +175,7 @@ class Methods:
     lerp = _elementwise.lerp
     isclose = _elementwise.isclose
     allclose = _elementwise.allclose
+    equal = _elementwise.equal
     clamp = _elementwise.clamp
     clamp_min = _elementwise.clamp_min
     clamp_max = _elementwise.clamp_max
@@ -188,6 +189,7 @@ class Methods:
     log_softmax = _activations.log_softmax
     matmul = _layers.matmul
     dot = _layers.dot
+    vdot = _layers.vdot
     mm = _layers.mm
     bmm = _layers.bmm
     addmm = _layers.addmm
@@ -206,6 +208,7 @@ class Methods:
     argmin = _reductions.argmin
     any = _reductions.any
     all = _reductions.all
+    count_nonzero = _reductions.count_nonzero
     logsumexp = _reductions.logsumexp
     var = _reductions.var
     std = _reductions.std

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "all", "amax", "amin", "any", "argmax", "argmin", "cumprod", "cumsum", "logsumexp", "max",
-    "mean", "min", "norm", "prod", "std", "sum", "topk", "var",
+    "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum",
+    "logsumexp", "max", "mean", "min", "norm", "prod", "std", "sum", "topk", "var",
 ]  # fmt: skip
 
 
@@ -117,6 +117,10 @@ def all(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
     return _reduce_truth("all", input, dim, keepdim, out=out)
+
+
+def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
+    return op("count_nonzero_dims", input, dim)
 
 
 def logsumexp(

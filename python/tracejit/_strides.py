@@ -5,13 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, cast
 
 from ._call import Int, Shape, call, listed, op
+from ._dtypes import Device, DType, options
 from ._errors import ArgumentError, Error
+from ._factories import options_like
 from ._formats import MemoryFormat, contiguous_format
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-__all__ = ["UntypedStorage", "as_strided"]
+__all__ = ["UntypedStorage", "as_strided", "empty_strided"]
 
 
 def as_strided(
@@ -20,6 +22,12 @@ def as_strided(
     if storage_offset is None:
         return op("as_strided", input, size, stride)
     return op("as_strided_with", input, size, stride, storage_offset)
+
+
+def empty_strided(
+    size: Shape, stride: Shape, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    return op("empty_strided", size, stride, options(dtype, device))
 
 
 def _row_major_strides(size: Shape) -> list[Int]:
@@ -40,14 +48,21 @@ class UntypedStorage:
         return int(call("storage_nbytes", self._view))
 
     def data_ptr(self) -> int:
-        view = self._view
-        return (
-            view.data_ptr() and view.data_ptr() - int(view.storage_offset()) * view.element_size()
-        )
+        return as_strided(self._view, (), (), 0).data_ptr() if self.nbytes() else 0
 
 
 class StrideMethods:
     as_strided = as_strided
+
+    def new_empty_strided(
+        self,
+        size: Shape,
+        stride: Shape,
+        *,
+        dtype: DType | None = None,
+        device: Device | None = None,
+    ) -> Tensor:
+        return op("empty_strided", size, stride, options_like(cast("Tensor", self), dtype, device))
 
     def stride(self, dim: int | None = None) -> Any:
         if dim is None:

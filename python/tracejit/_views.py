@@ -16,13 +16,14 @@ from ._call import (
     room_for,
 )
 from ._errors import Error
+from ._factories import empty
 from ._sizes import sym_min
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 __all__ = [
-    "broadcast_tensors",
+    "broadcast_shapes", "broadcast_tensors",
     "broadcast_to", "chunk", "detach", "flatten", "movedim", "narrow", "permute", "reshape",
     "select", "split", "split_with_sizes", "squeeze", "t", "transpose", "unbind", "unflatten",
     "unsqueeze",
@@ -132,6 +133,11 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
         return split(input, length, dim)
     parts = room_for(chunks)
     return tuple(call("chunk", input, chunks, dim, parts, filling=parts))
+
+
+def broadcast_shapes(*shapes: Shape) -> tuple[Int, ...]:
+    one = empty((), device="cpu")
+    return broadcast_tensors(one, *(broadcast_to(one, shape) for shape in shapes))[0].shape
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:

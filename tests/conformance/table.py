@@ -63,6 +63,8 @@ ROWS = rows(
     ("t.isclose(x, y{;, 0.5, 0.25;, 0, 0, True})", "ab b"),
     ("t.isclose(x, x, equal_nan={False;True})", "ab"),
     ("t.broadcast_tensors(x, y)", "a1 b"),
+    ("x.new_ones(t.broadcast_shapes(x.shape, y.shape, 1))", "a1 b"),
+    ("x.new_empty_strided(x.shape, (2, 2 * x.size(0) + 1)).copy_(x)", "ab"),
     ("t.where(z, x, y)", "ab b a1?"),
     ("t.where(y, {x, 0.5;1, x})", "ab b?"),
     ("t.clamp(x, {-1, 2;min=0.5;max=1;2, 1})", "ab"),
@@ -166,7 +168,8 @@ ROWS = rows(
     ("x.var(1, {correction=2;unbiased=False})", "ab"),
 
     ("x @ y", "{ab bc;b bc;ab b;b b;dab bc;2ab 2bc;d1ab 2bc}"),
-    ("t.dot(x, y)", "b b"),
+    ("t.{dot;vdot}(x, y)", "b b"),
+    ("t.count_nonzero(x * (x > 0){;, 1;, (0, -1)})", "abc"),
     ("t.mm(x, y)", "ab bc"),
     ("t.bmm(x, y)", "dab dbc"),
     ("t.outer(x, y)", "a b"),

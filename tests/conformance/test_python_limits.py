@@ -1,4 +1,4 @@
-"""finfo, iinfo and allclose, whose results are no tensors."""
+"""finfo, iinfo, allclose and equal, whose results are no tensors."""
 
 import pytest
 import torch
@@ -43,3 +43,18 @@ def test_allclose_is_guarded_in_a_trace(device):
     assert traced(ones * 2, ones * 2).tolist() == [3, 3, 3]
     with pytest.raises(tj.GuardError):
         traced(ones, ones * 2)
+
+
+@pytest.mark.parametrize("other", [[1, 2], [1.0, 2.5], [[1, 2]], [1], [1, float("nan")], []])
+def test_equal(other, device):
+    wanted = torch.equal(torch.tensor([1.0, 2.0]), torch.tensor(other))
+    assert tj.tensor([1.0, 2.0], device=device).equal(tj.tensor(other, device=device)) == wanted
+
+
+def test_equal_is_guarded_in_a_trace(device):
+    ones = tj.ones(3, device=device)
+    traced = tj.trace(lambda x, y: x + 1 if x.equal(y) else x, ones, ones)
+    assert traced(ones[:2], ones[:2]).tolist() == [2, 2]
+    for other in ones * 2, ones[:1]:
+        with pytest.raises(tj.GuardError):
+            traced(ones, other)

@@ -109,3 +109,12 @@ def test_pinned_memory(device):
     if device != "cpu":
         assert x.pin_memory().is_pinned()
         assert x.pin_memory().to(device, non_blocking=True).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("chance", [-0.1, 1.5, float("nan")])
+def test_bernoulli_refuses_what_is_no_probability(chance, device):
+    traced = tj.trace(tj.bernoulli, tj.ones(2, device=device))
+    assert traced(tj.tensor([0.0, 1, 1], device=device)).tolist() == [0, 1, 1]
+    for draw in tj.bernoulli, traced:
+        with pytest.raises(tj.Error, match="bernoulli: a probability"):
+            draw(tj.tensor([0.5] * 20 + [chance], device=device)).tolist()

@@ -179,3 +179,36 @@ def test_a_pickle_keeps_values_dtype_and_device(device):
     x = counted(tj, 3, 4, device=device)
     for each in x.T.bfloat16(), x[0, 1] * 1j, x[:0], x > 4, x.to("meta"), x.to_sparse():
         assert repr(pickle.loads(pickle.dumps(each))) == repr(each)
+
+
+def test_an_empty_view_keeps_its_offset(device):
+    def beyond(x):
+        return x[1:][:0].as_strided((2,), (3,))
+
+    wanted = beyond(counted(torch, 3, 4))
+    x = counted(tj, 3, 4, device=device)
+    assert beyond(x).tolist() == wanted.tolist()
+    assert layout(beyond(x.to("meta"))) == layout(wanted)
+    assert x[1:][:0].untyped_storage().data_ptr() == x.data_ptr()
+    with pytest.raises(tj.Error, match="storage has 12"):
+        x.as_strided((0,), (1,), 12).as_strided((1,), (1,))
+    with pytest.raises(tj.Error, match="empty"):
+        tj.trace(beyond, x)
+
+
+def test_empty_strided_has_its_strides_at_any_size(device):
+    def model(x):
+        return x.new_empty_strided(x.shape, (1, x.size(0) + 1)).copy_(x)
+
+    x = counted(tj, 5, 2, device=device)
+    for run in model, tj.trace(model, counted(tj, 3, 4, device=device)):
+        assert (run(x).stride(), run(x).tolist()) == ((1, 6), x.tolist())
+
+
+def test_an_output_of_as_strided_is_a_view_of_a_computed_tensor(device):
+    def model(x):
+        return (x * 2).as_strided((x.size(0) - 3, 3), (1, 1), 1)
+
+    result = tj.trace(model, counted(tj, 6, device=device))(counted(tj, 9, device=device))
+    wanted = model(counted(torch, 9))
+    assert (layout(result), result.tolist()) == (layout(wanted), wanted.tolist())

@@ -146,3 +146,26 @@ def test_jit_traces_again_only_for_another_layout(device):
         for name in "uchd":
             assert facts(double(ours[name])) == facts(theirs[name] * 2)
     assert double.trace_count == 4
+
+
+def test_set_refuses_the_parts_of_a_sparse_tensor():
+    x = tj.ones(2, 3)
+    sparse = x.to_sparse()
+    values = sparse.values()
+    with pytest.raises(tj.Error, match="values of a sparse tensor"):
+        values.set_(x)
+    with pytest.raises(tj.Error, match="values of a sparse tensor"):
+        sparse.indices().as_strided_((), ())
+    del sparse
+    assert values.set_(x).shape == (2, 3)
+
+
+def test_coalesce_refuses_a_traced_shape_whose_positions_would_wrap():
+    def model(indices, values, side):
+        return tj.sparse_coo_tensor(indices, values, (side.size(0),) * 2).coalesce().values()
+
+    entries = tj.tensor([[0, 0], [1, 1]]), tj.ones(2)
+    traced = tj.trace(model, *entries, tj.ones(3))
+    assert traced(*entries, tj.ones(1).expand(2**20)).tolist() == [2]
+    with pytest.raises(tj.Error):
+        traced(*entries, tj.ones(1).expand(2**40))

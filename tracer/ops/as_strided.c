@@ -76,6 +76,37 @@ static Placement wanted_placement(const Request *request) {
     return wanted;
 }
 
+/* Where an empty tensor lies, and in whose storage, is not guarded, so nothing may depend on it. */
+static void require_way_out(const Alias *holder, const Shape *shape) {
+    SizePool *sizes = current_trace()->graph->sizes;
+    Shape own = shape_of(holder->first_node);
+    const Size *has_elements = size_at_most(shape_numel(sizes, shape), 1);
+    if (!assume(has_elements, RELATION_LE, shape_numel(sizes, &own))) {
+        abandon(TJ_UNSUPPORTED, "in a trace, an empty tensor gives only empty views");
+    }
+}
+
+/* Tries the holder, and then each tensor that it is a view of. Leaves the one that served. */
+static NodeId view_of_storage(Alias **holder, const Shape *shape, Placement wanted) {
+    for (;; *holder = (*holder)->parent) {
+        Location location = alias_locate_surely(*holder, LOCATE_STORAGE);
+        wanted.offset = wanted.offset ? wanted.offset : location.placement.offset;
+        NodeId view = view_within(*holder, &location, shape, wanted);
+        if (view != NO_NODE) {
+            return view;
+        }
+        if (!may_bypass(*holder, &location)) {
+            abandon(
+                TJ_UNSUPPORTED,
+                "in a trace the elements must all belong to a tensor without gaps, but shape %s "
+                "with strides %s reaches outside the one that this tensor comes from",
+                shape_text(shape), shape_text(&wanted.strides));
+        }
+        require_way_out(*holder, shape);
+        (*holder)->is_bypassed = true;
+    }
+}
+
 static void record_view(void *context) {
     Request *request = context;
     Shape shape = traced_shape(request->size);
@@ -88,22 +119,10 @@ static void record_view(void *context) {
         Location own = alias_locate_surely(holder, LOCATE_STRIDES);
         view = view_within(holder, &own, &shape, (Placement){wanted.strides, own.placement.offset});
     }
-    while (view == NO_NODE) {
-        Location location = alias_locate_surely(holder, LOCATE_STORAGE);
-        wanted.offset = wanted.offset ? wanted.offset : location.placement.offset;
-        view = view_within(holder, &location, &shape, wanted);
-        if (view == NO_NODE && !may_bypass(holder, &location)) {
-            abandon(
-                TJ_UNSUPPORTED,
-                "in a trace the elements must all belong to a tensor without gaps, but shape %s "
-                "with strides %s reaches outside the one that this tensor comes from",
-                shape_text(&shape), shape_text(&wanted.strides));
-        }
-        if (view == NO_NODE) {
-            holder->is_bypassed = true;
-            holder = holder->parent;
-        }
+    if (view == NO_NODE) {
+        view = view_of_storage(&holder, &shape, wanted);
     }
+    holder->family->keeps_layout = true;
     request->result = alias_new(view, holder, SHARES_ALWAYS);
 }
 
@@ -111,7 +130,8 @@ static tj_status check_reach(const tj_tensor *x, const Layout *layout, int64_t o
     int64_t width = (int64_t)tj_dtype_size(x->dtype);
     int64_t bytes = x->storage ? (int64_t)x->storage->bytes : width;
     int64_t length = (bytes - tensor_storage_offset(x) % width) / width;
-    if (layout_numel(layout) > 0 && offset > length - layout_span(layout)) {
+    bool is_empty = layout_numel(layout) == 0;
+    if (offset < 0 || offset > (is_empty ? INT64_MAX / width : length - layout_span(layout))) {
         return fail(TJ_OUT_OF_RANGE,
                     "as_strided: shape %s reaches %" PRId64 " elements from offset %" PRId64
                     ", but the storage has %" PRId64,
@@ -184,4 +204,24 @@ tj_tensor *tj_as_strided(tj_tensor *x, tj_shape size, tj_shape stride) {
 tj_tensor *tj_as_strided_with(tj_tensor *x, tj_shape size, tj_shape stride,
                               tj_size storage_offset) {
     return as_strided((Request){x, &size, &stride, .storage_offset = &storage_offset});
+}
+
+/* For an empty tensor it may be more than is needed. */
+static tj_size span_of(const tj_shape *size, const tj_shape *stride) {
+    tj_size span = tj_size_of(1);
+    for (int d = 0; d < size->rank && d < stride->rank; d++) {
+        tj_size steps = tj_size_sub(size->dims[d], tj_size_of(1));
+        span = tj_size_add(span, tj_size_mul(steps, stride->dims[d]));
+    }
+    return tj_size_max(span, tj_size_of(0));
+}
+
+tj_tensor *tj_empty_strided(tj_shape size, tj_shape stride, tj_options options) {
+    const char *name = "empty_strided";
+    if (check_shape(name, &size) != TJ_OK || check_shape(name, &stride) != TJ_OK) {
+        return NULL;
+    }
+    tj_scope scope = tj_scope_open();
+    tj_tensor *storage = new_empty(name, (tj_shape){1, {span_of(&size, &stride)}}, options);
+    return tj_scope_return(scope, tj_as_strided(storage, size, stride));
 }

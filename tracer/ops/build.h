@@ -170,10 +170,12 @@ size_t replace_masks(const char *op, tj_tensor *x, tj_tensor *const *indices, si
 /* Refuses a mask that does not have x's sizes from `dim` on. */
 void require_mask_fits(NodeId x, int dim, NodeId mask);
 
-/* ---- factories.c and transfers.c, on tensors. NULL passes through. */
+/* ---- closeness.c, factories.c and transfers.c, on tensors. NULL passes through. */
 
 /* Refuses all but a dense tensor or a number. */
 tj_status check_dense(const char *name, const tj_tensor *x);
+/* In a trace, the answer is guarded. */
+bool have_one_shape(const tj_tensor *a, const tj_tensor *b);
 /* tj_empty, with another op's name. */
 tj_tensor *new_empty(const char *name, tj_shape shape, tj_options options);
 /* tj_cast, with another op's name. */

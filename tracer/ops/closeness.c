@@ -51,3 +51,28 @@ tj_status tj_allclose(tj_tensor *a, tj_tensor *b, double rtol, double atol, bool
     tj_scope_close(scope);
     return status;
 }
+
+bool have_one_shape(const tj_tensor *a, const tj_tensor *b) {
+    bool are_equal = tj_rank(a) == tj_rank(b);
+    for (int d = 0; d < tj_rank(a) && are_equal; d++) {
+        are_equal = tj_size_eq(tj_dim(a, d), tj_dim(b, d));
+    }
+    return are_equal;
+}
+
+tj_status tj_equal(tj_tensor *a, tj_tensor *b, bool *are_equal) {
+    if (check_dense("equal", a) != TJ_OK || check_dense("equal", b) != TJ_OK) {
+        return tj_error_status();
+    }
+    if (!are_equal) {
+        return fail_on_null("equal");
+    }
+    if (!have_one_shape(a, b)) {
+        *are_equal = false;
+        return TJ_OK;
+    }
+    tj_scope scope = tj_scope_open();
+    tj_status status = tj_read(tj_all_all(tj_eq(a, b)), are_equal, sizeof *are_equal);
+    tj_scope_close(scope);
+    return status;
+}

@@ -77,7 +77,7 @@ static tj_tensor *view_in_dtype(const tj_tensor *x, tj_dtype dtype, const Layout
                       .device = x->device,
                       .storage = x->storage,
                       .data = x->data,
-                      .meta_offset = x->meta_offset};
+                      .pending_offset = x->pending_offset};
     return tensor_view(&base, layout, offset);
 }
 

@@ -7,7 +7,7 @@ static const char TAKERS[] =
     " complex polar real imag view_as_real view_as_complex"
     " add sub mul div true_divide pow eq ne logical_and logical_or logical_xor logical_not where"
     " square reciprocal rsqrt isnan isclose lerp"
-    " sum mean prod var std any all vector_norm cumsum cumprod"
+    " sum mean prod var std any all count_nonzero vector_norm cumsum cumprod"
     " matmul mm bmm addmm baddbmm linear einsum fft ifft irfft"
     " full zeros ones empty full_like zeros_like ones_like empty_like eye"
     " clone contiguous cast to copy fill zero detach"

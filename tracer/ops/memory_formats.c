@@ -15,14 +15,20 @@ typedef struct {
 } Arrangement;
 
 static int rank_for(tj_memory_format format) {
-    return format == TJ_CHANNELS_LAST ? 4 : format == TJ_CHANNELS_LAST_3D ? 5 : -1;
+    if (format == TJ_CHANNELS_LAST_3D) {
+        return 5;
+    }
+    return format == TJ_CHANNELS_LAST ? 4 : -1;
 }
 
 static tj_dims order_for(tj_memory_format format, int rank) {
     tj_dims order = {.count = rank};
-    for (int d = 0; d < rank; d++) {
-        bool moves = rank_for(format) > 0 && d > 0;
-        order.dims[d] = !moves ? d : d == rank - 1 ? 1 : d + 1;
+    bool is_channels_last = rank_for(format) > 0;
+    for (int d = 1; d < rank; d++) {
+        order.dims[d] = is_channels_last ? d + 1 : d;
+    }
+    if (is_channels_last) {
+        order.dims[rank - 1] = 1;
     }
     return order;
 }

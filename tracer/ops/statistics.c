@@ -1,4 +1,4 @@
-/* Vector norms, and extremes together with their positions. */
+/* Vector norms, counts, and extremes together with their positions. */
 #include <tracejit/statistics.h>
 
 #include <math.h>
@@ -50,6 +50,23 @@ tj_tensor *tj_vector_norm(tj_tensor *x, double ord, int dim, bool keepdim) {
 
 tj_tensor *tj_vector_norm_all(tj_tensor *x, double ord) {
     return tj_vector_norm_dims(x, ord, (tj_dims){0}, false);
+}
+
+static NodeId count_nonzero_body(const Arguments *in) {
+    uint32_t dims = chosen_dims(&in->call->is.dims, rank_of(in->x));
+    return drop_dims(reduce(OP_SUM, cast(cast(in->x, TJ_BOOL), TJ_I64), dims), dims);
+}
+
+tj_tensor *tj_count_nonzero_dims(tj_tensor *x, tj_dims dims) {
+    return dispatch(&(Call){"count_nonzero", count_nonzero_body, TENSORS(x), .is.dims = dims});
+}
+
+tj_tensor *tj_count_nonzero(tj_tensor *x, int dim) {
+    return tj_count_nonzero_dims(x, (tj_dims){1, {dim}});
+}
+
+tj_tensor *tj_count_nonzero_all(tj_tensor *x) {
+    return tj_count_nonzero_dims(x, (tj_dims){0});
 }
 
 typedef struct {

@@ -114,7 +114,7 @@ static tj_status rebind_real(tj_tensor *x, const tj_tensor *source) {
     x->storage = source->storage;
     x->layout = source->layout;
     x->data = source->data;
-    x->meta_offset = source->meta_offset;
+    x->pending_offset = source->pending_offset;
     storage_release(old);
     return TJ_OK;
 }
@@ -125,6 +125,10 @@ static tj_status check_pair(tj_tensor *x, tj_tensor *source) {
     }
     if (x->is_number || source->is_number) {
         return fail(TJ_INVALID, "set_: a number has no storage");
+    }
+    if (x->sparse_holds > 0) {
+        return fail(TJ_INVALID, "set_: the tensor is the indices or the values of a sparse tensor; "
+                                "write to it with copy_, or set a view of it");
     }
     if (x->dtype != source->dtype || !device_equal(x->device, source->device)) {
         return fail(TJ_INVALID, "set_: the source must be %s on %s, but is %s on %s",

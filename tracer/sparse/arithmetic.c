@@ -92,6 +92,11 @@ static NodeId negated(NodeId x) {
     return cast(unary(OP_NEG, widen(x)), dtype_of(x));
 }
 
+/* dispatch_mixed notes it. */
+static bool sparse_is_first(const Arguments *in) {
+    return in->call->is.ints[1];
+}
+
 static NodeId add_to_dense_body(const Arguments *in) {
     Entries entries = entries_of(in);
     NodeId dense = in->operands[DENSE].node;
@@ -103,7 +108,7 @@ static NodeId add_to_dense_body(const Arguments *in) {
     tj_dtype dtype = promote_dtypes(dtype_of(dense), dtype_of(entries.values));
     NodeId values = cast(entries.values, dtype);
     dense = cast(dense, dtype);
-    if (subtracts(in->call) && in->call->is.ints[1]) {
+    if (subtracts(in->call) && sparse_is_first(in)) {
         dense = negated(dense);
     } else if (subtracts(in->call)) {
         values = negated(values);
@@ -114,7 +119,7 @@ static NodeId add_to_dense_body(const Arguments *in) {
     return in->call->writes ? assign_view(dense, slices, sums) : reshape(sums, &shape);
 }
 
-/* For a dense result of one operand of each kind. ints[1] says whether the sparse one is first. */
+/* For a dense result of one operand of each kind. */
 static tj_tensor *dispatch_mixed(const Call *call, OpBody *body) {
     const SparseParts *parts = sparse_operand(call)->sparse;
     Call mixed = {call->name, body, ENTRIES(parts, dense_operand(call))};
@@ -122,14 +127,6 @@ static tj_tensor *dispatch_mixed(const Call *call, OpBody *body) {
     mixed.destination = call->destination;
     mixed.is.ints[1] = tj_is_sparse(call->tensors[0]);
     return dispatch(&mixed);
-}
-
-static bool have_one_shape(const tj_tensor *a, const tj_tensor *b) {
-    bool are_equal = tj_rank(a) == tj_rank(b) && tj_sparse_dim(a) == tj_sparse_dim(b);
-    for (int d = 0; d < tj_rank(a) && are_equal; d++) {
-        are_equal = tj_size_eq(tj_dim(a, d), tj_dim(b, d));
-    }
-    return are_equal;
 }
 
 static NodeId join_values_body(const Arguments *in) {
@@ -143,7 +140,7 @@ static NodeId join_values_body(const Arguments *in) {
 }
 
 static tj_tensor *add_sparse(const Call *call, const tj_tensor *a, const tj_tensor *b) {
-    if (!have_one_shape(a, b)) {
+    if (tj_sparse_dim(a) != tj_sparse_dim(b) || !have_one_shape(a, b)) {
         fail(TJ_INVALID, "%s: shapes %s and %s, with %d and %d sparse dimensions, are not the same",
              call->name, layout_label(&a->layout).text, layout_label(&b->layout).text,
              tj_sparse_dim(a), tj_sparse_dim(b));
@@ -168,8 +165,8 @@ static tj_tensor *add(const Call *call) {
 
 /* ---- Matrix products. */
 
-/* Each entry scales one row of the dense operand, and adds it to one row of the result. Fusion makes
- * that one kernel. `inner` is the sparse dimension that is summed over. */
+/* Each entry scales one row of the dense operand, and adds it to one row of the result. Fusion
+ * makes that one kernel. `inner` is the sparse dimension that is summed over. */
 static NodeId multiply_rows(const Entries *entries, int inner, NodeId dense) {
     int rank = rank_of(dense);
     int dim = rank > 1 ? rank - 2 : 0;
@@ -197,7 +194,7 @@ static NodeId transposed_copy(NodeId x) {
 static NodeId matmul_body(const Arguments *in) {
     Entries entries = entries_of(in);
     NodeId dense = in->operands[DENSE].node;
-    bool is_first = in->call->is.ints[1];
+    bool is_first = sparse_is_first(in);
     int inner = is_first ? 1 : 0;
     int rank = rank_of(dense);
     int dim = is_first && rank > 1 ? rank - 2 : rank - 1;

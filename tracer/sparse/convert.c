@@ -52,6 +52,11 @@ tj_tensor *tj_to_sparse(tj_tensor *x, int sparse_dim) {
 
 static NodeId positions_body(const Arguments *in) {
     Entries entries = entries_of(in);
+    /* No tensor of this shape exists whose size a run would check, and positions must not wrap. */
+    const Size *count = count_reduced(in->operands[EXTENT].node, BIT(entries.sparse_dim) - 1);
+    if (!assume(count, RELATION_LE, number_as_size(INT64_C(1) << 62))) {
+        abandon(TJ_OUT_OF_RANGE, "shape %s is too large", shape_text(&entries.shape));
+    }
     return positions_among(&entries, UINT32_MAX);
 }
 
@@ -78,6 +83,10 @@ static NodeId sum_runs_body(const Arguments *in) {
 
 static tj_tensor *merge_equal_entries(SparseParts parts) {
     static const char NAME[] = "coalesce";
+    if (!current_trace() && parts.values->device.type == TJ_META) {
+        fail(TJ_INVALID, "%s: a size depends on data, and meta has none", NAME);
+        return NULL;
+    }
     tj_tensor *positions = dispatch(&(Call){NAME, positions_body, ENTRIES(&parts, TJ_NONE)});
     tj_tensor *order = NULL;
     tj_tensor *runs = NULL;
