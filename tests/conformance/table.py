@@ -63,7 +63,6 @@ ROWS = rows(
     ("t.isclose(x, y{;, 0.5, 0.25;, 0, 0, True})", "ab b"),
     ("t.isclose(x, x, equal_nan={False;True})", "ab"),
     ("t.broadcast_tensors(x, y)", "a1 b"),
-    ("x.new_ones(t.broadcast_shapes(x.shape, y.shape, 1))", "a1 b"),
     ("x.new_empty_strided(x.shape, (2, 2 * x.size(0) + 1)).copy_(x)", "ab"),
     ("t.where(z, x, y)", "ab b a1?"),
     ("t.where(y, {x, 0.5;1, x})", "ab b?"),

@@ -1,6 +1,7 @@
 """Every row of table.py on the meta device, against PyTorch's results on real data."""
 
 import re
+import zlib
 from functools import partial
 
 import pytest
@@ -11,7 +12,7 @@ from table import ROWS
 from test_ops import expected
 
 # The sizes of their results depend on the values, so they only trace.
-COUNTS = re.compile(r"unique|nonzero|masked_select|coalesce\(|to_sparse|^x\[.*\?$")
+COUNTS = re.compile(r"unique|\bnonzero|masked_select|coalesce\(|to_sparse|^x\[.*\?$")
 # They read a value as a size or to branch.
 READS = re.compile(r"coo_tensor\(y, x\)|one_hot\(x\)|y\.amax\(\)\]|y\.argmax\(\)\]")
 
@@ -27,6 +28,13 @@ def a_trial_of(row):
 
 def types(results):
     return list(map(type_of, results))
+
+
+def devices_to_compile_for(row, full):
+    """Compiling takes most of the time, so only one row in eight does it by default."""
+    if full:
+        return "cpu", "cuda"
+    return ("cpu",) if zlib.crc32(str(row).encode()) % 8 == 0 else ()
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)
@@ -48,6 +56,6 @@ def test_meta_gives_the_types_of_real_results(row, full):
     results = run(*on_meta(row, trial))
     assert types(results) == wanted
     assert all(each.is_meta for each in results)
-    for device in ("cpu", "cuda") if full else ("cpu",):
+    for device in devices_to_compile_for(row, full):
         program = traced.compile(device=device, dry_run=True)
         assert types(program(*on_meta(row, trial))) == wanted

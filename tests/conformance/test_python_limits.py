@@ -1,4 +1,4 @@
-"""finfo, iinfo, allclose and equal, whose results are no tensors."""
+"""Calls whose results are no tensors, such as finfo and allclose."""
 
 import pytest
 import torch
@@ -58,3 +58,12 @@ def test_equal_is_guarded_in_a_trace(device):
     for other in ones * 2, ones[:1]:
         with pytest.raises(tj.GuardError):
             traced(ones, other)
+
+
+def test_broadcast_shapes():
+    assert tj.broadcast_shapes() == ()
+    assert tj.broadcast_shapes((3, 1, 0), (2, 1), 1) == (3, 2, 0)
+    with pytest.raises(tj.Error, match="broadcast"):
+        tj.broadcast_shapes(2, 3)
+    traced = tj.trace(lambda x: x.new_ones(tj.broadcast_shapes(x.shape, (4, 1))), tj.ones(3))
+    assert traced(tj.ones(7)).shape == (4, 7)
