@@ -70,6 +70,8 @@ static tj_tensor **compute(Graph *graph, const NodeList *results, const tj_progr
     tj_device device = program_can_run(program) ? program->device : HOST_DEVICE;
     Outputs *outputs = NEW(graph->arena, Outputs, 1);
     arena_own(graph->arena, release_outputs, outputs);
+    /* A GPU's kernel reads frozen weights without waiting for the one that may have made them. */
+    abandon_on_error(tj_synchronize(device));
     *outputs = (Outputs){run_once(graph_of_results(graph, results), device), results->count};
     /* Any stream may read the results from now on, and the caller may change the originals. */
     abandon_on_error(tj_synchronize(device));
