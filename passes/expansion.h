@@ -1,11 +1,11 @@
-/* The vocabulary of the passes that rewrite convolutions: each call adds primitives to the new
- * graph. */
+/* The vocabulary of the passes that rewrite convolutions and matmuls: each call adds primitives to
+ * the new graph. */
 #pragma once
 
 #include "ir/spatial.h"
 #include "passes/passes.h"
 
-/* The graph that is being built, and the convolution that is being replaced. */
+/* The graph that is being built, and the convolution that is being replaced, if one is. */
 typedef struct {
     Graph *graph;
     const char *source;
