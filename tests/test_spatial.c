@@ -83,8 +83,7 @@ TEST(what_follows_a_convolution_is_one_kernel) {
     tj_program *program =
         build(residual_layer, INPUTS(sample_tensor("f32[2,4,5,6]"), sample_tensor("f32[4,4,3,3]"),
                                      sample_tensor("f32[4]"), sample_tensor("f32[4,1,1]")));
-    bool calls_library = runs_on_cuda() || current_back_end()->only_compiles;
-    assert_int_equal(tj_program_kernel_count(program), 1 + calls_library);
+    assert_int_equal(tj_program_kernel_count(program), 1);
 }
 
 MODEL(unpadded_layer) {

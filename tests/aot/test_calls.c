@@ -11,7 +11,7 @@ static library open_model(tj_model *model, void *user, tensor_list examples, siz
     return open_library(trace_model(model, user, examples, n_outputs), back_end_options());
 }
 
-static void check_against_jit(const tj_graph *graph, library model, match_rule rule) {
+static void check_against_jit(const tj_graph *graph, library model) {
     tj_program *program = compile_graph(graph, back_end_options());
     const int batches[] = {1, 4, 7, 300};
     for (size_t i = 0; i < COUNT_OF(batches); i++) {
@@ -19,13 +19,13 @@ static void check_against_jit(const tj_graph *graph, library model, match_rule r
         tj_tensor *expected = replay(program, INPUTS(x));
         tj_tensor *y = dirty_like(expected);
         assert_runs(model, ARGUMENTS(batches[i], ADDRESS(x), ADDRESS(y)));
-        assert_matches(y, array_from_tensor(expected), rule, "y");
+        assert_equals(y, array_from_tensor(expected));
     }
 }
 
 TEST(results_have_the_bits_of_the_jits) {
     tj_graph *graph = trace_medley();
-    check_against_jit(graph, open_library(graph, back_end_options()), MATCH_BITS);
+    check_against_jit(graph, open_library(graph, back_end_options()));
 }
 
 /* All three primitives of a convolution, and a pooling. */
@@ -42,7 +42,7 @@ MODEL(convolution_and_gradients) {
 TEST(a_library_convolves_as_the_jit_does) {
     tj_graph *graph = trace_model(convolution_and_gradients, sample_tensor("f32[7,2,3,3]"),
                                   INPUTS(sample_batch(4)), 1);
-    check_against_jit(graph, open_library(graph, back_end_options()), MATCH_BITS);
+    check_against_jit(graph, open_library(graph, back_end_options()));
     assert_int_equal(strstr(file_text("model.h"), "cuDNN") != NULL, runs_on_cuda());
 }
 
@@ -65,8 +65,8 @@ TEST(ptx_serves_another_architecture) {
         skip();
     tj_graph *graph = trace_classifier();
     tj_compile_options *options = back_end_options();
-    assert_ok(tj_compile_options_set_target(options, "sm_75"));
-    check_against_jit(graph, open_library(graph, options), MATCH_SCALED);
+    assert_ok(tj_compile_options_set_target(options, "sm_80"));
+    check_against_jit(graph, open_library(graph, options));
 }
 
 TEST(bad_calls_get_codes) {
@@ -170,7 +170,7 @@ TEST(strided_weights_that_share_memory_are_stored_once) {
     tj_tensor *views[] = {weight, tj_select(weight, 1, 3), tj_transpose(weight, 0, 1),
                           tj_narrow(tj_flatten(weight, 0, 1), 0, 5, FEATURES), scale};
     tj_graph *graph = trace_model(with_shared_weights, views, INPUTS(sample_batch(4)), 1);
-    check_against_jit(graph, open_library(graph, back_end_options()), MATCH_BITS);
+    check_against_jit(graph, open_library(graph, back_end_options()));
 
     struct stat archive;
     assert_int_equal(stat("libmodel.a", &archive), 0);
