@@ -236,10 +236,13 @@ static int dot_columns(const Metric *m) {
     return (int)min_i64(m->lanes, m->op == OP_POW ? 2 : MAX_TILE_COLUMNS);
 }
 
+/* The columns are the more, so it is they that stay in the first-level cache. */
 static void sum_slab(const Metric *m, const Square *square, Range slab, Ir is_first) {
     const Builder *b = m->b;
-    Loop row = ir_loop(b, square->rows.begin, square->rows.end, ir_index(b, m->tile_rows));
-    Loop column = loop_over_tiles(m, square, row.index, dot_columns(m));
+    Loop column = loop_over_tiles(m, square, square->rows.begin, dot_columns(m));
+    Ir at_diagonal = ir_min(b, square->rows.end, plus(m, column.index, dot_columns(m) - 1));
+    Ir rows_end = ir_select(b, square->is_condensed, at_diagonal, square->rows.end);
+    Loop row = ir_loop(b, square->rows.begin, rows_end, ir_index(b, m->tile_rows));
     Tile tile = start_tile(m, square, row.index, dot_columns(m));
     for (int c = 0; c < tile.columns; c++) {
         tile.y_rows[c] = row_of(m, square->y, square->columns, plus(m, column.index, c));
@@ -252,8 +255,8 @@ static void sum_slab(const Metric *m, const Square *square, Range slab, Ir is_fi
         earlier = ir_select(b, is_first, ir_real(totals, 0), earlier);
         ir_store(b, join_sums(m, earlier, totals), sums, 1);
     }
-    ir_end_loop(b, column);
     ir_end_loop(b, row);
+    ir_end_loop(b, column);
 }
 
 void emit_distance_dots(const Metric *m, const Unit *unit) {
