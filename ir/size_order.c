@@ -1,4 +1,6 @@
 /* Proving inequalities, and the atoms that such proofs simplify: min, max and less. */
+#include <math.h>
+
 #include "ir/size_bounds.h"
 
 /* A proof replaces one factor at a time with a bound on it. These cap the search. */
@@ -46,7 +48,25 @@ static bool add_term(Term *terms, int *count, Term term) {
     return true;
 }
 
+/* No less than any number that the size's terms or its example hold. */
+static double magnitude(const Size *size) {
+    double total = fabs((double)size->constant);
+    for (int i = 0; i < size->term_count; i++) {
+        Term term = size->terms[i];
+        total += fabs((double)term.coefficient) * fmax(fabs((double)term.monomial->example), 1);
+    }
+    return total;
+}
+
+/* An overflow inside a proof is none of the model's, so it must only end the proof. */
+static bool can_multiply(double a, double b) {
+    return a * b < 0x1p62;
+}
+
 static bool prove_with(Context context, const Size *bound, int *steps) {
+    if (!can_multiply(magnitude(context.weight), magnitude(bound))) {
+        return false;
+    }
     Term terms[PROOF_TERMS];
     Claim next = {.terms = terms};
     for (int i = 0; i < context.claim->count; i++) {
@@ -108,7 +128,7 @@ static bool prove_through_term(const Claim *claim, int index, int *steps) {
             continue;
         }
         const Size *others = size_product_without(term.monomial, i);
-        if (others->low < 0) {
+        if (others->low < 0 || !can_multiply(magnitude(others), fabs((double)term.coefficient))) {
             continue;
         }
         Context context = {claim, index, size_times(others, term.coefficient),

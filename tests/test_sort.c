@@ -238,8 +238,32 @@ TEST(bad_arguments_are_refused) {
     assert_refused(tj_randperm(-1, TJ_NONE, device_options(TJ_I64)), TJ_INVALID, "randperm");
 }
 
+MODEL(sorts_one_line) {
+    tj_sort(in[0], 0, false, &out[0], &out[1]);
+}
+
+/* Comparing its buffers' sizes multiplies numbers far beyond any of them. */
+TEST(a_long_line_can_be_planned_for_either_device) {
+    for (int bits = 20; bits <= 30; bits++) {
+        tj_tensor *line = tj_empty(TJ_SHAPE((1 << bits) + 3), (tj_options){.device = {TJ_META}});
+        tj_graph *graph = owned_graph(tj_trace(sorts_one_line, NULL, &line, 1, 2));
+        for (tj_device_type type = TJ_CPU; type <= TJ_CUDA; type++) {
+            tj_compile_options *options = tj_compile_options_new();
+            assert_ok(tj_compile_options_set_device(options, (tj_device){type, 0}));
+            assert_ok(tj_compile_options_set_dry_run(options, true));
+            tj_program *program = tj_compile(graph, options);
+            tj_memory_need need = {0};
+            assert_ok(tj_program_memory(program, &line, 1, &need));
+            assert_true(need.results >= (sizeof(float) + sizeof(int64_t)) << bits);
+            tj_program_free(program);
+            tj_compile_options_free(options);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_line_can_be_planned_for_either_device),
         cmocka_unit_test(sort_is_stable_at_every_length),
         cmocka_unit_test(sort_takes_lines_of_many_parts),
         cmocka_unit_test(unique_gives_values_inverse_and_counts),
