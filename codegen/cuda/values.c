@@ -196,12 +196,16 @@ static int lanes_of(const Writer *writer, const Value *effect) {
     return effect->axes & BIT(writer->schedule->vector_axis) ? writer->schedule->lanes : 1;
 }
 
+/* It counts in packs. Given an element's address, NVRTC often stores the lanes one by one. */
 static void write_wide_store(Writer *writer, const Value *store, int item) {
     Text lanes = {.arena = writer->text->arena};
     for (int lane = 0; lane < writer->schedule->lanes; lane++) {
         text_add(&lanes, "%s%s", lane ? ", " : "", write_value(writer, store->args[1], item, lane));
     }
-    const char *place = write_place(writer, store, item, 0, true);
+    const char *index = write_value(writer, store->args[0], item, 0);
+    const char *place =
+        format(writer, "((%s *)in.a%" PRId64 ")[%s >> %d]", pack_type(writer, store->dtype),
+               store->word, index, __builtin_ctz((unsigned)writer->schedule->lanes));
     write_line(writer, "if (%s) %s = {{%s}};", writer->items[item].is_valid, place,
                text_string(&lanes));
 }
