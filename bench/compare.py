@@ -120,16 +120,16 @@ class Bench:
         return names
 
     def run(self, job: Job, *flags: str, **marks: object) -> None:
-        """After a crash, goes on with the workloads that follow the first one left out."""
+        """After a crash, runs each workload that was left out alone, to find the one at fault."""
         with self.start(job, *flags) as process:
             done = self.collect(process, **marks)
         missing = [name for name in job.names if name not in done]
-        if process.returncode != 0:
+        if process.returncode != 0 and (len(job.names) == 1 or not missing):
             error = f"it ended with status {process.returncode}"
-            culprit = missing[0] if missing else job.names[-1]
-            self.save({"name": culprit, "peer": job.peer, "error": error})
-        if missing[1:]:
-            self.run(Job(job.peer, missing[1:], job.folder), *flags, **marks)
+            self.save({"name": job.names[-1], "peer": job.peer, "error": error})
+        elif process.returncode != 0:
+            for name in missing:
+                self.run(Job(job.peer, [name], job.folder), *flags, **marks)
 
     def compile_together_then_time(self, jobs: list[Job], **marks: object) -> None:
         processes = [self.start(job, "--hold") for job in jobs]

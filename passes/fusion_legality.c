@@ -154,7 +154,8 @@ static NodeId bias_under(const Graph *graph, NodeId id, tj_dtype dtype) {
 static bool has_cuda_kernel(const Graph *graph, const Node *product) {
     tj_dtype dtype = graph_arg(graph, product, 0)->dtype;
     if (product->op == OP_MATMUL && dtype_is_narrow_float(dtype)) {
-        Shape rows = shape_without(product->shape, BIT(product->shape->rank - 1));
+        Shape rows = *product->shape;
+        rows.rank--;
         return shape_numel(graph->sizes, &rows)->example <= FEW_PRODUCT_LINES;
     }
     return dtype == TJ_F32 && (product->op == OP_MATMUL || product->op == OP_CONV);

@@ -174,7 +174,7 @@ void compute_request(Fusion *fusion, Request *request) {
         compute_reduction(fusion, request, node);
     } else if (op_is_matmul(node->op)) {
         compute_matmul(fusion, request, node);
-    } else if (node->op == OP_WRITE) {
+    } else if (node->op == OP_WRITE || only_checks_index(fusion->graph, node)) {
         request_operand(fusion, request, 1, &request->index);
     } else if (node->op == OP_CONV) {
         compute_conv(fusion, request, node);
@@ -187,8 +187,6 @@ void compute_request(Fusion *fusion, Request *request) {
     } else if (node->op == OP_VIEW_AS_REAL) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;
-    } else if (only_checks_index(fusion->graph, node)) {
-        request_operand(fusion, request, 1, &request->index);
     } else if (node->op == OP_GATHER) {
         read_directly(fusion, group, request->node, 0, access_strided(fusion, node->args[0]));
         group->open_requests++;
