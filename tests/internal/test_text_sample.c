@@ -28,10 +28,9 @@ static void parse(void *context) {
 
 /* What the parser says to a file that has this line and no end. */
 static const char *complaint_about(const char *line) {
-    Label text;
-    snprintf(text.text, sizeof text.text, "tracejit 1\n%s\n", line);
     Arena arena = {0};
-    Parser parser = {.lexer.begin = text.text, .arena = &arena, .path = "line.tj"};
+    const char *text = arena_format(&arena, "tracejit 1\n%s\n", line);
+    Parser parser = {.lexer.begin = text, .arena = &arena, .path = "line.tj"};
     assert_int_not_equal(attempt(parse, &parser), TJ_OK);
     arena_free(&arena);
     return tj_error_message();
