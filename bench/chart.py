@@ -34,9 +34,9 @@ def draw(results: dict[str, list[Row]], path: Path) -> None:
     longest = max(results.values(), key=len)
     groups = {row.name: row.workload.group for rows in (longest, *results.values()) for row in rows}
     group_order = list(dict.fromkeys(groups.values()))
-    places = {
-        name: -(i + group_order.index(group) / 2) for i, (name, group) in enumerate(groups.items())
-    }
+    ranks = {name: group_order.index(group) for name, group in groups.items()}
+    names = sorted(ranks, key=lambda name: ranks[name])
+    places = {name: -(i + ranks[name] / 2) for i, name in enumerate(names)}
     matplotlib.rcParams.update({"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": ""})
     figure = Figure((1.5 + 3.5 * len(results), 1 + 0.17 * len(places)), layout="constrained")
     (panels,) = figure.subplots(1, len(results), sharey=True, squeeze=False)
