@@ -43,17 +43,13 @@ static int64_t evaluate(Meter *meter, const Size *size) {
     return size_rewrite(&meter->values, size)->constant;
 }
 
-static int64_t spanned_bytes(const tj_tensor *t) {
-    return layout_span(&t->layout) * (int64_t)tj_dtype_size(t->dtype);
-}
-
 static int64_t buffer_bytes(Meter *meter, int index) {
     const Buffer *buffer = &meter->procedure->buffers.items[index];
     switch (buffer->kind) {
     case BUFFER_INPUT:
-        return spanned_bytes(meter->inputs[buffer->index]);
+        return (int64_t)tensor_span_bytes(meter->inputs[buffer->index]);
     case BUFFER_CAPTURE:
-        return spanned_bytes(meter->procedure->graph->captures.items[buffer->index]);
+        return (int64_t)tensor_span_bytes(meter->procedure->graph->captures.items[buffer->index]);
     default:
         return buffer->bytes ? evaluate(meter, buffer->bytes) : 0;
     }

@@ -23,7 +23,7 @@ typedef struct Region {
 } Region;
 
 static uintptr_t end_of(const tj_tensor *t) {
-    return (uintptr_t)t->data + (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
+    return (uintptr_t)t->data + tensor_span_bytes(t);
 }
 
 static void cover(Region *region, uintptr_t begin, uintptr_t end) {

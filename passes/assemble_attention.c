@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "passes/attention_pattern.h"
+#include "passes/expansion.h"
 
 enum {
     MOST_CONDITIONS = 16
@@ -9,36 +10,19 @@ enum {
 
 /* The new node in the making. */
 typedef struct {
-    Graph *graph;
-    const char *source;
+    Expansion e;
     Shape scores;
     AttentionForm form;
     NodeId operands[ATTENTION_OPERANDS];
     const Size *diagonal;
 } Assembly;
 
-static const Shape *shape_of(const Assembly *a, NodeId x) {
-    return graph_node(a->graph, x)->shape;
-}
-
-static NodeId apply(const Assembly *a, Node node, NodeId x) {
-    node.args = &x;
-    node.arg_count = 1;
-    node.source = a->source;
-    return graph_add(a->graph, node);
-}
-
-static NodeId view(const Assembly *a, Op op, NodeId x, Shape shape) {
-    return apply(a, (Node){.op = op, .shape = &shape}, x);
-}
-
-static NodeId as_float32(const Assembly *a, NodeId x) {
-    bool is_float32 = graph_node(a->graph, x)->dtype == TJ_F32;
-    return is_float32 ? x : apply(a, (Node){.op = OP_CAST, .dtype = TJ_F32}, x);
+static NodeId unary(const Assembly *a, Node node, NodeId x) {
+    return apply(&a->e, node, x, NO_NODE);
 }
 
 static NodeId real(const Assembly *a, double value) {
-    return graph_add_constant(a->graph, TJ_F32, bits_of_double((float)value));
+    return graph_add_constant(a->e.graph, TJ_F32, bits_of_double((float)value));
 }
 
 /* An elementwise op, at no larger a shape than its operands broadcast to. */
@@ -47,39 +31,39 @@ static NodeId combine(const Assembly *a, Op op, NodeId x, NodeId y, NodeId z) {
     int count = z == NO_NODE ? 2 : 3;
     Shape joint = {0};
     for (int i = 0; i < count; i++) {
-        const Shape *own = shape_of(a, args[i]);
+        const Shape *own = graph_node(a->e.graph, args[i])->shape;
         joint = joint.rank == 0 ? *own : joint;
         for (int d = 0; d < own->rank; d++) {
             joint.dims[d] = size_is(own->dims[d], 1) ? joint.dims[d] : own->dims[d];
         }
     }
     for (int i = 0; i < count; i++) {
-        args[i] = shape_of(a, args[i])->rank ? view(a, OP_EXPAND, args[i], joint) : args[i];
+        args[i] = shape_of(&a->e, args[i]).rank ? view(&a->e, OP_EXPAND, args[i], joint) : args[i];
     }
-    return graph_add(a->graph,
-                     (Node){.op = op, .args = args, .arg_count = count, .source = a->source});
+    return graph_add(a->e.graph,
+                     (Node){.op = op, .args = args, .arg_count = count, .source = a->e.source});
 }
 
 /* At the scores' rank and with all their keys, but no more broadcast than that. */
 static NodeId as_mask(const Assembly *a, NodeId x) {
-    x = unexpanded(a->graph, x);
-    Shape shape = *shape_of(a, x);
+    x = unexpanded(a->e.graph, x);
+    Shape shape = shape_of(&a->e, x);
     while (shape.rank < a->scores.rank) {
-        shape = shape_with_one(a->graph->sizes, &shape, 0);
+        shape = shape_with_one(a->e.graph->sizes, &shape, 0);
     }
     shape.dims[shape.rank - 1] = a->scores.dims[shape.rank - 1];
-    return view(a, OP_EXPAND, x, shape);
+    return view(&a->e, OP_EXPAND, x, shape);
 }
 
 static NodeId transposed(const Assembly *a, NodeId x) {
-    int rank = shape_of(a, x)->rank;
+    int rank = shape_of(&a->e, x).rank;
     Node swap = {.op = OP_PERMUTE};
     for (int d = 0; d < rank; d++) {
         swap.order[d] = (uint8_t)(d < rank - 2 ? d : 2 * rank - 3 - d);
     }
-    const Node *node = graph_node(a->graph, x);
+    const Node *node = graph_node(a->e.graph, x);
     bool undoes = node->op == OP_PERMUTE && node->attribute == swap.attribute;
-    return undoes ? node->args[0] : apply(a, swap, x);
+    return undoes ? node->args[0] : unary(a, swap, x);
 }
 
 /* ---- Masks. */
@@ -87,8 +71,8 @@ static NodeId transposed(const Assembly *a, NodeId x) {
 static void scale_scores(Assembly *a, Op op, NodeId factor) {
     NodeId *bias = &a->operands[ATTENTION_BIAS];
     double value = 0;
-    if (!is_number(a->graph, factor, &value) || !is_plain_factor(value)) {
-        factor = as_float32(a, unexpanded(a->graph, factor));
+    if (!is_number(a->e.graph, factor, &value) || !is_plain_factor(value)) {
+        factor = cast(&a->e, unexpanded(a->e.graph, factor), TJ_F32);
         a->operands[ATTENTION_SCALE_FACTOR] = combine(a, op, real(a, 1), factor, NO_NODE);
         return;
     }
@@ -99,11 +83,11 @@ static void scale_scores(Assembly *a, Op op, NodeId factor) {
 
 static void add_bias(Assembly *a, Op op, NodeId addend) {
     NodeId *bias = &a->operands[ATTENTION_BIAS];
-    addend = as_mask(a, as_float32(a, unexpanded(a->graph, addend)));
+    addend = as_mask(a, cast(&a->e, unexpanded(a->e.graph, addend), TJ_F32));
     if (*bias != NO_NODE) {
         *bias = combine(a, op, *bias, addend, NO_NODE);
     } else {
-        *bias = op == OP_ADD ? addend : apply(a, (Node){.op = OP_NEG}, addend);
+        *bias = op == OP_ADD ? addend : unary(a, (Node){.op = OP_NEG}, addend);
     }
 }
 
@@ -112,7 +96,7 @@ static void keep_where(Assembly *a, NodeId condition, const ScoreStep *step) {
     NodeId *keep = &a->operands[ATTENTION_KEEP];
     NodeId *bias = &a->operands[ATTENTION_BIAS];
     NodeId kept = as_mask(a, condition);
-    kept = step->is_kept_if_true ? kept : apply(a, (Node){.op = OP_NOT}, kept);
+    kept = step->is_kept_if_true ? kept : unary(a, (Node){.op = OP_NOT}, kept);
     bool differs = *keep != NO_NODE && step->fill != a->form.fill;
     if (differs) {
         add_bias(a, OP_ADD, combine(a, OP_WHERE, *keep, real(a, 0), real(a, a->form.fill)));
@@ -129,9 +113,9 @@ static void choose_scores(Assembly *a, NodeId condition, const ScoreStep *step, 
     NodeId open[MOST_CONDITIONS + 1] = {condition};
     bool wanted = step->is_kept_if_true;
     for (int count = 1, splits = 0; count > 0;) {
-        NodeId id = unexpanded(a->graph, open[--count]);
-        const Node *node = graph_node(a->graph, id);
-        const Size *diagonal = is_final ? diagonal_of(a->graph, id, wanted, &a->scores) : NULL;
+        NodeId id = unexpanded(a->e.graph, open[--count]);
+        const Node *node = graph_node(a->e.graph, id);
+        const Size *diagonal = is_final ? diagonal_of(a->e.graph, id, wanted, &a->scores) : NULL;
         if (diagonal) {
             a->diagonal = a->diagonal ? size_min(a->diagonal, diagonal) : diagonal;
         } else if (node->op == (wanted ? OP_AND : OP_OR) && splits++ < MOST_CONDITIONS) {
@@ -169,25 +153,25 @@ static void take_steps(Assembly *a, const AttentionPattern *pattern, const NodeI
 /* ---- Shapes. */
 
 static NodeId with_batch(const Assembly *a, NodeId matrices) {
-    const Shape *own = shape_of(a, matrices);
+    const Shape *own = graph_node(a->e.graph, matrices)->shape;
     Shape shape = a->scores;
     shape.dims[shape.rank - 2] = own->dims[own->rank - 2];
     shape.dims[shape.rank - 1] = own->dims[own->rank - 1];
     if (own->rank == 2) {
-        return view(a, OP_EXPAND, matrices, shape);
+        return view(&a->e, OP_EXPAND, matrices, shape);
     }
-    const Node *node = graph_node(a->graph, matrices);
-    return view(a, OP_RESHAPE, node->op == OP_RESHAPE ? node->args[0] : matrices, shape);
+    const Node *node = graph_node(a->e.graph, matrices);
+    return view(&a->e, OP_RESHAPE, node->op == OP_RESHAPE ? node->args[0] : matrices, shape);
 }
 
 /* The expand under a reshape that only joins its last two batch dimensions, or NULL. */
 static const Node *repeated_heads(const Assembly *a, NodeId x) {
-    const Node *node = graph_node(a->graph, x);
+    const Node *node = graph_node(a->e.graph, x);
     int rank = node->shape->rank;
     if (node->op != OP_RESHAPE || rank < 3 || rank - 2 == ATTENTION_BATCH_RANK) {
         return NULL;
     }
-    const Node *copies = graph_arg(a->graph, node, 0);
+    const Node *copies = graph_arg(a->e.graph, node, 0);
     Shape others = shape_without(node->shape, BIT(rank - 3));
     Shape own_others = shape_without(copies->shape, BIT(rank - 3) | BIT(rank - 2));
     bool fits = copies->op == OP_EXPAND && copies->shape->rank == rank + 1;
@@ -207,14 +191,15 @@ static bool split_heads(Assembly *a) {
     for (int role = 0; role <= ATTENTION_BIAS; role++) {
         NodeId *x = &a->operands[role];
         if (role == ATTENTION_KEY || role == ATTENTION_VALUE) {
-            *x = graph_node(a->graph, *x)->args[0];
+            *x = graph_node(a->e.graph, *x)->args[0];
         } else if (*x != NO_NODE) {
-            Shape shape = shape_with_one(a->graph->sizes, shape_of(a, *x), heads);
+            Shape shape =
+                shape_with_one(a->e.graph->sizes, graph_node(a->e.graph, *x)->shape, heads);
             if (!size_is(shape.dims[heads + 1], 1)) {
                 shape.dims[heads] = grouped->dims[heads];
                 shape.dims[heads + 1] = grouped->dims[heads + 1];
             }
-            *x = view(a, OP_RESHAPE, *x, shape);
+            *x = view(&a->e, OP_RESHAPE, *x, shape);
         }
     }
     return true;
@@ -227,20 +212,21 @@ static NodeId add_attention(Assembly *a, bool on_cpu) {
         if (*x == NO_NODE) {
             *x = real(a, 0);
         } else if (on_cpu && role != ATTENTION_SCALE_FACTOR) {
-            bool is_by_row = !size_is(shape_of(a, *x)->dims[shape_of(a, *x)->rank - 2], 1);
-            *x = is_by_row ? as_float32(a, transposed(a, *x)) : transposed(a, *x);
+            bool is_by_row = !size_is(shape_of(&a->e, *x).dims[shape_of(&a->e, *x).rank - 2], 1);
+            *x = is_by_row ? cast(&a->e, transposed(a, *x), TJ_F32) : transposed(a, *x);
         }
     }
-    node.form = COPY(a->graph->arena, &a->form, 1);
+    node.form = COPY(a->e.graph->arena, &a->form, 1);
     node.size = a->diagonal;
-    node.source = a->source;
-    return graph_add(a->graph, node);
+    node.source = a->e.source;
+    return graph_add(a->e.graph, node);
 }
 
 NodeId assemble_attention(const Rebuild *rebuild, const AttentionPattern *pattern,
                           tj_device device) {
     const NodeId *copies = rebuild->copies;
-    Assembly a = {rebuild->to, graph_intern_source(rebuild->to, "attention"), *pattern->shape,
+    Assembly a = {{.graph = rebuild->to, .source = graph_intern_source(rebuild->to, "attention")},
+                  *pattern->shape,
                   pattern->form,
                   .operands = {NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
     a.operands[ATTENTION_QUERY] = with_batch(&a, copies[pattern->query]);
@@ -258,50 +244,53 @@ NodeId assemble_attention(const Rebuild *rebuild, const AttentionPattern *patter
 /* ---- Gradients. */
 
 static NodeId with_rows_restored(const Assembly *a, NodeId x) {
-    int rows = shape_of(a, x)->rank - 2;
+    int rows = shape_of(&a->e, x).rank - 2;
     Node permute = {.op = OP_PERMUTE};
     for (int d = 0; d < rows + 2; d++) {
         permute.order[d] =
             (uint8_t)(d == rows ? a->form.rows_at : d + (d >= a->form.rows_at && d < rows));
     }
-    return apply(a, permute, x);
+    return unary(a, permute, x);
 }
 
 NodeId assemble_gradients(Graph *graph, NodeId attention, NodeId gradient) {
     Node node = *graph_node(graph, attention);
-    Assembly a = {graph, graph_intern_source(graph, "attention_gradient"), .form = *node.form};
+    Assembly a = {{.graph = graph, .source = graph_intern_source(graph, "attention_gradient")},
+                  .form = *node.form};
     memcpy(a.operands, node.args, (size_t)node.arg_count * sizeof *node.args);
     NodeId result = with_rows_restored(&a, attention);
-    gradient = view(&a, OP_RESHAPE, gradient, *shape_of(&a, result));
+    gradient = view(&a.e, OP_RESHAPE, gradient, shape_of(&a.e, result));
     int last = node.shape->rank - 1;
     NodeId products = combine(&a, OP_MUL, result, gradient, NO_NODE);
     a.operands[ATTENTION_GRADIENT] = gradient;
     a.operands[ATTENTION_MEAN_SLOPE] =
-        apply(&a, (Node){.op = OP_SUM, .reduced = BIT(last)}, products);
+        unary(&a, (Node){.op = OP_SUM, .reduced = BIT(last)}, products);
     for (int role = ATTENTION_QUERY; role <= ATTENTION_KEY; role++) {
-        const Size *length = shape_of(&a, a.operands[role])->dims[last - 1];
+        const Size *length = shape_of(&a.e, a.operands[role]).dims[last - 1];
         const Size *most = size_constant(graph->sizes, LONGEST_TILED - 1);
-        graph_add_guard(graph, (Guard){RELATION_LE, length, most, .source = a.source});
+        graph_add_guard(graph, (Guard){RELATION_LE, length, most, .source = a.e.source});
     }
     return graph_add(graph, (Node){.op = OP_ATTENTION,
                                    .args = a.operands,
                                    .arg_count = ATTENTION_OPERANDS,
                                    .form = node.form,
                                    .size = node.size,
-                                   .source = a.source});
+                                   .source = a.e.source});
 }
 
 NodeId gradient_by(Graph *graph, NodeId gradients, AttentionRole role, bool is_transposed) {
     Node node = *graph_node(graph, gradients);
-    Assembly a = {graph, node.source, .form = *node.form};
+    Assembly a = {{.graph = graph, .source = node.source}, .form = *node.form};
     const Size *start = size_constant(graph->sizes, 0);
     for (int earlier = 0; earlier < (int)role; earlier++) {
-        start = size_add(start, shape_numel(graph->sizes, shape_of(&a, node.args[earlier])));
+        start = size_add(start,
+                         shape_numel(graph->sizes, graph_node(graph, node.args[earlier])->shape));
     }
-    const Shape *shape = shape_of(&a, node.args[role]);
+    const Shape *shape = graph_node(graph, node.args[role])->shape;
     Shape line = {1, {shape_numel(graph->sizes, shape)}};
     NodeId part =
-        apply(&a, (Node){.op = OP_SLICE, .shape = &line, .size = start, .step = 1}, gradients);
-    part = with_rows_restored(&a, view(&a, OP_RESHAPE, part, with_rows_at(*shape, a.form.rows_at)));
+        unary(&a, (Node){.op = OP_SLICE, .shape = &line, .size = start, .step = 1}, gradients);
+    part =
+        with_rows_restored(&a, view(&a.e, OP_RESHAPE, part, with_rows_at(*shape, a.form.rows_at)));
     return is_transposed ? transposed(&a, part) : part;
 }

@@ -1,5 +1,5 @@
-/* The vocabulary of the passes that rewrite convolutions and matmuls: each call adds primitives to
- * the new graph. */
+/* The vocabulary of the passes that rewrite convolutions, matmuls and attention: each call adds
+ * primitives to the new graph. */
 #pragma once
 
 #include "ir/spatial.h"

@@ -29,6 +29,12 @@ int lowering_buffer(Lowering *lowering, NodeId memory) {
     return lowering->buffers[memory] - 1;
 }
 
+Binding lowering_start(Lowering *lowering, Access access) {
+    tj_dtype dtype = graph_node(lowering->fusion->graph, access.memory)->dtype;
+    const Size *offset = size_times(access.placement.offset, (int64_t)tj_dtype_size(dtype));
+    return (Binding){lowering_buffer(lowering, access.memory), offset};
+}
+
 /* The user's ops in the group, first to last, each once. */
 static const char *label_of(const Graph *graph, const Group *group) {
     Text label = {.arena = graph->arena};

@@ -69,9 +69,7 @@ static void attend_on_cpu(Job *job) {
 
 /* `rows_at` is the dimension that holds the rows. */
 static void set_operand(Job *job, Binding *words, const Shape *shape, Access access, int rows_at) {
-    tj_dtype dtype = graph_node(job->graph, access.memory)->dtype;
-    const Size *offset = size_times(access.placement.offset, (int64_t)tj_dtype_size(dtype));
-    words[0] = (Binding){lowering_buffer(job->lowering, access.memory), offset};
+    words[0] = lowering_start(job->lowering, access);
     Binding *batch = &words[1 + ATTENTION_BATCH_RANK - (job->rank - 2)];
     for (int d = 0; d < shape->rank - 1; d++) {
         Binding *word = d == rows_at ? &words[1 + ATTENTION_BATCH_RANK] : batch++;

@@ -54,9 +54,7 @@ static void describe_tensors(Call *call, Lowering *lowering, NodeId id) {
     call->words[WORD(tensors) + goal].buffer = lowering_buffer(lowering, id);
     for (int i = 0; i < LENGTH(operands); i++) {
         Access access = lowering->fusion->nodes[id].operands[i];
-        call->words[WORD(tensors) + operands[i]] =
-            (Binding){lowering_buffer(lowering, access.memory),
-                      size_times(access.placement.offset, (int64_t)tj_dtype_size(node->dtype))};
+        call->words[WORD(tensors) + operands[i]] = lowering_start(lowering, access);
     }
 }
 

@@ -224,8 +224,7 @@ static void slopes_on_cuda(Job *job) {
 static Binding operand(const Job *job, NodeId id, int position) {
     int last = job->node->arg_count - 1;
     Access access = job->lowering->fusion->nodes[id].operands[min_i64(position, last)];
-    return (Binding){lowering_buffer(job->lowering, access.memory),
-                     size_times(access.placement.offset, element_bytes(job))};
+    return lowering_start(job->lowering, access);
 }
 
 void lower_distance(Lowering *lowering, NodeId id) {

@@ -44,9 +44,7 @@ static Call describe_call(Lowering *lowering, NodeId id) {
     for (int i = 0; i < LENGTH(call.words); i++) {
         call.words[i] = (Binding){NO_BUFFER, size_constant(graph->sizes, 0)};
     }
-    WORD(&call, x) =
-        (Binding){lowering_buffer(lowering, access.memory),
-                  size_times(access.placement.offset, (int64_t)tj_dtype_size(operand->dtype))};
+    WORD(&call, x) = lowering_start(lowering, access);
     WORD(&call, result).buffer = lowering_buffer(lowering, id);
     WORD(&call, lines).size = shape_numel(graph->sizes, &leading);
     WORD(&call, length).size = (node->op == OP_RFFT ? operand : node)->shape->dims[node->dim];

@@ -14,17 +14,12 @@ static Binding number(const Size *size) {
     return (Binding){NO_BUFFER, size};
 }
 
-static Binding start_of(Call *call, Access access, tj_dtype dtype) {
-    const Size *offset = size_times(access.placement.offset, (int64_t)tj_dtype_size(dtype));
-    return (Binding){lowering_buffer(call->lowering, access.memory), offset};
-}
-
 static void set_operand(Call *call, size_t first, const Node *node, Access access,
                         bool folds_rows) {
     const Placement *placement = &access.placement;
     int last = node->shape->rank - 1;
     Binding *words = &call->words[first];
-    words[WORD(a.data) - WORD(a)] = start_of(call, access, node->dtype);
+    words[WORD(a.data) - WORD(a)] = lowering_start(call->lowering, access);
     words[WORD(a.batch) - WORD(a)] = number(joint_stride(node->shape, placement, last - 1));
     words[WORD(a.row) - WORD(a)] = number(folds_rows ? joint_stride(node->shape, placement, last)
                                                      : placement->strides.dims[last - 1]);
@@ -98,7 +93,7 @@ static void lower_library_matmul(Lowering *lowering, NodeId id, const Size *when
     call.words[WORD(result_dtype)] = number(size_constant(graph->sizes, dtype));
     call.words[WORD(workspace)] = (Binding){workspace, zero};
     call.words[WORD(bias)] =
-        has_bias ? start_of(&call, lowering->fusion->nodes[id].operands[0], dtype) : number(zero);
+        has_bias ? lowering_start(lowering, lowering->fusion->nodes[id].operands[0]) : number(zero);
 
     Step step = {.library = LAUNCH_GEMM, .tasks = when};
     for (int i = 0; i < LENGTH(call.words); i++) {

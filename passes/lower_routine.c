@@ -118,9 +118,7 @@ void lower_routine(Lowering *lowering, NodeId id) {
     for (int i = 0; i < MAX_WORDS; i++) {
         job.words[i] = number(fixed(&job, 0));
     }
-    Access access = lowering->fusion->nodes[id].operands[0];
-    Binding x = {lowering_buffer(lowering, access.memory),
-                 size_times(access.placement.offset, (int64_t)tj_dtype_size(job.dtype))};
+    Binding x = lowering_start(lowering, lowering->fusion->nodes[id].operands[0]);
     Binding result = {lowering_buffer(lowering, id), fixed(&job, 0)};
     if (op_is_decomposition(node->op)) {
         lower_decomposition(&job, x, result);

@@ -11,6 +11,8 @@ typedef struct {
 } Lowering;
 
 int lowering_buffer(Lowering *lowering, NodeId memory);
+/* The address of the first element. */
+Binding lowering_start(Lowering *lowering, Access access);
 /* Scalar SSA for a group, with its loops already tidied. */
 Kernel *lower_group(Lowering *lowering, const Group *group);
 void lower_attention(Lowering *lowering, NodeId id);

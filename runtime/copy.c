@@ -25,20 +25,16 @@ static void pack(char *packed, const char *strided, const Layout *layout, size_t
     }
 }
 
-static size_t span_bytes(const tj_tensor *t) {
-    return (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
-}
-
 static tj_status download(const tj_tensor *t, void *host) {
     size_t width = tj_dtype_size(t->dtype);
     if (layout_is_row_major(&t->layout)) {
         return cuda_copy_and_wait(t->device.index, host, t->data, tensor_bytes(t));
     }
-    char *staged = host_acquire(span_bytes(t));
+    char *staged = host_acquire(tensor_span_bytes(t));
     if (!staged) {
         return tj_error_status();
     }
-    tj_status status = cuda_copy_and_wait(t->device.index, staged, t->data, span_bytes(t));
+    tj_status status = cuda_copy_and_wait(t->device.index, staged, t->data, tensor_span_bytes(t));
     if (status == TJ_OK) {
         pack(host, staged, &t->layout, width);
     }
@@ -134,7 +130,7 @@ static tj_status copy_between_gpus(tj_tensor *to, const tj_tensor *from, size_t 
 }
 
 tj_status copy_span(tj_tensor *to, const tj_tensor *from, bool non_blocking) {
-    size_t bytes = span_bytes(from);
+    size_t bytes = tensor_span_bytes(from);
     bool uploads = to->device.type == TJ_CUDA;
     int index = (uploads ? to : from)->device.index;
     if (uploads && from->device.type == TJ_CUDA) {

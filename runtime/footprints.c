@@ -20,7 +20,7 @@ int footprints_add(Footprints *list, tj_tensor *const *tensors, int count) {
     for (int i = 0; list->items && i < count; i++) {
         const tj_tensor *t = tensors[i];
         uintptr_t begin = (uintptr_t)t->data;
-        size_t bytes = begin ? (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype) : 0;
+        size_t bytes = begin ? tensor_span_bytes(t) : 0;
         list->items[list->count++] = (Footprint){begin, begin + bytes, false};
     }
     return first;

@@ -54,7 +54,7 @@ static bool interleaves(const tj_tensor *a, const tj_tensor *b) {
 }
 
 static uintptr_t end_address(const tj_tensor *t) {
-    return (uintptr_t)t->data + (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
+    return (uintptr_t)t->data + tensor_span_bytes(t);
 }
 
 static bool has_own_block(const tj_tensor *t) {

@@ -153,6 +153,10 @@ bool tensor_is_pinned(const tj_tensor *t) {
     return t->storage && t->storage->block && t->storage->block->is_pinned;
 }
 
+size_t tensor_span_bytes(const tj_tensor *t) {
+    return (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
+}
+
 bool tensor_is_read_only(const tj_tensor *t) {
     return t->storage && t->storage->is_read_only;
 }

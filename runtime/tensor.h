@@ -91,6 +91,8 @@ int64_t tensor_storage_offset(const tj_tensor *t);
 int64_t tensor_stride(const tj_tensor *t, int dim);
 bool tensor_is_pinned(const tj_tensor *t);
 bool tensor_is_read_only(const tj_tensor *t);
+/* From the start of its first element to the end of its last. */
+size_t tensor_span_bytes(const tj_tensor *t);
 
 static inline bool tensor_is_sparse(const tj_tensor *t) {
     return t && t != TJ_NONE && t->sparse;

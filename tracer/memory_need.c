@@ -15,10 +15,6 @@ typedef struct {
     tj_memory_need need;
 } Estimate;
 
-static uint64_t span_bytes(const tj_tensor *t) {
-    return (uint64_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
-}
-
 /* A buffer lives from the first launch that runs and names it to the last. */
 static uint64_t peak_of_live_buffers(Rehearsal *rehearsal) {
     const Plan *plan = &rehearsal->plan;
@@ -56,7 +52,7 @@ static tj_memory_need need_with(Estimate *estimate, int64_t measured) {
     uint64_t workers = plan->device.type == TJ_CPU ? (uint64_t)tj_get_num_threads() : 0;
     uint64_t beside_buffers = (uint64_t)values[plan->scratch_bytes_slot] * workers;
     for (int i = program_input_count(estimate->program); i < plan->input_count; i++) {
-        beside_buffers += span_bytes(rehearsal->inputs[i]); /* a copy from another device */
+        beside_buffers += tensor_span_bytes(rehearsal->inputs[i]); /* a copy from another device */
     }
     tj_memory_need need = {.workspace =
                                (uint64_t)values[plan->workspace_bytes_slot] + beside_buffers,
@@ -67,7 +63,7 @@ static tj_memory_need need_with(Estimate *estimate, int64_t measured) {
         }
     }
     for (int i = 0; i < plan->capture_count; i++) {
-        need.captures += span_bytes(plan->captures[i]);
+        need.captures += tensor_span_bytes(plan->captures[i]);
     }
     return need;
 }

@@ -120,7 +120,7 @@ static tj_tensor shared_bytes(const StagedRun *run, tj_tensor *const *outputs, i
     for (int i = first; i < run->output_count; i++) {
         const tj_tensor *t = outputs[i];
         if (t->storage == bytes.storage) {
-            char *own_end = t->data + (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
+            char *own_end = t->data + tensor_span_bytes(t);
             bytes.data = t->data < bytes.data ? t->data : bytes.data;
             end = own_end > end ? own_end : end;
         }

@@ -23,7 +23,7 @@ static Span **find_blocks(Arena *arena, const Plan *plan) {
     Span *spans = NEW(arena, Span, plan->capture_count);
     for (int i = 0; i < plan->capture_count; i++) {
         const tj_tensor *t = plan->captures[i];
-        size_t bytes = (size_t)layout_span(&t->layout) * tj_dtype_size(t->dtype);
+        size_t bytes = tensor_span_bytes(t);
         spans[i] = (Span){t->device, (uintptr_t)t->data, (uintptr_t)t->data + bytes, i};
     }
     qsort(spans, (size_t)plan->capture_count, sizeof *spans, compare_spans);

@@ -5,7 +5,7 @@
 #include "runtime/plan.h"
 
 /* Every field is a word, so that a plan fills it in. CUDA source repeats the list. */
-#define ARGSORT_FIELDS                                                                             \
+#define SORT_FIELDS                                                                                \
     const void *x;                                                                                 \
     int64_t *result; /* [outer, count, inner] */                                                   \
     void *values;    /* CUDA: the elements at those positions, or NULL */                          \
@@ -14,7 +14,10 @@
     int64_t inner;                                                                                 \
     int64_t count;                                                                                 \
     int64_t descending;                                                                            \
-    int64_t dtype;          /* float32, float64, int32, int64 */                                   \
+    int64_t dtype; /* float32, float64, int32, int64 */
+
+#define ARGSORT_FIELDS                                                                             \
+    SORT_FIELDS                                                                                    \
     int64_t lines_per_task; /* CPU */                                                              \
     int64_t capacity;       /* CPU: the candidates in each half of the scratch */                  \
     int64_t span;           /* CUDA: the elements behind each run that a launch sorts or merges */ \

@@ -5,19 +5,10 @@
  * small integers sort faster. Positions have 32 bits. */
 #pragma once
 
-#include "runtime/plan.h"
+#include "runtime/library/argsort.h"
 
-/* Every field is a word, so that a plan fills it in. CUDA source repeats the list. */
 #define RADIX_SORT_FIELDS                                                                          \
-    const void *x;                                                                                 \
-    int64_t *result; /* [outer, count, inner] */                                                   \
-    void *values;    /* CUDA: the elements at those positions, or NULL */                          \
-    int64_t outer;                                                                                 \
-    int64_t length;                                                                                \
-    int64_t inner;                                                                                 \
-    int64_t count;                                                                                 \
-    int64_t descending;                                                                            \
-    int64_t dtype;                                                                                 \
+    SORT_FIELDS                                                                                    \
     int64_t parts;                                                                                 \
     int64_t part_length;                                                                           \
     int64_t pass;                                                                                  \
