@@ -5,6 +5,7 @@
 #   make conformance  compare the Python module with PyTorch; takes DEVICE=cuda, and
 #                   PYTEST_FLAGS="--full -k softmax" for every dtype and layout of some ops
 #   make sanitize   run the tests under AddressSanitizer and UBSan
+#   make slow       run the tests that need minutes or up to 12 GB, which `make test` leaves out
 #   make bench      compare with PyTorch, JAX and ONNX Runtime; takes DEVICE=cuda,
 #                   BENCH_FLAGS="--group fused", and PYTHON=python3 if that has them already
 #   make overheads  time large graphs and small eager ops; a whole `make bench` ends with this
@@ -20,7 +21,7 @@ PYTHON ?= $(PEERS_VENV)/bin/python
 PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libdlpack-dev libjansson-dev \
             libonnx-dev libprotobuf-c-dev libutf8proc-dev libxxhash-dev llvm-19-dev pkg-config \
             protobuf-c-compiler
-test sanitize conformance: PACKAGES += liblapacke libopenblas0-pthread
+test slow sanitize conformance: PACKAGES += liblapacke libopenblas0-pthread
 test sanitize: PACKAGES += graphviz
 conformance: PACKAGES += git
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
@@ -32,7 +33,7 @@ CONFORMANCE_VENV := $(BUILD)/venv/conformance
 PEERS_VENV := $(BUILD)/venv/peers-$(DEVICE)
 
 WERROR := OFF
-test sanitize conformance: WERROR := ON
+test slow sanitize conformance: WERROR := ON
 
 CONFIGURE = scripts/install-packages.sh $(PACKAGES) && cmake -S . -DTRACEJIT_WERROR=$(WERROR)
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(CTEST_FLAGS)
@@ -40,7 +41,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test conformance sanitize bench overheads lint format docs
+.PHONY: demo test slow conformance sanitize bench overheads lint format docs
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -51,6 +52,11 @@ test:
 	$(CONFIGURE) -B $(BUILD)
 	cmake --build $(BUILD)
 	$(CTEST) --test-dir $(BUILD)
+
+slow:
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD)
+	$(CTEST) --test-dir $(BUILD) --build-config slow --label-regex slow
 
 conformance: export TRACEJIT_CACHE_DIR := $(abspath $(BUILD))/conformance-cache
 conformance: $(CONFORMANCE_VENV)/installed

@@ -89,3 +89,4 @@ endif()
 
 add_subdirectory(cli)
 add_subdirectory(onnx)
+add_subdirectory(slow)

@@ -3,7 +3,6 @@
 #include "support/support.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static double slope(double difference, double distance, double p) {
     if (difference == 0 || distance == 0)
@@ -105,24 +104,6 @@ TEST(bad_arguments_are_refused) {
                    TJ_INVALID, "do not broadcast");
 }
 
-/* Twice its count passes 2^31. The result takes 4 GB, so this runs only with TEST_LARGE=1. */
-TEST(a_billion_pairs) {
-    const int64_t n = 46342;
-    if (!getenv("TEST_LARGE") || current_back_end()->only_compiles)
-        skip();
-    tj_tensor *found =
-        succeeded(tj_pdist(tj_unsqueeze(tj_arange(0, n, 1, device_options(TJ_F32)), 1), 2));
-    assert_int_equal(tj_size_value(tj_numel(found)), 1073767311);
-    float *row = scratch_memory((size_t)n * sizeof *row);
-    for (int64_t i = 0, start = 0; i < n - 1; start += n - 1 - i, i++) {
-        int64_t count = n - 1 - i;
-        assert_ok(tj_read(tj_narrow(found, 0, start, count), row, (size_t)count * sizeof *row));
-        for (int64_t apart = 1; apart <= count; apart++)
-            if (row[apart - 1] != (float)apart)
-                fail_msg("row %lld has a wrong distance", (long long)i);
-    }
-}
-
 int main(int argc, char **argv) {
     const op_case *const tables[] = {distance_cases};
     const struct CMUnitTest others[] = {
@@ -130,7 +111,6 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_gradient_of_a_million_pairs),
         cmocka_unit_test(near_points_keep_their_distance),
         cmocka_unit_test(bad_arguments_are_refused),
-        cmocka_unit_test(a_billion_pairs),
     };
     return run_cases(tables, COUNT_OF(tables), others, COUNT_OF(others), argc, argv);
 }
