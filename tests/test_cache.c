@@ -164,6 +164,19 @@ TEST(cuda_code_is_kept_for_each_architecture) {
     assert_false(is_cached_for("sm_80"));
 }
 
+TEST(eight_processes_fill_one_cache_with_cuda_code) {
+    enter_scratch_folder();
+    child children[8];
+    int statuses[COUNT_OF(children)];
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        children[i] = start_compile(IN_SCRATCH, "sm_90");
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        statuses[i] = finish_child(children[i]).status;
+    assert_true(is_cached_for("sm_90"));
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        assert_int_equal(statuses[i], 0);
+}
+
 TEST(another_cpu_target_misses) {
 #ifndef __x86_64__
     skip();
@@ -359,6 +372,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_second_process_compiles_nothing),
         cmocka_unit_test(a_kernel_is_found_from_another_place_in_another_plan),
         cmocka_unit_test(cuda_code_is_kept_for_each_architecture),
+        cmocka_unit_test(eight_processes_fill_one_cache_with_cuda_code),
         cmocka_unit_test(another_cpu_target_misses),
         cmocka_unit_test(eight_processes_fill_one_cache),
         cmocka_unit_test(a_short_entry_is_rebuilt),

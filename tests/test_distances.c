@@ -74,16 +74,33 @@ MODEL(gradient_of_mean_pdist) {
 }
 
 /* More than 2^20 pairs: too many for a grid with one block for each in its second dimension. */
+/* The sum of the distances from row `i` to the others, once one of its coordinates has moved. */
+static double distances_after_moving(const array *x, int64_t i, int coordinate, double step) {
+    double moved[] = {x->real[3 * i], x->real[3 * i + 1], x->real[3 * i + 2]};
+    moved[coordinate] += step;
+    double total = 0;
+    for (const double *row = x->real; row < x->real + x->count; row += 3) {
+        double a = row[0] - moved[0];
+        double b = row[1] - moved[1];
+        double c = row[2] - moved[2];
+        total += row == &x->real[3 * i] ? 0 : sqrt(a * a + b * b + c * c);
+    }
+    return total;
+}
+
 TEST(the_gradient_of_a_million_pairs) {
     tj_program *program = build(gradient_of_mean_pdist, INPUTS(sample_tensor("f32[4,2]")));
     if (current_back_end()->only_compiles)
         return;
     array *x = sample_array("f32[1449,3]");
     array *expected = array_new(TJ_F32, x->shape);
-    for (int64_t i = 0; i < 1449; i++)
-        for (int64_t j = i + 1; j < 1449; j++)
-            add_pair((array *[]){x, x}, (array *[]){expected, expected}, i, j, 2.0 / 1449 / 1448,
-                     2);
+    const double step = 1e-6;
+    const double pairs = 1449.0 * 1448 / 2;
+    for (int64_t at = 0; at < x->count; at++) {
+        double rise = distances_after_moving(x, at / 3, at % 3, step) -
+                      distances_after_moving(x, at / 3, at % 3, -step);
+        array_set_real(expected, at, rise / (2 * step) / pairs);
+    }
     assert_close(replay(program, INPUTS(tensor_from_array(x, LAYOUT_CONTIGUOUS))), expected);
 }
 

@@ -290,9 +290,27 @@ TEST(a_bad_index_is_out_of_range) {
     }
 }
 
+static void check_index_into_nothing(tj_model *model, const char *op, tj_tensor *zero) {
+    tensor_list empty = INPUTS(sample_tensor("f32[0,4]"), zero);
+    assert_status(eager_status(model, empty), TJ_OUT_OF_RANGE, op);
+    assert_status(replay_status(build(model, empty), empty), TJ_OUT_OF_RANGE, op);
+    tj_program *traced_full = build(model, INPUTS(sample_tensor("f32[3,4]"), zero));
+    assert_status(replay_status(traced_full, empty), TJ_OUT_OF_RANGE, op);
+}
+
+MODEL(first_element) {
+    out[0] = tj_select(in[0], 0, 0);
+}
+
 TEST(any_index_into_an_empty_tensor_is_out_of_range) {
-    tensor_list inputs = INPUTS(sample_tensor("f32[0,4]"), TENSOR("i64[1]", 0));
-    assert_status(eager_status(look_up_rows, inputs), TJ_OUT_OF_RANGE, "embedding");
+    check_index_into_nothing(look_up_rows, "embedding", TENSOR("i64[1]", 0));
+    check_index_into_nothing(select_elements, "index_select", TENSOR("i64[1]", 0));
+    check_index_into_nothing(gather_elements, "gather", TENSOR("i64[1,1]", 0));
+
+    tensor_list empty = INPUTS(sample_tensor("f32[0]"));
+    assert_status(eager_status(first_element, empty), TJ_OUT_OF_RANGE, "select");
+    assert_status(replay_status(build(first_element, INPUTS(sample_tensor("f32[3]"))), empty),
+                  TJ_GUARD_FAILED, "select needs", "is 0");
 }
 
 MODEL(class_loss) {

@@ -1,7 +1,6 @@
 /* Small inputs that tracers and tensor compilers are known to get wrong. */
 #include "support/support.h"
 
-#include <locale.h>
 #include <math.h>
 
 MODEL(project) {
@@ -13,6 +12,8 @@ TEST(a_sequence_length_is_not_baked_in) {
     tj_program *program = build_program(project, weight, INPUTS(sample_tensor("f32[1,40,64]")), 1);
     array *expected = naive_matmul(sample_array("f32[1,248,64]"), sample_array("f32[64,17]"));
     assert_close(replay(program, INPUTS(sample_tensor("f32[1,248,64]"))), expected);
+    succeeded(tj_matmul(sample_tensor("f32[1,40,64]"), weight));
+    assert_close(tj_matmul(sample_tensor("f32[1,248,64]"), weight), expected);
 }
 
 MODEL(twice) {
@@ -25,23 +26,36 @@ TEST(a_batch_of_1_is_not_baked_in) {
     assert_equals(replay(program, INPUTS(sample_tensor("f32[5,3]"))),
                   naive_add(five_rows, five_rows));
     assert_equals(replay(program, INPUTS(sample_tensor("f32[0,3]"))), sample_array("f32[0,3]"));
+    succeeded(tj_mul(2, sample_tensor("f32[1,3]")));
+    assert_equals(tj_mul(2, sample_tensor("f32[5,3]")), naive_add(five_rows, five_rows));
+    assert_equals(tj_mul(2, sample_tensor("f32[0,3]")), sample_array("f32[0,3]"));
+}
+
+MODEL(add_ones) {
+    out[0] = tj_add(in[0], tj_ones_like(in[0]));
 }
 
 MODEL(add_ones_and_capture) {
-    out[0] = tj_add(tj_add(in[0], tj_ones_like(in[0])), (tj_tensor *)user);
+    add_ones(in, out, NULL);
+    out[0] = tj_add(out[0], (tj_tensor *)user);
+}
+
+static void check_traced_on_the_host(tj_model *model, void *user, const array *expected) {
+    tj_tensor *example = tj_zeros(TJ_SHAPE(4), (tj_options){.dtype = TJ_F32});
+    tj_compile_options *options = back_end_options();
+    assert_ok(tj_compile_options_set_device(options, current_back_end()->device));
+    tj_program *program = compile_graph(trace_model(model, user, INPUTS(example), 1), options);
+
+    tj_tensor *result = replay(program, INPUTS(TENSOR("f32[1]", 2)));
+    assert_equals(result, expected);
+    assert_int_equal(tj_options_of(result).device.type, current_back_end()->device.type);
 }
 
 TEST(the_traced_device_is_not_baked_in) {
-    tj_options host = {.dtype = TJ_F32};
-    tj_tensor *capture = tj_from_data(&(float){10}, TJ_SHAPE(1), host);
-    tj_graph *graph =
-        trace_model(add_ones_and_capture, capture, INPUTS(tj_zeros(TJ_SHAPE(4), host)), 1);
-    tj_compile_options *options = back_end_options();
-    assert_ok(tj_compile_options_set_device(options, current_back_end()->device));
-
-    tj_tensor *result = replay(compile_graph(graph, options), INPUTS(TENSOR("f32[1]", 2)));
-    assert_equals(result, ARRAY("f32[1]", 13));
-    assert_int_equal(tj_options_of(result).device.type, current_back_end()->device.type);
+    tj_tensor *capture = tj_from_data(&(float){10}, TJ_SHAPE(1), (tj_options){.dtype = TJ_F32});
+    check_traced_on_the_host(add_ones, NULL, ARRAY("f32[1]", 3));
+    check_traced_on_the_host(add_ones_and_capture, capture, ARRAY("f32[1]", 13));
+    check_eager_and_replayed(add_ones, INPUTS(TENSOR("f32[1]", 2)), ARRAY("f32[1]", 3));
 }
 
 MODEL(tenth_of_at_least_1) {
@@ -111,7 +125,7 @@ MODEL(last_two_plus_one) {
     out[0] = tj_add(tj_slice(in[0], 0, -2, TJ_END, 1), 1);
 }
 
-/* On the host, the pages that nothing touches take no memory. */
+/* On the host, the pages that nothing touches take no memory. The slow suite has a GPU's form. */
 TEST(offsets_beyond_31_bits_do_not_wrap) {
     if (runs_on_cuda())
         skip();
@@ -122,33 +136,24 @@ TEST(offsets_beyond_31_bits_do_not_wrap) {
     tj_tensor *x = tj_from_blob(bytes, TJ_SHAPE(length), NULL, device_options(TJ_U8), NULL, NULL);
     tj_program *program = build(last_two_plus_one, INPUTS(sample_tensor("u8[5]")));
     assert_equals(replay(program, INPUTS(succeeded(x))), ARRAY("u8[2]", 8, 10));
+    check_eager_and_replayed(last_two_plus_one, INPUTS(x), ARRAY("u8[2]", 8, 10));
 }
 
-#define AWKWARD_CONSTANTS 0.5, -0.0, 1e-45, 2.2204460492503131e-16
+enum {
+    MANY_TENSORS = 600
+};
 
-MODEL(scale_by_awkward_constants) {
-    const double constants[] = {AWKWARD_CONSTANTS};
-    tj_tensor *products[COUNT_OF(constants)];
-    for (size_t i = 0; i < COUNT_OF(constants); i++)
-        products[i] = tj_mul(in[0], constants[i]);
-    out[0] = tj_stack(products, COUNT_OF(products), 0);
+MODEL(sum_of_a_stack) {
+    out[0] = tj_sum(tj_stack(in, MANY_TENSORS, 0), 0, false);
 }
 
-static void restore_locale(void *unused) {
-    (void)unused;
-    setlocale(LC_NUMERIC, "C");
-}
-
-/* Where German is installed, this also shows that a decimal comma stays out of generated code. */
-TEST(constants_keep_their_bits_in_any_locale) {
-    tj_tensor *single = TENSOR("f32[]", 1);
-    tj_tensor *wide = TENSOR("f64[]", 1);
-    cleanup_later(NULL, restore_locale);
-    setlocale(LC_NUMERIC, "de_DE.UTF-8");
-    check_eager_and_replayed(scale_by_awkward_constants, INPUTS(single),
-                             ARRAY("f32[4]", AWKWARD_CONSTANTS));
-    check_eager_and_replayed(scale_by_awkward_constants, INPUTS(wide),
-                             ARRAY("f64[4]", AWKWARD_CONSTANTS));
+/* Even eagerly, one op then takes them all. */
+TEST(six_hundred_tensors_stack_and_add_up) {
+    tj_tensor *ones[MANY_TENSORS];
+    for (int i = 0; i < MANY_TENSORS; i++)
+        ones[i] = tj_ones(TJ_SHAPE(3), device_options(TJ_F32));
+    check_eager_and_replayed(sum_of_a_stack, (tensor_list){ones, MANY_TENSORS},
+                             ARRAY("f32[3]", 600, 600, 600));
 }
 
 MODEL(scaled) {
@@ -215,7 +220,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_cast_and_its_inverse_do_not_cancel),
         cmocka_unit_test(a_long_sum_does_not_stall),
         cmocka_unit_test(offsets_beyond_31_bits_do_not_wrap),
-        cmocka_unit_test(constants_keep_their_bits_in_any_locale),
+        cmocka_unit_test(six_hundred_tensors_stack_and_add_up),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

@@ -181,9 +181,8 @@ static bool child_behaves(worker *job) {
     return job->right_answers == ROUNDS;
 }
 
-TEST(a_forked_child_runs_after_a_threaded_kernel) {
-    tj_set_num_threads(4);
-    worker job = new_worker(build(add_total, INPUTS(sample_tensor("f32[5]"))), 1, THREADED_LENGTH);
+static void check_forked_child(tj_program *program) {
+    worker job = new_worker(program, 1, THREADED_LENGTH);
     work(&job);
     assert_int_equal(job.right_answers, ROUNDS);
 
@@ -197,6 +196,12 @@ TEST(a_forked_child_runs_after_a_threaded_kernel) {
     assert_true(child > 0);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
+}
+
+TEST(a_forked_child_runs_after_a_threaded_kernel) {
+    tj_set_num_threads(4);
+    check_forked_child(build(add_total, INPUTS(sample_tensor("f32[5]"))));
+    check_forked_child(NULL);
 }
 
 int main(int argc, char **argv) {

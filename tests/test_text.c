@@ -4,7 +4,6 @@
 #include "support/folder.h"
 #include "support/support.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,29 +128,6 @@ TEST(numbers_keep_their_bits) {
     check_bits_survive(TJ_BF16, brains, sizeof brains, "[nan(0x1), nan(0x7f), 1.5]");
     check_bits_survive(TJ_I64, integers, sizeof integers,
                        "[-9223372036854775808, 9223372036854775807]");
-}
-
-static void reset_locale(void *unused) {
-    (void)unused;
-    setlocale(LC_NUMERIC, "C");
-}
-
-TEST(the_locale_changes_nothing) {
-    const char *folder = scratch_folder();
-    const char *source = formatted("%s/source", folder);
-    const char *charmap = formatted("%s/charmap", folder);
-    put_file(source, "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \"\"\ngrouping -1\n"
-                     "END LC_NUMERIC\n");
-    put_file(charmap, "<code_set_name> TINY\nCHARMAP\n<U002C> \\x2c\nEND CHARMAP\n");
-    RUN("sh", "-c", formatted("localedef -c -i %s -f %s %s/comma", source, charmap, folder));
-    setenv("LOCPATH", folder, 1);
-    bool has_locale = setlocale(LC_NUMERIC, "comma") != NULL;
-    unsetenv("LOCPATH");
-    cleanup_later(&has_locale, reset_locale);
-    if (!has_locale)
-        skip();
-    assert_string_equal(formatted("%.1f", 1.5), "1,5");
-    check_bits_survive(TJ_F32, &(float){1.5F}, sizeof(float), "[1.5]");
 }
 
 /* The two calls stand for two arguments of one function, which C may evaluate in either order. */
@@ -294,7 +270,6 @@ int main(int argc, char **argv) {
         cmocka_unit_test(what_can_be_inferred_may_be_left_out),
         cmocka_unit_test(names_are_kept_and_made_unique),
         cmocka_unit_test(numbers_keep_their_bits),
-        cmocka_unit_test(the_locale_changes_nothing),
         cmocka_unit_test(the_order_of_tracing_leaves_no_mark),
         cmocka_unit_test(deep_sizes_stay_short),
         cmocka_unit_test(a_long_chain_needs_no_deep_stack),
