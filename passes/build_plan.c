@@ -177,26 +177,33 @@ static void add_guards(Builder *builder, Plan *plan) {
     plan->guard_count = graph->guards.count;
 }
 
+/* These are slots only: as sizes, each would repeat all the terms of those below it. */
+static int32_t *starts_of_bins(Builder *builder, const WorkspaceLayout *layout) {
+    int32_t *starts = NEW(builder->graph->arena, int32_t, layout->bins.count);
+    int32_t *ends = NEW(builder->graph->arena, int32_t, layout->bins.count);
+    starts[0] = ends[0] = constant_slot(builder, 0);
+    for (int i = 1; i < layout->bins.count; i++) {
+        const Bin *bin = &layout->bins.items[i];
+        starts[i] = ends[bin->below.items[0]];
+        for (int j = 1; j < bin->below.count; j++) {
+            starts[i] = chain(builder, SLOT_MAX, starts[i], ends[bin->below.items[j]]);
+        }
+        ends[i] = chain(builder, SLOT_ADD, starts[i], slot_of(builder, bin->bytes));
+    }
+    return starts;
+}
+
 static void add_buffers(Builder *builder, Plan *plan) {
     const Procedure *procedure = builder->procedure;
     int count = procedure->buffers.count;
     WorkspaceLayout layout = plan_memory(procedure);
-    /* As sizes, the running totals would each repeat all the terms before them. */
-    int32_t *starts = NEW(builder->graph->arena, int32_t, layout.bin_count + 1);
-    starts[0] = constant_slot(builder, 0);
-    for (int i = 0; i < layout.bin_count; i++) {
-        starts[i + 1] =
-            chain(builder, SLOT_ADD, i > 0 ? starts[i] : -1, slot_of(builder, layout.bin_bytes[i]));
-    }
-    plan->workspace_bytes_slot = starts[layout.bin_count];
+    const int32_t *starts = starts_of_bins(builder, &layout);
+    plan->workspace_bytes_slot = starts[layout.bins.count - 1];
     PlanBuffer *buffers = NEW(builder->lasting, PlanBuffer, count);
     for (int i = 0; i < count; i++) {
         const Buffer *buffer = &procedure->buffers.items[i];
         buffers[i] = (PlanBuffer){.kind = buffer->kind, .index = buffer->index};
-        int32_t start = starts[layout.bins[i]];
-        const Size *offset = layout.offsets[i];
-        buffers[i].offset_slot =
-            size_is(offset, 0) ? start : chain(builder, SLOT_ADD, start, slot_of(builder, offset));
+        buffers[i].offset_slot = starts[layout.bin_of_buffer[i]];
         buffers[i].bytes_slot = buffer->bytes ? slot_of(builder, buffer->bytes) : 0;
         buffers[i].stage = buffer->bytes ? buffer->bytes->stage : 0;
     }

@@ -110,12 +110,16 @@ void schedule(Procedure *procedure);
 int procedure_add_workspace(Procedure *procedure, const Size *bytes);
 void procedure_print(Text *text, const Procedure *procedure);
 
-/* The workspace is its bins, one after the other. */
+/* A range of the workspace, for buffers whose lives do not meet. */
 typedef struct {
-    const Size **bin_bytes;
-    int bin_count;
-    int *bins;            /* by buffer; 0 for one outside the workspace */
-    const Size **offsets; /* likewise, within that bin */
+    const Size *bytes;
+    LIST(int) below; /* earlier bins; it starts where the highest of them ends */
+} Bin;
+
+/* The first and last bins are empty, and mark the workspace's ends. */
+typedef struct {
+    LIST(Bin) bins;
+    int *bin_of_buffer; /* 0 for one outside the workspace */
 } WorkspaceLayout;
 
 WorkspaceLayout plan_memory(const Procedure *procedure);

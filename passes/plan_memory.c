@@ -1,17 +1,16 @@
-/* Buffers of one size whose lives do not meet share a bin of the workspace. While a bin is idle,
- * smaller bins may lie side by side in it, so the largest buffers are placed first.
+/* Places the workspace's buffers, the largest first, each at the lowest offset that is free for
+ * its whole life. Buffers of one size at one offset share a bin.
  *
- * The example's sizes decide what goes where. Real sizes are only known at launch, so a bin is as
- * large as its own buffers or as all the bins in it, whichever is more. */
+ * Those offsets hold only for the example, so all that is kept of them is which bin rests on
+ * which. A run starts each bin where the highest of those below it ends, which is safe for any
+ * sizes. */
 #include <stdlib.h>
 
 #include "passes/passes.h"
 
 enum {
     BUFFER_ALIGNMENT = 256, /* what cuBLASLt likes best; also a whole number of cache lines */
-    MOST_NESTING = 8,
-    MOST_INNER_BINS = 64, /* keeps their offsets short */
-    MOST_CANDIDATES = 256 /* keeps the time linear */
+    MOST_OPEN_PLACES = 256  /* keeps the time linear */
 };
 
 typedef struct {
@@ -21,23 +20,33 @@ typedef struct {
     int last_step;
 } Life;
 
-typedef struct Bin {
-    struct Bin *outer;
-    int nesting;
-    const Size *own_bytes;
-    LIST(const Life *) lives; /* in order */
-    int64_t spare_bytes;      /* in the example */
-    int inner_count;
-
-    const Size *inner_bytes;
-    int place;         /* of the outermost bin that it lies in */
-    const Size *start; /* within that */
-} Bin;
+/* A bin, as it lies in the example. */
+typedef struct {
+    const Size *bytes;
+    int64_t start;
+    int64_t end;
+    LIST(const Life *) lives; /* the latest first */
+} Place;
 
 typedef struct {
-    const Graph *graph;
-    LIST(Bin *) bins; /* each after the one that it lies in */
-} Planner;
+    Arena *arena;
+    LIST(Place *) places; /* from the lowest start to the highest */
+    int first_open;       /* those before it take no more buffers */
+    int64_t floor;        /* where the highest of those ends */
+} Packing;
+
+/* For a range of steps, the highest bin that is in use then. It is indexed by its first step. */
+typedef struct {
+    int end; /* 0 where no span begins */
+    int bin;
+} Span;
+
+typedef struct {
+    const Procedure *procedure;
+    WorkspaceLayout layout;
+    Span *skyline;
+    int *last_carried; /* by bin: the newest bin that rests on it */
+} Stacking;
 
 static const Binding *bindings_of(const Step *step, int *count) {
     *count = step->kernel ? step->kernel->bindings.count : step->arguments.count;
@@ -63,12 +72,12 @@ static Life *find_lives(const Procedure *procedure) {
     return lives;
 }
 
-static int largest_first(const void *first, const void *second) {
+static int by_stage_then_largest(const void *first, const void *second) {
     const Life *a = first;
     const Life *b = second;
-    const int64_t keys[][2] = {{b->bytes->example, a->bytes->example},
-                               {a->bytes->id, b->bytes->id},
-                               {a->first_step, b->first_step},
+    const int64_t keys[][2] = {{a->bytes->stage, b->bytes->stage},
+                               {b->bytes->example, a->bytes->example},
+                               {b->last_step, a->last_step},
                                {a->buffer, b->buffer}};
     int i = 0;
     while (i < LENGTH(keys) - 1 && keys[i][0] == keys[i][1]) {
@@ -77,150 +86,150 @@ static int largest_first(const void *first, const void *second) {
     return (keys[i][0] > keys[i][1]) - (keys[i][0] < keys[i][1]);
 }
 
-static bool meets_own_buffer(const Bin *bin, const Life *life) {
+static bool is_busy(const Place *place, const Life *life) {
     int low = 0;
-    int high = bin->lives.count;
+    int high = place->lives.count;
     while (low < high) {
         int middle = (low + high) / 2;
-        if (bin->lives.items[middle]->last_step < life->first_step) {
+        if (place->lives.items[middle]->first_step > life->last_step) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return low < bin->lives.count && bin->lives.items[low]->first_step <= life->last_step;
+    return low < place->lives.count && place->lives.items[low]->last_step >= life->first_step;
 }
 
-static bool is_idle(const Bin *bin, const Life *life) {
-    while (bin && !meets_own_buffer(bin, life)) {
-        bin = bin->outer;
-    }
-    return !bin;
+/* In units of the alignment. It is at least 1, since an empty buffer may grow with other sizes,
+ * and small enough that sums of it do not overflow. */
+static int64_t example_length(const Life *life) {
+    return min_i64(max_i64(life->bytes->example - 1, 0) / BUFFER_ALIGNMENT + 1, INT32_MAX);
 }
 
-static bool may_nest(const Size *bytes) {
-    return bytes->depth < MAX_SIZE_DEPTH / 2;
-}
-
-static bool has_room(const Bin *bin, const Size *bytes) {
-    return bin->spare_bytes >= bytes->example && bin->nesting < MOST_NESTING &&
-           bin->inner_count < MOST_INNER_BINS && bin->own_bytes->stage == bytes->stage &&
-           may_nest(bin->own_bytes) && may_nest(bytes);
-}
-
-/* From the worst place to the best. Outermost bins are saved for buffers that fit nowhere else. */
-typedef enum {
-    NO_FIT,
-    FITS_IN_EXAMPLE,
-    OWN_OUTERMOST_BIN,
-    ALWAYS_FITS,
-    OWN_INNER_BIN
-} Fit;
-
-static Fit fit_of(const Bin *bin, const Life *life) {
-    bool is_own = bin->own_bytes == life->bytes;
-    if (!(is_own || has_room(bin, life->bytes)) || !is_idle(bin, life)) {
-        return NO_FIT;
-    }
-    if (is_own) {
-        return bin->outer ? OWN_INNER_BIN : OWN_OUTERMOST_BIN;
-    }
-    return size_proves_le(life->bytes, bin->own_bytes) ? ALWAYS_FITS : FITS_IN_EXAMPLE;
-}
-
-/* A bin of the buffer's own size, or one with room for a new such bin, or NULL. Among equals it is
- * the newest, and so the smallest. */
-static Bin *find_idle_bin(const Planner *planner, const Life *life) {
-    Bin *best = NULL;
-    Fit best_fit = NO_FIT;
-    int oldest = (int)max_i64(planner->bins.count - MOST_CANDIDATES, 0);
-    for (int i = planner->bins.count - 1; i >= oldest && best_fit < OWN_INNER_BIN; i--) {
-        Fit fit = fit_of(planner->bins.items[i], life);
-        if (fit > best_fit) {
-            best = planner->bins.items[i];
-            best_fit = fit;
+static int64_t lowest_free_start(const Packing *packing, const Life *life) {
+    int64_t start = packing->floor;
+    for (int i = packing->first_open; i < packing->places.count; i++) {
+        const Place *place = packing->places.items[i];
+        if (place->start >= start + example_length(life)) {
+            break;
+        }
+        if (place->end > start && is_busy(place, life)) {
+            start = place->end;
         }
     }
-    return best;
+    return start;
 }
 
-static Bin *place(Planner *planner, const Life *life) {
-    Arena *arena = planner->graph->arena;
-    Bin *bin = find_idle_bin(planner, life);
-    if (!bin || bin->own_bytes != life->bytes) {
-        Bin *outer = bin;
-        int64_t bytes = max_i64(life->bytes->example, 0);
-        bin = NEW(arena, Bin, 1);
-        *bin = (Bin){outer, outer ? outer->nesting + 1 : 0, life->bytes, .spare_bytes = bytes,
-                     .inner_bytes = size_constant(planner->graph->sizes, 0)};
-        if (outer) {
-            outer->spare_bytes -= bytes;
-            outer->inner_count++;
+static Place *place_at(Packing *packing, int64_t start, const Life *life) {
+    for (int i = packing->first_open; i < packing->places.count; i++) {
+        Place *place = packing->places.items[i];
+        if (place->start == start && place->bytes == life->bytes) {
+            return place;
         }
-        PUSH(arena, planner->bins, bin);
     }
-    PUSH(arena, bin->lives, life);
-    return bin;
+    Place *place = NEW(packing->arena, Place, 1);
+    *place = (Place){.bytes = life->bytes, .start = start, .end = start + example_length(life)};
+    int i = PUSH(packing->arena, packing->places, place);
+    for (; i > 0 && packing->places.items[i - 1]->start > start; i--) {
+        packing->places.items[i] = packing->places.items[i - 1];
+    }
+    packing->places.items[i] = place;
+    return place;
 }
 
-/* Until its stage has come a bin's size means nothing, but it must not take from the total. */
-static const Size *bytes_of(const Bin *bin) {
-    return size_round_up(size_max(bin->own_bytes, bin->inner_bytes), BUFFER_ALIGNMENT);
-}
-
-static void size_inner_bins(const Planner *planner) {
-    for (int i = planner->bins.count - 1; i >= 0; i--) {
-        Bin *bin = planner->bins.items[i];
-        bin->start = bin->outer ? bin->outer->inner_bytes : size_constant(planner->graph->sizes, 0);
-        if (bin->outer) {
-            bin->outer->inner_bytes = size_add(bin->start, bytes_of(bin));
-        }
+static void pack(Packing *packing, const Life *life) {
+    Place *place = place_at(packing, lowest_free_start(packing, life), life);
+    PUSH(packing->arena, place->lives, life);
+    if (packing->places.count - packing->first_open > MOST_OPEN_PLACES) {
+        const Place *lowest = packing->places.items[packing->first_open++];
+        packing->floor = max_i64(packing->floor, lowest->end);
     }
 }
 
-/* Bins follow each other by stage, so that each one's place is known as soon as its size is. */
-static void lay_out_bins(const Planner *planner, WorkspaceLayout *layout) {
-    size_inner_bins(planner);
-    layout->bin_bytes = NEW(planner->graph->arena, const Size *, planner->bins.count);
-    for (int stage = 0, last = graph_measure_count(planner->graph); stage <= last; stage++) {
-        for (int i = 0; i < planner->bins.count; i++) {
-            Bin *bin = planner->bins.items[i];
-            if (bin->own_bytes->stage != stage) {
-                continue;
-            }
-            if (bin->outer) {
-                bin->place = bin->outer->place;
-                bin->start = size_add(bin->outer->start, bin->start);
-            } else {
-                bin->place = layout->bin_count++;
-                layout->bin_bytes[bin->place] = bytes_of(bin);
-            }
-        }
+/* Makes a span begin at `step`, which lies in the one that begins at `first`, or just after it. */
+static void split_span(Span *skyline, int first, int step) {
+    if (step > first && step < skyline[first].end) {
+        skyline[step] = skyline[first];
+        skyline[first].end = step;
     }
+}
+
+/* Rests the newest bin on whatever is highest in steps [begin, end), and makes it the highest. */
+static void cover(Stacking *stacking, int begin, int end) {
+    Span *skyline = stacking->skyline;
+    int newest = stacking->layout.bins.count - 1;
+    Bin *bin = &stacking->layout.bins.items[newest];
+    int first = begin;
+    while (skyline[first].end == 0) {
+        first--;
+    }
+    split_span(skyline, first, begin);
+    for (int step = begin; step < end;) {
+        split_span(skyline, step, end);
+        Span span = skyline[step];
+        if (stacking->last_carried[span.bin] != newest) {
+            stacking->last_carried[span.bin] = newest;
+            PUSH(stacking->procedure->graph->arena, bin->below, span.bin);
+        }
+        skyline[step].end = 0;
+        step = span.end;
+    }
+    skyline[begin] = (Span){end, newest};
+}
+
+static int add_bin(Stacking *stacking, const Size *bytes) {
+    const Graph *graph = stacking->procedure->graph;
+    /* Until its stage has come a size means nothing, but it must not take from the total. */
+    const Size *at_least_zero = size_max(bytes, size_constant(graph->sizes, 0));
+    Bin bin = {.bytes = size_round_up(at_least_zero, BUFFER_ALIGNMENT)};
+    return PUSH(graph->arena, stacking->layout.bins, bin);
+}
+
+static void stack_place(Stacking *stacking, const Place *place) {
+    int bin = add_bin(stacking, place->bytes);
+    for (int i = place->lives.count - 1; i >= 0; i--) {
+        const Life *life = place->lives.items[i];
+        stacking->layout.bin_of_buffer[life->buffer] = bin;
+        cover(stacking, life->first_step, life->last_step + 1);
+    }
+}
+
+/* A stage gets memory of its own once its sizes are known, so an empty bin covers the one before.
+ */
+static void stack_stage(Stacking *stacking, const Life *lives, int count) {
+    const Procedure *procedure = stacking->procedure;
+    Packing packing = {.arena = procedure->graph->arena};
+    for (int i = 0; i < count; i++) {
+        pack(&packing, &lives[i]);
+    }
+    for (int i = 0; i < packing.places.count; i++) {
+        stack_place(stacking, packing.places.items[i]);
+    }
+    add_bin(stacking, size_constant(procedure->graph->sizes, 0));
+    cover(stacking, 0, procedure->steps.count);
 }
 
 WorkspaceLayout plan_memory(const Procedure *procedure) {
     Arena *arena = procedure->graph->arena;
-    WorkspaceLayout layout = {.bins = NEW(arena, int, procedure->buffers.count),
-                              .offsets = NEW(arena, const Size *, procedure->buffers.count)};
     Life *lives = find_lives(procedure);
     int count = 0;
     for (int buffer = 0; buffer < procedure->buffers.count; buffer++) {
-        layout.offsets[buffer] = size_constant(procedure->graph->sizes, 0);
         lives[count] = lives[buffer];
         count += lives[buffer].bytes != NULL;
     }
-    qsort(lives, (size_t)count, sizeof *lives, largest_first);
+    qsort(lives, (size_t)count, sizeof *lives, by_stage_then_largest);
 
-    Planner planner = {.graph = procedure->graph};
-    const Bin **bins = NEW(arena, const Bin *, count);
-    for (int i = 0; i < count; i++) {
-        bins[i] = place(&planner, &lives[i]);
+    Stacking stacking = {.procedure = procedure,
+                         .layout.bin_of_buffer = NEW(arena, int, procedure->buffers.count),
+                         .skyline = NEW(arena, Span, procedure->steps.count + 1),
+                         .last_carried = NEW(arena, int, 2 * count + 1)};
+    int ground = add_bin(&stacking, size_constant(procedure->graph->sizes, 0));
+    stacking.skyline[0] = (Span){procedure->steps.count, ground};
+    for (int first = 0, next = 1; first < count; next++) {
+        if (next == count || lives[next].bytes->stage != lives[first].bytes->stage) {
+            stack_stage(&stacking, &lives[first], next - first);
+            first = next;
+        }
     }
-    lay_out_bins(&planner, &layout);
-    for (int i = 0; i < count; i++) {
-        layout.bins[lives[i].buffer] = bins[i]->place;
-        layout.offsets[lives[i].buffer] = bins[i]->start;
-    }
-    return layout;
+    return stacking.layout;
 }
