@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/tracejit/version.h tracejit_version REGEX "^#define TJ_VERSION_")
+list(TRANSFORM tracejit_version REPLACE ".* " "")
+list(JOIN tracejit_version . tracejit_version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/tracejit/version.h)
+
 project(TraceJIT
-  VERSION 0.1.0
+  VERSION ${tracejit_version}
   DESCRIPTION "Trace a C tensor model once and replay it, fused, at any size"
   LANGUAGES C)
 
@@ -49,7 +55,7 @@ add_library(tracejit SHARED)
 add_library(TraceJIT::tracejit ALIAS tracejit)
 set_target_properties(tracejit PROPERTIES
   VERSION ${PROJECT_VERSION}
-  SOVERSION 0
+  SOVERSION 0 # for good: no release breaks a program that was linked against an earlier one
   INSTALL_RPATH_USE_LINK_PATH ON)
 target_include_directories(tracejit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tracejit PRIVATE tracejit_objects)

@@ -9,7 +9,7 @@ install(TARGETS tracejit EXPORT TraceJIT INCLUDES DESTINATION ${CMAKE_INSTALL_IN
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/TraceJIT)
 install(EXPORT TraceJIT NAMESPACE TraceJIT:: FILE TraceJITTargets.cmake DESTINATION ${package_dir})
 install(FILES cmake/TraceJITConfig.cmake cmake/TraceJITAddModel.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(TraceJITConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(TraceJITConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/TraceJITConfigVersion.cmake DESTINATION ${package_dir})
 
 # Paths in tracejit.pc are relative to that file, so that `cmake --install --prefix` works.

@@ -4,6 +4,7 @@
 
 #include <tracejit/compiler.h>
 #include <tracejit/inspect.h>
+#include <tracejit/version.h>
 
 #include "codegen/cache.h"
 #include "codegen/cpu/cpu.h"

@@ -6,7 +6,7 @@ file(WRITE standard/stddef.h "")
 file(WRITE standard/stdint.h "#define INT32_MIN (-2147483648)\n")
 
 execute_process(
-  COMMAND ${COMPILER} -E -P -nostdinc -I standard -I ${INCLUDE} ${INCLUDE}/tracejit/tracejit.h
+  COMMAND ${COMPILER} -E -P -w -nostdinc -I standard -I ${INCLUDE} ${INCLUDE}/tracejit/tracejit.h
   OUTPUT_VARIABLE text
   COMMAND_ERROR_IS_FATAL ANY)
 

@@ -35,7 +35,8 @@ tj_status tj_iinfo(tj_dtype dtype, tj_integer_info *info) {
     if (dtype_kind(dtype) != KIND_INTEGER) {
         return fail(TJ_INVALID, "iinfo: needs an integer dtype, but got %s", tj_dtype_name(dtype));
     }
-    *info = (tj_integer_info){8 * (int)tj_dtype_size(dtype), dtype_lowest(dtype),
-                              (uint64_t)dtype_highest(dtype)};
+    *info = (tj_integer_info){.bits = 8 * (int)tj_dtype_size(dtype),
+                              .min = dtype_lowest(dtype),
+                              .max = (uint64_t)dtype_highest(dtype)};
     return TJ_OK;
 }

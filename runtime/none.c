@@ -7,3 +7,7 @@ struct tj_tensor {
 };
 
 tj_tensor tj_none_object;
+
+tj_tensor *tj_none(void) {
+    return TJ_NONE;
+}

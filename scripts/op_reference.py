@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HEADERS = Path(__file__).parents[1] / "include" / "tracejit"
-WITHOUT_FUNCTIONS = ("base", "conversions", "tracejit")
+WITHOUT_FUNCTIONS = ("base", "conversions", "tracejit", "wrappers")
 WITHOUT_OPS = (
     "tensor", "size", "trace", "jit", "graph", "aot", "safetensors", "dlpack", "device", "error",
-    "compiler", "inspect",
+    "compiler", "inspect", "version",
 )  # fmt: skip
 
 PREFACE = """\

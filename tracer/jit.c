@@ -49,7 +49,8 @@ static tj_status run(const Traced *traced, const Request *request, bool explains
     tj_status status =
         run_program(traced->program, request->inputs, request->n_inputs, outputs, count, explains);
     if (request->result && status == TJ_OK) {
-        *request->result = (tj_jit_result){outputs, count, traced->trace_number};
+        *request->result = (tj_jit_result){
+            .outputs = outputs, .n_outputs = count, .trace_number = traced->trace_number};
     } else if (request->result) {
         free(outputs);
     }

@@ -17,6 +17,13 @@
 #define TJ_END_API _Pragma("GCC visibility pop")
 #endif
 
+/* Marks an enum to which a later release may add. C++ would allow it only the present range. */
+#ifdef __cplusplus
+#define TJ_GROWING : int
+#else
+#define TJ_GROWING
+#endif
+
 #define TJ_MAX_RANK 8
 
 /* A strided view of counted storage, or a traced value. */

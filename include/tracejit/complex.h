@@ -1,13 +1,10 @@
-/* Complex numbers. Most other ops take complex tensors too: see docs/complex.md. */
+/* Complex numbers. Most other ops take complex tensors too. */
 #pragma once
 
-#include <tracejit/error.h>
 #include <tracejit/tensor.h>
 
 TJ_BEGIN_API
 
-/* An operand. In C, a `double _Complex` serves as one by itself. */
-tj_tensor *tj_number_complex(double real, double imag);
 /* tj_item refuses an imaginary part other than 0; this takes any dtype. */
 tj_status tj_item_complex(const tj_tensor *t, double *real, double *imag);
 

@@ -7,10 +7,10 @@
 TJ_BEGIN_API
 
 /* A meta tensor has a shape and a dtype but no data. */
-typedef enum {
-    TJ_CPU,
-    TJ_CUDA,
-    TJ_META
+typedef enum TJ_GROWING {
+    TJ_CPU = 0,
+    TJ_CUDA = 1,
+    TJ_META = 2
 } tj_device_type;
 
 typedef struct {

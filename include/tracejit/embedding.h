@@ -1,4 +1,4 @@
-/* More ways to look rows up; the plain tj_embedding is in ops.h. Indices are int32 or int64, and
+/* Looking rows up in a table. Indices are int32 or int64, and
  * one that is out of range is an error.
  *
  * `padding_idx` is a C integer, which may count from the end, or TJ_NONE. That row gets no
@@ -10,6 +10,7 @@
 
 TJ_BEGIN_API
 
+tj_tensor *tj_embedding(tj_tensor *indices, tj_tensor *weight);
 tj_tensor *tj_embedding_with(tj_tensor *indices, tj_tensor *weight, tj_tensor *padding_idx,
                              bool scale_grad_by_freq);
 /* Scales the indexed rows whose norm is above `max_norm` down to it, in place. A negative index
@@ -17,10 +18,10 @@ tj_tensor *tj_embedding_with(tj_tensor *indices, tj_tensor *weight, tj_tensor *p
 tj_tensor *tj_embedding_renorm_(tj_tensor *weight, tj_tensor *indices, double max_norm,
                                 double norm_type);
 
-typedef enum {
-    TJ_BAG_SUM,
-    TJ_BAG_MEAN,
-    TJ_BAG_MAX
+typedef enum TJ_GROWING {
+    TJ_BAG_SUM = 0,
+    TJ_BAG_MEAN = 1,
+    TJ_BAG_MAX = 2
 } tj_bag_mode;
 
 /* One row for each bag of indices, and zeros for an empty bag. `indices` is a matrix with a bag in

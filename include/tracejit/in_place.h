@@ -66,8 +66,23 @@ tj_tensor *tj_gelu_tanh_(tj_tensor *x);
 tj_tensor *tj_leaky_relu_(tj_tensor *x, double negative_slope);
 tj_tensor *tj_elu_(tj_tensor *x, double alpha);
 tj_tensor *tj_softplus_(tj_tensor *x, double beta, double threshold);
+tj_tensor *tj_asinh_(tj_tensor *x);
+tj_tensor *tj_acosh_(tj_tensor *x);
+tj_tensor *tj_atanh_(tj_tensor *x);
+tj_tensor *tj_deg2rad_(tj_tensor *x);
+tj_tensor *tj_rad2deg_(tj_tensor *x);
+tj_tensor *tj_sinc_(tj_tensor *x);
+tj_tensor *tj_frac_(tj_tensor *x);
+tj_tensor *tj_round_with_(tj_tensor *x, int decimals);
+tj_tensor *tj_selu_(tj_tensor *x);
+tj_tensor *tj_relu6_(tj_tensor *x);
+tj_tensor *tj_softsign_(tj_tensor *x);
+tj_tensor *tj_celu_(tj_tensor *x, double alpha);
+tj_tensor *tj_hardtanh_(tj_tensor *x, double min_val, double max_val);
+tj_tensor *tj_hardshrink_(tj_tensor *x, double lambd);
+tj_tensor *tj_softshrink_(tj_tensor *x, double lambd);
 
-/* ---- Binary ops in place. `b`, `min` and `max` are operands. */
+/* ---- Ops of several operands in place. `b`, `min`, `max` and `weight` are operands. */
 tj_tensor *tj_add_(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_sub_(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_mul_(tj_tensor *a, tj_tensor *b);
@@ -93,6 +108,11 @@ tj_tensor *tj_bitwise_and_(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_bitwise_or_(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_bitwise_xor_(tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_clamp_(tj_tensor *x, tj_tensor *min, tj_tensor *max);
+tj_tensor *tj_hypot_(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_true_divide_(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_bitwise_left_shift_(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_bitwise_right_shift_(tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_lerp_(tj_tensor *start, tj_tensor *end, tj_tensor *weight);
 
 /* ---- Unary ops and activations into `out`. */
 tj_tensor *tj_neg_out(tj_tensor *out, tj_tensor *x);
@@ -141,6 +161,21 @@ tj_tensor *tj_gelu_tanh_out(tj_tensor *out, tj_tensor *x);
 tj_tensor *tj_leaky_relu_out(tj_tensor *out, tj_tensor *x, double negative_slope);
 tj_tensor *tj_elu_out(tj_tensor *out, tj_tensor *x, double alpha);
 tj_tensor *tj_softplus_out(tj_tensor *out, tj_tensor *x, double beta, double threshold);
+tj_tensor *tj_asinh_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_acosh_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_atanh_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_deg2rad_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_rad2deg_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_sinc_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_frac_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_round_with_out(tj_tensor *out, tj_tensor *x, int decimals);
+tj_tensor *tj_selu_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_relu6_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_softsign_out(tj_tensor *out, tj_tensor *x);
+tj_tensor *tj_celu_out(tj_tensor *out, tj_tensor *x, double alpha);
+tj_tensor *tj_hardtanh_out(tj_tensor *out, tj_tensor *x, double min_val, double max_val);
+tj_tensor *tj_hardshrink_out(tj_tensor *out, tj_tensor *x, double lambd);
+tj_tensor *tj_softshrink_out(tj_tensor *out, tj_tensor *x, double lambd);
 
 /* ---- Ops of several operands into `out`. */
 tj_tensor *tj_add_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
@@ -169,6 +204,11 @@ tj_tensor *tj_bitwise_or_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_bitwise_xor_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_where_out(tj_tensor *out, tj_tensor *condition, tj_tensor *a, tj_tensor *b);
 tj_tensor *tj_clamp_out(tj_tensor *out, tj_tensor *x, tj_tensor *min, tj_tensor *max);
+tj_tensor *tj_hypot_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_true_divide_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_bitwise_left_shift_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_bitwise_right_shift_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
+tj_tensor *tj_lerp_out(tj_tensor *out, tj_tensor *start, tj_tensor *end, tj_tensor *weight);
 tj_tensor *tj_matmul_out(tj_tensor *out, tj_tensor *a, tj_tensor *b);
 
 TJ_END_API

@@ -5,9 +5,6 @@
 
 TJ_BEGIN_API
 
-/* Of the library that is loaded, such as "0.1.0". */
-const char *tj_version(void);
-
 /* For people to read: the compilers, the CPU, the GPUs and the disk cache. The caller frees it with
  * free(). A part that is missing is reported in the text, and is no error. */
 char *tj_system_text(void);

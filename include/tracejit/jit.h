@@ -8,7 +8,8 @@ TJ_BEGIN_API
 /* A model, with the programs of its 32 most recently used traces. */
 typedef struct tj_jitted tj_jitted;
 
-/* Traces nothing yet. The options are copied, and may be NULL. */
+/* Traces nothing yet. The options are copied, and may be NULL; `user` must last until tj_jit_free.
+ */
 tj_jitted *tj_jit(tj_model *model, void *user, const tj_compile_options *options);
 void tj_jit_free(tj_jitted *jitted);
 
@@ -19,9 +20,10 @@ tj_status tj_jit_run(tj_jitted *jitted, tj_tensor *const *inputs, size_t n_input
                      tj_tensor **outputs, size_t n_outputs);
 
 typedef struct {
-    tj_tensor **outputs; /* the caller frees the array with free() */
+    tj_tensor **outputs; /* of the scope, but the caller frees the array with free() */
     size_t n_outputs;
     size_t trace_number; /* what tj_jit_trace_count gave while this program's model ran */
+    uint64_t reserved[5];
 } tj_jit_result;
 
 /* The same for a model that gives all its outputs to tj_add_output. An error in a trace. */

@@ -1,4 +1,4 @@
-/* Normalisation layers, as in torch.nn.functional; layer_norm is in ops.h. `weight` and `bias` may
+/* Normalisation layers, as in torch.nn.functional. `weight` and `bias` may
  * be TJ_NONE. Beside a float16 or bfloat16 `x`, the other tensors may be float32. */
 #pragma once
 
@@ -17,6 +17,8 @@ tj_tensor *tj_instance_norm(tj_tensor *x, tj_tensor *running_mean, tj_tensor *ru
                             double momentum, double eps);
 tj_tensor *tj_group_norm(tj_tensor *x, tj_size num_groups, tj_tensor *weight, tj_tensor *bias,
                          double eps);
+tj_tensor *tj_layer_norm(tj_tensor *x, tj_shape normalized_shape, tj_tensor *weight,
+                         tj_tensor *bias, double eps);
 tj_tensor *tj_rms_norm(tj_tensor *x, tj_shape normalized_shape, tj_tensor *weight, double eps);
 
 TJ_END_API

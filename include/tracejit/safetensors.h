@@ -7,11 +7,13 @@ TJ_BEGIN_API
 
 typedef struct tj_safetensors tj_safetensors;
 
-/* Maps the file and checks its whole header. */
+/* Maps the file and checks its whole header. The file must not be cut short while it or its tensors
+ * are in use; saving over it is safe. */
 tj_safetensors *tj_safetensors_open(const char *path);
 void tj_safetensors_close(tj_safetensors *file);
 
 size_t tj_safetensors_count(const tj_safetensors *file);
+/* The string lasts until the file is closed. */
 const char *tj_safetensors_name(const tj_safetensors *file, size_t index);
 
 /* A CPU tensor on the mapping, with no copy. It outlives tj_safetensors_close, and a write to it

@@ -16,12 +16,12 @@ tj_tensor *tj_scatter_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *sourc
 tj_tensor *tj_scatter_add(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source);
 tj_tensor *tj_scatter_add_(tj_tensor *x, int dim, tj_tensor *index, tj_tensor *source);
 
-typedef enum {
-    TJ_SCATTER_SUM,
-    TJ_SCATTER_PROD,
-    TJ_SCATTER_MEAN,
-    TJ_SCATTER_AMAX,
-    TJ_SCATTER_AMIN
+typedef enum TJ_GROWING {
+    TJ_SCATTER_SUM = 0,
+    TJ_SCATTER_PROD = 1,
+    TJ_SCATTER_MEAN = 2,
+    TJ_SCATTER_AMAX = 3,
+    TJ_SCATTER_AMIN = 4
 } tj_scatter_reduction;
 
 /* With `include_self`, the element that is there takes part too. */

@@ -6,10 +6,10 @@
 TJ_BEGIN_API
 
 /* Which of the two transforms divides by n. With TJ_FFT_ORTHO each divides by its root. */
-typedef enum {
-    TJ_FFT_BACKWARD,
-    TJ_FFT_FORWARD,
-    TJ_FFT_ORTHO
+typedef enum TJ_GROWING {
+    TJ_FFT_BACKWARD = 0,
+    TJ_FFT_FORWARD = 1,
+    TJ_FFT_ORTHO = 2
 } tj_fft_norm;
 
 /* x is first cut or padded with zeros to the length n; -1 keeps it as it is. */

@@ -13,13 +13,15 @@ typedef struct {
     int64_t value;
 } tj_size;
 
-/* Write one as TJ_SHAPE(tj_dim(x, 0), -1, 64), or TJ_SCALAR_SHAPE for rank 0. */
+/* Write one as TJ_SHAPE(tj_dim(x, 0), -1, 64), or TJ_SCALAR_SHAPE for rank 0. Where the rank is
+ * known only at run time, fill the fields in, each size from tj_size_of or tj_dim. */
 typedef struct {
     int rank;
     tj_size dims[TJ_MAX_RANK];
 } tj_shape;
 
-/* A list of dimensions, written TJ_DIMS(0, 2, 1). Negative ones count from the end. */
+/* A list of dimensions, written TJ_DIMS(0, 2, 1) or TJ_NO_DIMS. Negative ones count from the end.
+ */
 typedef struct {
     int count;
     int dims[TJ_MAX_RANK];

@@ -36,7 +36,7 @@ tj_tensor *tj_conv_transpose3d(tj_tensor *x, tj_tensor *weight, tj_tensor *bias,
 /* ---- Pooling. An empty `stride`, TJ_SAME_AS_KERNEL, stands for the kernel's size. Of equal maxima
  * the first wins, and gets the gradient. `indices` are row-major positions within a channel. */
 
-#define TJ_SAME_AS_KERNEL TJ_LITERAL_(tj_dims, 0, {0})
+#define TJ_SAME_AS_KERNEL TJ_NO_DIMS
 
 tj_tensor *tj_max_pool1d(tj_tensor *x, tj_dims kernel_size, tj_dims stride, tj_dims padding,
                          tj_dims dilation, bool ceil_mode);
@@ -78,11 +78,11 @@ tj_status tj_adaptive_max_pool3d_with_indices(tj_tensor *x, tj_shape output_size
 
 /* ---- Padding. */
 
-typedef enum {
-    TJ_PAD_CONSTANT,
-    TJ_PAD_REFLECT,
-    TJ_PAD_REPLICATE,
-    TJ_PAD_CIRCULAR
+typedef enum TJ_GROWING {
+    TJ_PAD_CONSTANT = 0,
+    TJ_PAD_REFLECT = 1,
+    TJ_PAD_REPLICATE = 2,
+    TJ_PAD_CIRCULAR = 3
 } tj_pad_mode;
 
 /* `pad` holds the amounts before and after the last dimension, then those of the one before it, and
@@ -92,12 +92,12 @@ tj_tensor *tj_pad(tj_tensor *x, tj_shape pad, tj_pad_mode mode, tj_tensor *value
 
 /* ---- Interpolation, of an input with a batch, without antialiasing. */
 
-typedef enum {
-    TJ_INTERPOLATE_NEAREST,
-    TJ_INTERPOLATE_NEAREST_EXACT,
-    TJ_INTERPOLATE_LINEAR, /* "bilinear" and "trilinear" too */
-    TJ_INTERPOLATE_CUBIC,  /* "bicubic", in any number of dimensions */
-    TJ_INTERPOLATE_AREA
+typedef enum TJ_GROWING {
+    TJ_INTERPOLATE_NEAREST = 0,
+    TJ_INTERPOLATE_NEAREST_EXACT = 1,
+    TJ_INTERPOLATE_LINEAR = 2, /* "bilinear" and "trilinear" too */
+    TJ_INTERPOLATE_CUBIC = 3,  /* "bicubic", in any number of dimensions */
+    TJ_INTERPOLATE_AREA = 4
 } tj_interpolate_mode;
 
 /* `size` and `scale_factors` have an entry for each spatial dimension, or one for all. */

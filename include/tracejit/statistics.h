@@ -5,10 +5,14 @@
 
 TJ_BEGIN_API
 
-/* ---- Over one dimension, several (_dims) or all (_all). */
-tj_tensor *tj_std(tj_tensor *x, int dim, int correction, bool keepdim);
-tj_tensor *tj_std_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim);
-tj_tensor *tj_std_all(tj_tensor *x, int correction);
+/* ---- Over one dimension, several (_dims) or all (_all). A variance's sum is divided by the count
+ * less `correction`, which is 1 by default in PyTorch. */
+tj_tensor *tj_var(tj_tensor *x, int dim, double correction, bool keepdim);
+tj_tensor *tj_var_dims(tj_tensor *x, tj_dims dims, double correction, bool keepdim);
+tj_tensor *tj_var_all(tj_tensor *x, double correction);
+tj_tensor *tj_std(tj_tensor *x, int dim, double correction, bool keepdim);
+tj_tensor *tj_std_dims(tj_tensor *x, tj_dims dims, double correction, bool keepdim);
+tj_tensor *tj_std_all(tj_tensor *x, double correction);
 /* torch.linalg.vector_norm. `ord` may be 0, negative or infinite. */
 tj_tensor *tj_vector_norm(tj_tensor *x, double ord, int dim, bool keepdim);
 tj_tensor *tj_vector_norm_dims(tj_tensor *x, double ord, tj_dims dims, bool keepdim);

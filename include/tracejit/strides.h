@@ -6,11 +6,11 @@
 
 TJ_BEGIN_API
 
-typedef enum {
-    TJ_CONTIGUOUS_FORMAT, /* row-major */
-    TJ_CHANNELS_LAST,     /* shape [N, C, H, W], stored as N, H, W, C */
-    TJ_CHANNELS_LAST_3D,  /* shape [N, C, D, H, W], stored as N, D, H, W, C */
-    TJ_PRESERVE_FORMAT    /* without gaps, in the order of another tensor's strides */
+typedef enum TJ_GROWING {
+    TJ_CONTIGUOUS_FORMAT = 0, /* row-major */
+    TJ_CHANNELS_LAST = 1,     /* shape [N, C, H, W], stored as N, H, W, C */
+    TJ_CHANNELS_LAST_3D = 2,  /* shape [N, C, D, H, W], stored as N, D, H, W, C */
+    TJ_PRESERVE_FORMAT = 3    /* without gaps, in the order of another tensor's strides */
 } tj_memory_format;
 
 /* ---- Memory formats. Only empty_like and clone take TJ_PRESERVE_FORMAT. */

@@ -9,8 +9,12 @@ TJ_BEGIN_API
 typedef struct tj_graph tj_graph;
 /* A compiled graph. It may outlive the graph. */
 typedef struct tj_program tj_program;
+/* Make them with tj_compile_options_new. Nothing keeps them, so they may be freed after any call.
+ */
 typedef struct tj_compile_options tj_compile_options;
 
+/* Sets each of its outputs. It need check no result, since any failure fails the trace. It must
+ * return: no C++ exception or longjmp may pass through the library. */
 typedef void tj_model(tj_tensor *const *inputs, tj_tensor **outputs, void *user);
 
 /* Calls `model` once, on stand-ins for the examples, and runs no kernel. Every dimension of an
@@ -18,13 +22,14 @@ typedef void tj_model(tj_tensor *const *inputs, tj_tensor **outputs, void *user)
  * reference. */
 tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
                    size_t n_outputs);
+/* Like every _free and _close of a pointer, this takes NULL. */
 void tj_graph_free(tj_graph *graph);
 /* In a trace: appends an output to the `n_outputs` that the model sets, for a model that learns how
  * many it has only as it runs. */
 tj_status tj_add_output(tj_tensor *t);
 
-/* In a trace: names a tensor, or an input's size, for listings and messages. Each returns its
- * first argument. */
+/* In a trace: names a tensor, or an input's size, for the text, messages and a library's header.
+ * The name is copied. Each returns its first argument. */
 tj_tensor *tj_name(tj_tensor *t, const char *name);
 tj_size tj_name_size(tj_size s, const char *name);
 
@@ -62,22 +67,23 @@ void tj_program_free(tj_program *program);
  * stay on the CPU. Zeroed, with an error, for a bad index. */
 tj_options tj_program_input_options(const tj_program *program, size_t index);
 
-/* Threads may run one program at once. tj_run fills `outputs` with new tensors; tj_run_into writes
- * into the caller's, which must have the results' shapes and dtypes. */
+/* Threads may run one program at once, unless it writes to a tensor that they share. tj_run fills
+ * `outputs` with new tensors, which belong to the innermost scope. tj_run_into writes into the
+ * caller's, which must have the results' shapes and dtypes. */
 tj_status tj_run(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                  tj_tensor **outputs, size_t n_outputs);
 tj_status tj_run_into(tj_program *program, tj_tensor *const *inputs, size_t n_inputs,
                       tj_tensor *const *outputs, size_t n_outputs);
 
-typedef enum {
-    TJ_STAGE_OPTIMIZED, /* the graph once detach is erased and it is simplified */
-    TJ_STAGE_KERNELS,   /* the fused kernels and their schedules */
-    TJ_STAGE_PLAN,      /* sizes, guards, buffers and launches */
-    TJ_STAGE_LLVM,      /* the LLVM IR of a program for the CPU */
-    TJ_STAGE_CUDA       /* the CUDA source of a program for a GPU */
+typedef enum TJ_GROWING {
+    TJ_STAGE_OPTIMIZED = 0, /* the graph once detach is erased and it is simplified */
+    TJ_STAGE_KERNELS = 1,   /* the fused kernels and their schedules */
+    TJ_STAGE_PLAN = 2,      /* sizes, guards, buffers and launches */
+    TJ_STAGE_LLVM = 3,      /* the LLVM IR of a program for the CPU */
+    TJ_STAGE_CUDA = 4       /* the CUDA source of a program for a GPU */
 } tj_stage;
 
-/* Listings for people to read. The caller frees them with free(). */
+/* Listings for people to read; any release may change them. The caller frees them with free(). */
 char *tj_graph_text(const tj_graph *graph);
 char *tj_program_text(const tj_program *program, tj_stage stage);
 

@@ -135,7 +135,7 @@ def _spread(
     dim: Dims | None,
     unbiased: bool,
     keepdim: bool,
-    correction: int | None,
+    correction: float | None,
     out: Tensor | None,
 ) -> Tensor:
     if isinstance(dim, bool):  # PyTorch's var(input, unbiased)
@@ -151,7 +151,7 @@ def var(
     unbiased: bool = True,
     keepdim: bool = False,
     *,
-    correction: int | None = None,
+    correction: float | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
     return _spread("var", input, dim, unbiased, keepdim, correction, out)
@@ -163,7 +163,7 @@ def std(
     unbiased: bool = True,
     keepdim: bool = False,
     *,
-    correction: int | None = None,
+    correction: float | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
     return _spread("std", input, dim, unbiased, keepdim, correction, out)

@@ -164,7 +164,7 @@ ROWS = rows(
     ("x.masked_select(y)", "ab b?"),
     ("x[{x > 0;y;:, z;y, 1:}]", "ab a? b?"),
     ("x[y] = x[y] * 2", "ab ab?"),
-    ("x.var(1, {correction=2;unbiased=False})", "ab"),
+    ("x.var(1, {correction=2;correction=0.5;unbiased=False})", "ab"),
 
     ("x @ y", "{ab bc;b bc;ab b;b b;dab bc;2ab 2bc;d1ab 2bc}"),
     ("t.{dot;vdot}(x, y)", "b b"),

@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     /* Gives the result with the reduced dimensions kept. */
-    NodeId (*formula)(NodeId x, uint32_t dims, int64_t correction);
+    NodeId (*formula)(NodeId x, uint32_t dims, double correction);
 } Reduction;
 
 const Size *count_reduced(NodeId x, uint32_t dims) {
@@ -35,23 +35,23 @@ static NodeId reduction_body(const Arguments *in) {
     const Reduction *reduction = is->description;
     bool keepdim = is->ints[0];
     uint32_t dims = chosen_dims(&is->dims, rank_of(in->x));
-    NodeId y = reduction->formula(widen(in->x), dims, is->ints[1]);
+    NodeId y = reduction->formula(widen(in->x), dims, is->reals[0]);
     y = dtype_is_float(dtype_of(y)) && dtype_is_float(dtype_of(in->x)) ? cast(y, dtype_of(in->x))
                                                                        : y;
     return keepdim ? y : drop_dims(y, dims);
 }
 
 static tj_tensor *apply(const Reduction *reduction, tj_tensor *x, tj_dims dims, bool keepdim,
-                        int correction) {
-    return dispatch(
-        &(Call){reduction->name, reduction_body, TENSORS(x),
-                .is = {.description = reduction, .ints = {keepdim, correction}, .dims = dims}});
+                        double correction) {
+    return dispatch(&(Call){
+        reduction->name, reduction_body, TENSORS(x),
+        .is = {.description = reduction, .ints = {keepdim}, .reals = {correction}, .dims = dims}});
 }
 
 /* Defines the three forms. The braces after it are the formula, in terms of x and dims. */
 #define REDUCTION(function)                                                                        \
     static NodeId function##_of(NodeId x, uint32_t dims);                                          \
-    static NodeId function##_formula(NodeId x, uint32_t dims, int64_t unused) {                    \
+    static NodeId function##_formula(NodeId x, uint32_t dims, double unused) {                     \
         (void)unused;                                                                              \
         return function##_of(x, dims);                                                             \
     }                                                                                              \
@@ -111,14 +111,20 @@ REDUCTION(amin) {
     return extreme(OP_AMIN, x, dims);
 }
 
-static NodeId primitive_formula(NodeId x, uint32_t dims, int64_t op) {
-    return reduce((Op)op, x, dims);
+static NodeId amax_or_identity(NodeId x, uint32_t dims, double unused) {
+    (void)unused;
+    return reduce(OP_AMAX, x, dims);
+}
+
+static NodeId amin_or_identity(NodeId x, uint32_t dims, double unused) {
+    (void)unused;
+    return reduce(OP_AMIN, x, dims);
 }
 
 tj_tensor *extreme_or_identity(Op op, tj_tensor *x, tj_dims dims, bool keepdim) {
-    static const Reduction MAXIMUM = {"amax", primitive_formula};
-    static const Reduction MINIMUM = {"amin", primitive_formula};
-    return apply(op == OP_AMAX ? &MAXIMUM : &MINIMUM, x, dims, keepdim, (int)op);
+    static const Reduction MAXIMUM = {"amax", amax_or_identity};
+    static const Reduction MINIMUM = {"amin", amin_or_identity};
+    return apply(op == OP_AMAX ? &MAXIMUM : &MINIMUM, x, dims, keepdim, 0);
 }
 
 NodeId position_of_extreme(Op op, NodeId x, uint32_t dims) {
@@ -163,39 +169,48 @@ REDUCTION(logsumexp) {
     return binary(OP_ADD, unary(OP_LOG, sum), shift);
 }
 
-static NodeId var_formula(NodeId x, uint32_t dims, int64_t correction) {
-    NodeId deviation = binary(OP_SUB, x, reduce_mean(x, dims));
-    NodeId sum = reduce(OP_SUM, squared_magnitude(deviation), dims);
-    const Size *freedom = size_at_least(size_plus(count_reduced(x, dims), -correction), 0);
-    return binary(OP_DIV, sum, size_as(dtype_of(sum), freedom));
+/* A whole correction stays in the size algebra, which costs a kernel nothing. */
+static NodeId degrees_of_freedom(tj_dtype dtype, const Size *count, double correction) {
+    if (correction == trunc(correction) && fabs(correction) <= INT32_MAX) {
+        return size_as(dtype, size_at_least(size_plus(count, -(int64_t)correction), 0));
+    }
+    NodeId difference = with_number(OP_SUB, size_as(TJ_F64, count), correction);
+    return cast(with_number(OP_MAX, difference, 0), dtype);
 }
 
-tj_tensor *tj_var_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim) {
+static NodeId var_formula(NodeId x, uint32_t dims, double correction) {
+    NodeId deviation = binary(OP_SUB, x, reduce_mean(x, dims));
+    NodeId sum = reduce(OP_SUM, squared_magnitude(deviation), dims);
+    return binary(OP_DIV, sum,
+                  degrees_of_freedom(dtype_of(sum), count_reduced(x, dims), correction));
+}
+
+tj_tensor *tj_var_dims(tj_tensor *x, tj_dims dims, double correction, bool keepdim) {
     static const Reduction description = {"var", var_formula};
     return apply(&description, x, dims, keepdim, correction);
 }
 
-tj_tensor *tj_var(tj_tensor *x, int dim, int correction, bool keepdim) {
+tj_tensor *tj_var(tj_tensor *x, int dim, double correction, bool keepdim) {
     return tj_var_dims(x, (tj_dims){1, {dim}}, correction, keepdim);
 }
 
-tj_tensor *tj_var_all(tj_tensor *x, int correction) {
+tj_tensor *tj_var_all(tj_tensor *x, double correction) {
     return tj_var_dims(x, (tj_dims){0}, correction, false);
 }
 
-static NodeId std_formula(NodeId x, uint32_t dims, int64_t correction) {
+static NodeId std_formula(NodeId x, uint32_t dims, double correction) {
     return power_of_magnitude(var_formula(x, dims, correction), 0.5);
 }
 
-tj_tensor *tj_std_dims(tj_tensor *x, tj_dims dims, int correction, bool keepdim) {
+tj_tensor *tj_std_dims(tj_tensor *x, tj_dims dims, double correction, bool keepdim) {
     static const Reduction description = {"std", std_formula};
     return apply(&description, x, dims, keepdim, correction);
 }
 
-tj_tensor *tj_std(tj_tensor *x, int dim, int correction, bool keepdim) {
+tj_tensor *tj_std(tj_tensor *x, int dim, double correction, bool keepdim) {
     return tj_std_dims(x, (tj_dims){1, {dim}}, correction, keepdim);
 }
 
-tj_tensor *tj_std_all(tj_tensor *x, int correction) {
+tj_tensor *tj_std_all(tj_tensor *x, double correction) {
     return tj_std_dims(x, (tj_dims){0}, correction, false);
 }
