@@ -42,6 +42,16 @@ static Ir all_lanes_unless(const Scope *scope, Ir mask) {
     return mask ? mask : ir_splat(scope->b, ir_word(scope->b, TJ_BOOL, 1), lanes_of(scope));
 }
 
+/* The masked intrinsics have an alignment before their mask, until LLVM 22 leaves it out. */
+static int add_alignment(const Builder *b, Ir *args, int count) {
+    unsigned major = 0;
+    LLVMGetVersion(&major, NULL, NULL);
+    if (major < 22) {
+        args[count++] = ir_word(b, TJ_I32, 1);
+    }
+    return count;
+}
+
 Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask) {
     const Builder *b = scope->b;
     IrType type = LLVMVectorType(ir_memory_type(b, dtype), (unsigned)lanes_of(scope));
@@ -49,10 +59,12 @@ Ir emit_masked_load(const Scope *scope, tj_dtype dtype, Ir pointer, Ir mask) {
     if (!mask && !gathers) {
         return ir_load(b, type, pointer, 1);
     }
-    Ir args[] = {pointer, ir_word(b, TJ_I32, 1), all_lanes_unless(scope, mask),
-                 LLVMConstNull(type)};
+    Ir args[4] = {pointer};
+    int count = add_alignment(b, args, 1);
+    args[count++] = all_lanes_unless(scope, mask);
+    args[count++] = LLVMConstNull(type);
     return ir_intrinsic(b, gathers ? "llvm.masked.gather" : "llvm.masked.load",
-                        (IrType[]){type, LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
+                        (IrType[]){type, LLVMTypeOf(pointer)}, 2, args, count);
 }
 
 void emit_masked_store(const Scope *scope, Ir stored, Ir pointer) {
@@ -62,9 +74,11 @@ void emit_masked_store(const Scope *scope, Ir stored, Ir pointer) {
         ir_store(b, stored, pointer, 1);
         return;
     }
-    Ir args[] = {stored, pointer, ir_word(b, TJ_I32, 1), all_lanes_unless(scope, scope->mask)};
+    Ir args[4] = {stored, pointer};
+    int count = add_alignment(b, args, 2);
+    args[count++] = all_lanes_unless(scope, scope->mask);
     ir_intrinsic(b, scatters ? "llvm.masked.scatter" : "llvm.masked.store",
-                 (IrType[]){LLVMTypeOf(stored), LLVMTypeOf(pointer)}, 2, args, LENGTH(args));
+                 (IrType[]){LLVMTypeOf(stored), LLVMTypeOf(pointer)}, 2, args, count);
 }
 
 Ir emit_scalar_load(Scope *scope, const Value *load) {
