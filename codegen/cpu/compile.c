@@ -2,9 +2,11 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
+#include <stdio.h>
 
 #include "codegen/batch.h"
 #include "codegen/cpu/emitter.h"
+#include "codegen/exit_guard.h"
 #include "runtime/debug.h"
 
 /* The emitter vectorises and hoists for itself, so this only tidies up. */
@@ -43,6 +45,23 @@ static void dispose_context(void *context) {
     LLVMContextDispose(context);
 }
 
+/* Without a handler LLVM prints its diagnostics, and exits after an error. */
+static void keep_first_error(LLVMDiagnosticInfoRef diagnostic, void *user) {
+    Label *error = user;
+    if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && !error->text[0]) {
+        char *message = LLVMGetDiagInfoDescription(diagnostic);
+        snprintf(error->text, sizeof error->text, "%s", message);
+        LLVMDisposeMessage(message);
+    }
+}
+
+static void check_diagnostics(LLVMModuleRef module) {
+    const Label *error = LLVMContextGetDiagnosticContext(LLVMGetModuleContext(module));
+    if (error->text[0]) {
+        abandon(TJ_UNSUPPORTED, "compile: LLVM failed: %s", error->text);
+    }
+}
+
 /* A target machine builds its tables for the first function that it sees, which costs as much as
  * a small kernel. So each thread keeps its last one. */
 static _Thread_local struct {
@@ -63,6 +82,7 @@ __attribute__((constructor)) static void watch_thread_ends(void) {
 }
 
 static LLVMTargetMachineRef machine_for(Arena *arena, const Cpu *cpu) {
+    delay_exit(arena, COMPILER_LLVM);
     if (kept.cpu_name == cpu->name) {
         return kept.machine;
     }
@@ -81,6 +101,7 @@ static LLVMTargetMachineRef machine_for(Arena *arena, const Cpu *cpu) {
 static LLVMModuleRef create_module(Arena *arena, const Cpu *cpu, LLVMTargetMachineRef machine) {
     LLVMContextRef context = LLVMContextCreate();
     arena_own(arena, dispose_context, context); /* which owns the module */
+    LLVMContextSetDiagnosticHandler(context, keep_first_error, NEW(arena, Label, 1));
     LLVMContextSetDiscardValueNames(context, true);
     LLVMModuleRef module = LLVMModuleCreateWithNameInContext("kernel", context);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
@@ -130,6 +151,7 @@ static Code make_object(const void *subject, Arena *scratch) {
         LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message, &object);
     arena_own(scratch, dispose_object, object);
     check_flag(scratch, failed, &message);
+    check_diagnostics(module);
     return (Code){LLVMGetBufferStart(object), LLVMGetBufferSize(object)};
 }
 

@@ -1,9 +1,12 @@
 /* Links compiled kernels into this process with ORC. Each plan has a JIT of its own, so that
  * freeing a program frees its code. */
+#include <dlfcn.h>
 #include <llvm-c/LLJIT.h>
+#include <stdio.h>
 
 #include "codegen/batch.h"
 #include "codegen/cpu/emitter.h"
+#include "codegen/exit_guard.h"
 #include "runtime/library/argsort.h"
 #include "runtime/library/decomposition.h"
 #include "runtime/library/fft.h"
@@ -11,8 +14,21 @@
 #include "runtime/library/radix_sort.h"
 #include "runtime/library/scan.h"
 
+typedef struct {
+    LLVMOrcLLJITRef orc;
+    Label cause; /* of a failed link, which a lookup does not tell */
+} Jit;
+
 static void dispose_jit(void *jit) {
     LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
+}
+
+/* Without this ORC would print it. */
+static void keep_cause(void *user, LLVMErrorRef error) {
+    Label *cause = user;
+    char *message = LLVMGetErrorMessage(error);
+    snprintf(cause->text, sizeof cause->text, "%s", message);
+    LLVMDisposeErrorMessage(message);
 }
 
 /* By name, since a host that opened this library privately may not have that one in sight. */
@@ -20,25 +36,35 @@ static void link_with(LLVMOrcLLJITRef jit, const char *library) {
     LLVMOrcDefinitionGeneratorRef symbols = NULL;
     llvm_check(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&symbols, library, 0, NULL, NULL));
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), symbols);
+    /* LLVM closes it when the process exits, though an exit handler may still run a kernel. */
+    dlopen(library, RTLD_LAZY | RTLD_NODELETE);
 }
 
-static LLVMOrcLLJITRef create_jit(const Cpu *cpu, Arena *lasting) {
-    LLVMOrcLLJITRef jit = NULL;
-    llvm_check(LLVMOrcCreateLLJIT(&jit, NULL));
-    arena_own(lasting, dispose_jit, jit);
-    link_with(jit, "libm.so.6");
+static const Jit *create_jit(const Cpu *cpu, Arena *lasting) {
+    Jit *jit = NEW(lasting, Jit, 1);
+    llvm_check(LLVMOrcCreateLLJIT(&jit->orc, NULL));
+    arena_own(lasting, dispose_jit, jit->orc);
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc), keep_cause,
+                                            &jit->cause);
+    link_with(jit->orc, "libm.so.6");
     if (cpu_is_x86(cpu)) {
-        link_with(jit, "libmvec.so.1");
+        link_with(jit->orc, "libmvec.so.1");
     }
     return jit;
 }
 
-static void *load_object(LLVMOrcLLJITRef jit, Code object, const char *name) {
+static void *load_object(const Jit *jit, Code object, const char *name) {
     LLVMMemoryBufferRef buffer =
         LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data, object.bytes, name);
-    llvm_check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), buffer));
+    llvm_check(LLVMOrcLLJITAddObjectFile(jit->orc, LLVMOrcLLJITGetMainJITDylib(jit->orc), buffer));
     LLVMOrcExecutorAddress address = 0;
-    llvm_check(LLVMOrcLLJITLookup(jit, &address, name));
+    LLVMErrorRef error = LLVMOrcLLJITLookup(jit->orc, &address, name);
+    if (error && jit->cause.text[0]) {
+        LLVMConsumeError(error);
+        abandon(TJ_UNSUPPORTED, "compile: LLVM cannot load a kernel into this process: %s",
+                jit->cause.text);
+    }
+    llvm_check(error);
     return (void *)(uintptr_t)address;
 }
 
@@ -73,7 +99,8 @@ void *const *cpu_jit(const Cpu *cpu, const Kernel *const *kernels, int count, Ar
         names[i] = kernel_symbol(kernels[i]);
     }
     const Code *objects = cpu_compile(cpu, kernels, names, count, scratch);
-    LLVMOrcLLJITRef jit = create_jit(cpu, lasting);
+    delay_exit(scratch, COMPILER_LLVM);
+    const Jit *jit = create_jit(cpu, lasting);
     void **functions = NEW(lasting, void *, count);
     for (int i = 0; i < count; i++) {
         CpuKernel *routine = cpu_routine(kernels[i]).function;

@@ -26,6 +26,8 @@ bool cpu_is_foreign(const Cpu *cpu) {
 }
 
 static void describe_host(void) {
+    /* The list of targets has no lock, so it must be whole before any thread compiles. */
+    LLVMInitializeAllTargetInfos();
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
     host.triple = LLVMGetDefaultTargetTriple();
@@ -111,7 +113,6 @@ void cpu_check_runs_here(const Cpu *cpu) {
 }
 
 static void start_every_back_end(void) {
-    LLVMInitializeAllTargetInfos();
     LLVMInitializeAllTargets();
     LLVMInitializeAllTargetMCs();
     LLVMInitializeAllAsmPrinters();

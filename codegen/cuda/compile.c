@@ -5,6 +5,7 @@
 #include "codegen/batch.h"
 #include "codegen/cuda/cuda.h"
 #include "codegen/cuda/source.h"
+#include "codegen/exit_guard.h"
 #include "codegen/progress.h"
 #include "runtime/cuda.h"
 #include "runtime/debug.h"
@@ -98,6 +99,7 @@ static void *run_nvrtc(Arena *arena, const Job *job) {
     for (int i = 0; i < LENGTH(OPTIONS) && OPTIONS[i].least_version <= nvrtc_version(); i++) {
         options[count++] = OPTIONS[i].text;
     }
+    delay_exit(arena, COMPILER_NVRTC);
     void *program = NULL;
     check(nvrtc.create(&program, text_string(&job->source), "kernels.cu", 0, NULL, NULL));
     arena_own(arena, destroy_program, program);

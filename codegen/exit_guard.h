@@ -1,0 +1,15 @@
+/* LLVM and NVRTC take their global state apart when the process exits, after which a call into them
+ * crashes. So an exit first waits for the kernels that are being compiled, and later ones are
+ * refused. */
+#pragma once
+
+#include "ir/arena.h"
+
+typedef enum {
+    COMPILER_LLVM,
+    COMPILER_NVRTC,
+    COMPILER_COUNT
+} Compiler;
+
+/* Lets this thread use the compiler until it frees the arena, or abandons. */
+void delay_exit(Arena *arena, Compiler compiler);
