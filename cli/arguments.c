@@ -143,19 +143,26 @@ static void take_operand(Parser *parser, const char *text) {
     }
 }
 
+static bool is_abbreviated(const char *word, const char *name) {
+    return strncmp(word, "--", 2) == 0 && strcspn(word + 2, "=") < strlen(name);
+}
+
 /* `word` is the argument that getopt_long was reading when it gave `code`. */
 static void take(Parser *parser, int code, const char *word) {
+    /* An abbreviation that works today would become ambiguous with a later option. */
+    const OptionName *option = option_for(code == ':' ? optopt : code);
+    if (code != OPERAND && is_abbreviated(word, option ? option->name : "help")) {
+        die_of_usage(parser->command->name, "unknown option \"%s\"", word);
+    }
     if (code == 'h') {
         fputs(parser->command->help, stdout);
         finish_output();
         exit(EXIT_SUCCESS);
     }
-    bool lacks_value = code == ':';
-    const OptionName *option = option_for(lacks_value ? optopt : code);
     if (code == OPERAND) {
         take_operand(parser, optarg);
     } else if (option) {
-        take_option(parser, option, lacks_value ? NULL : optarg);
+        take_option(parser, option, code == ':' ? NULL : optarg);
     } else {
         die_of_usage(parser->command->name, "unknown option \"%s\"", word);
     }

@@ -25,6 +25,8 @@ TEST(wrong_usage_exits_with_2) {
     assert_fails(COMMAND("run", LAYER, "-i", "in"), 2, "--output is missing");
     assert_fails(COMMAND("run", LAYER, "-i"), 2, "--input needs a value");
     assert_fails(COMMAND("run", LAYER, "--fast"), 2, "unknown option \"--fast\"");
+    assert_fails(COMMAND("run", LAYER, "--dev=cpu"), 2, "unknown option \"--dev=cpu\"");
+    assert_fails(COMMAND("run", "--he"), 2, "unknown option \"--he\"");
     assert_fails(COMMAND("run", LAYER, "--svg", "a"), 2, "run takes no --svg");
     assert_fails(COMMAND("run", LAYER, "-o", "a", "-o", "b"), 2, "--output is given twice");
     assert_fails(COMMAND("run", LAYER, "--device", "meta"), 2, "--device", "\"meta\"");
