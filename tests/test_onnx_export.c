@@ -65,7 +65,9 @@ MODEL(branch_on_sizes) {
 TEST(a_guard_is_warned_of_and_restored) {
     tj_tensor *x = TENSOR("f32[3]", 1, 2, 3);
     tj_program *program = compiled(exported(branch_on_sizes, NULL, INPUTS(x, TENSOR("i64[]", 1))));
-    assert_contains(warnings, "cannot enforce the guard kept <= length");
+    assert_contains(warnings, "kept <= length, from narrow");
+    assert_contains(warnings, "from size_lt");
+    assert_int_equal(occurrences(warnings, "cannot enforce"), 1);
     assert_equals(replay(program, INPUTS(x, TENSOR("i64[]", 2))), ARRAY("f32[2]", 2, 4));
     assert_status(replay_status(program, INPUTS(x, TENSOR("i64[]", 4))), TJ_GUARD_FAILED, "narrow");
     assert_status(replay_status(program, INPUTS(sample_tensor("f32[4]"), TENSOR("i64[]", 2))),

@@ -10,6 +10,10 @@
 #include "passes/passes.h"
 #include "runtime/device.h"
 
+enum {
+    MAX_LISTED_GUARDS = 5
+};
+
 typedef LIST(Onnx__ValueInfoProto *) Ports;
 
 typedef struct {
@@ -101,17 +105,24 @@ static void name_symbols(const Graph *graph) {
     }
 }
 
-static void warn_of(Exporter *e, const Guard *guard) {
-    Text text = {.arena = e->arena};
-    text_add(&text, "ONNX cannot enforce the guard ");
-    guard_print(&text, guard);
-    text_add(&text, ", from %s; it is only in the metadata", guard->source);
-    warn_later(e, text_string(&text));
+/* One warning names the first few guards and counts the rest. */
+typedef struct {
+    Text text;
+    int count;
+} GuardList;
+
+static void list_guard(GuardList *list, const Guard *guard) {
+    if (list->count++ < MAX_LISTED_GUARDS) {
+        text_add(&list->text, "%s", list->count > 1 ? "; " : "");
+        guard_print(&list->text, guard);
+        text_add(&list->text, ", from %s", guard->source);
+    }
 }
 
 /* An input's declared shape can say that a size is a number or has a name, and nothing more. */
 static void warn_of_guards(Exporter *e) {
     const Graph *graph = e->graph;
+    GuardList list = {.text.arena = e->arena};
     for (int i = 0; i < graph->inputs.count; i++) {
         const Node *input = graph_node(graph, graph->inputs.items[i]);
         for (int d = 0; d < input->shape->rank; d++) {
@@ -120,14 +131,23 @@ static void warn_of_guards(Exporter *e) {
                 (size->kind != SIZE_SYMBOL || size->symbol.kind != SYMBOL_DIM)) {
                 const Size *own = size_symbol(graph->sizes, (Symbol){SYMBOL_DIM, i, d}, 0);
                 const char *source = arena_format(e->arena, "input %s", input->name);
-                warn_of(e, &(Guard){RELATION_EQ, own, size, .source = source});
+                list_guard(&list, &(Guard){RELATION_EQ, own, size, .source = source});
             }
         }
     }
     for (int i = 0; i < graph->guards.count; i++) {
         if (guard_stage(&graph->guards.items[i]) == 0) {
-            warn_of(e, &graph->guards.items[i]);
+            list_guard(&list, &graph->guards.items[i]);
         }
+    }
+    if (list.count > MAX_LISTED_GUARDS) {
+        text_add(&list.text, "; and %d more", list.count - MAX_LISTED_GUARDS);
+    }
+    if (list.count > 0) {
+        warn_later(
+            e, arena_format(e->arena,
+                            "ONNX cannot enforce these guards, which are only in the metadata: %s",
+                            text_string(&list.text)));
     }
 }
 
