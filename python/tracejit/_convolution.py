@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
-    "interpolate", "pad",
+    "interpolate", "pad", "unfold",
 ]  # fmt: skip
 
 _INTERPOLATIONS = {
@@ -123,6 +123,29 @@ def pad(
     input: Tensor, pad: Sequence[Int], mode: str = "constant", value: Operand | None = None
 ) -> Tensor:
     return op("pad", input, pad, mode, value)
+
+
+def _pair(name: str, value: Dims, least: int) -> Sequence[int]:
+    values = listed(value)
+    if len(values) not in (1, 2) or min(values) < least:
+        raise Error(f"unfold: {name} needs one or two numbers of at least {least}, not {value}")
+    return values[0], values[-1]
+
+
+def unfold(
+    input: Tensor, kernel_size: Dims, dilation: Dims = 1, padding: Dims = 0, stride: Dims = 1
+) -> Tensor:
+    """The patches of an image, as columns."""
+    refuse_unless(input.ndim in (3, 4), "unfold", f"a rank of {input.ndim}")
+    taps, gaps = _pair("kernel_size", kernel_size, 1), _pair("dilation", dilation, 1)
+    steps, (above, beside) = _pair("stride", stride, 1), _pair("padding", padding, 0)
+    patches = pad(input, (beside, beside, above, above))
+    channels = input.ndim - 3
+    for i in range(2):
+        reach = gaps[i] * (taps[i] - 1) + 1
+        patches = patches.unfold(channels + 1 + i, reach, steps[i])
+    patches = patches[..., :: gaps[0], :: gaps[1]].movedim((-4, -3), (-2, -1))
+    return patches.flatten(-2).flatten(channels, -2).clone()
 
 
 def interpolate(

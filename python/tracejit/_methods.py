@@ -185,6 +185,8 @@ class Methods:
     negative = _elementwise.negative
     subtract = _elementwise.subtract
     true_divide = _elementwise.true_divide
+    hardshrink = _activations.hardshrink
+    prelu = _activations.prelu
     softmax = _activations.softmax
     log_softmax = _activations.log_softmax
     matmul = _layers.matmul
@@ -218,6 +220,7 @@ class Methods:
     topk = _reductions.topk
     argsort = _sorting.argsort
     masked_select = _sorting.masked_select
+    msort = _sorting.msort
     nonzero = _sorting.nonzero
     sort = _sorting.sort
     unique = _sorting.unique

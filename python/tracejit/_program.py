@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from ._call import call, listing
 from ._dtypes import device, device_from_c
@@ -29,13 +30,16 @@ def compile_options(pin: Pins | None, **settings: Any) -> Any:
     return options
 
 
-class Launch(NamedTuple):
+# These are no tuples, so that a later release can add a field.
+@dataclass(frozen=True)
+class Launch:
     ops: str
     seconds: float
     bytes: int
 
 
-class MemoryNeed(NamedTuple):
+@dataclass(frozen=True)
+class MemoryNeed:
     """In bytes, as in tj_memory_need."""
 
     workspace: int
@@ -79,8 +83,9 @@ class Program:
         """A picture in Graphviz's language, with a box for each fused group."""
         return listing("program_dot", self._program)
 
-    def profile(self, inputs: Sequence[Tensor], repeats: int = 10) -> list[Launch]:
-        """Replays the program, and gives the median time of each launch."""
+    def profile(self, *args: Any, repeats: int = 10, **kwargs: Any) -> list[Launch]:
+        """Replays the program on these arguments, and gives the median time of each launch."""
+        inputs = self._signature.inputs(args, kwargs)
         found = ffi.gc(
             call("program_profile", self._program, inputs, len(inputs), repeats), lib.free
         )
@@ -92,4 +97,4 @@ class Program:
         inputs = self._signature.inputs(args, kwargs)
         need = ffi.new("tj_memory_need *")
         call("program_memory", self._program, inputs, len(inputs), need)
-        return MemoryNeed(*(getattr(need, field) for field in MemoryNeed._fields))
+        return MemoryNeed(need.workspace, need.results, need.captures, need.peak_live)

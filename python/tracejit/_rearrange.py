@@ -53,11 +53,11 @@ def triu(input: Tensor, diagonal: Int = 0, *, out: Tensor | None = None) -> Tens
     return op("triu", input, diagonal, out=out)
 
 
-def one_hot(tensor: Tensor, num_classes: Int = -1) -> Tensor:
+def one_hot(input: Tensor, num_classes: Int = -1) -> Tensor:
     """Without `num_classes`, a trace guards the largest class."""
     if isinstance(num_classes, int) and num_classes == -1:
-        num_classes = int(tensor.amax()) + 1
-    return op("one_hot", tensor, num_classes)
+        num_classes = int(input.amax()) + 1
+    return op("one_hot", input, num_classes)
 
 
 concat = cat

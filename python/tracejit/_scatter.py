@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ._call import (
     Number,
@@ -11,6 +11,7 @@ from ._call import (
     op,
 )
 from ._elementwise import scaled
+from ._errors import ArgumentError
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -20,6 +21,20 @@ __all__ = [
     "scatter_reduce",
 ]  # fmt: skip
 
+_REDUCTIONS = {"add": "sum", "multiply": "prod"}
+
+
+def _scatter(
+    suffix: str, input: Tensor, dim: int, index: Tensor, source: Any, reduce: str | None
+) -> Tensor:
+    if reduce is None:
+        return op(f"scatter{suffix}", input, dim, index, source)
+    if reduce not in _REDUCTIONS:
+        raise ArgumentError(f'scatter: reduce must be "add" or "multiply", but is {reduce!r}')
+    if not isinstance(source, type(input)):
+        source = input.new_full(index.shape, source)
+    return op(f"scatter_reduce{suffix}", input, dim, index, source, _REDUCTIONS[reduce], True)
+
 
 def scatter(
     input: Tensor,
@@ -28,8 +43,9 @@ def scatter(
     src: Operand | None = None,
     *,
     value: Number | None = None,
+    reduce: str | None = None,
 ) -> Tensor:
-    return op("scatter", input, dim, index, value if src is None else src)
+    return _scatter("", input, dim, index, value if src is None else src, reduce)
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
@@ -73,8 +89,9 @@ def scatter_(
     src: Operand | None = None,
     *,
     value: Number | None = None,
+    reduce: str | None = None,
 ) -> Tensor:
-    return op("scatter_", input, dim, index, value if src is None else src)
+    return _scatter("_", input, dim, index, value if src is None else src, reduce)
 
 
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from ._library import ffi
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-__all__ = ["argsort", "masked_select", "nonzero", "sort", "unique", "unique_consecutive"]
+__all__ = ["argsort", "masked_select", "msort", "nonzero", "sort", "unique", "unique_consecutive"]
 
 
 def sort(
@@ -24,6 +24,10 @@ def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
     return op("argsort", input, dim, descending)
+
+
+def msort(input: Tensor) -> Tensor:
+    return sort(input, 0).values
 
 
 def _unique(name: str, input: Tensor, inverse: bool, counts: bool, dim: int | None) -> Any:

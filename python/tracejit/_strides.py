@@ -83,6 +83,18 @@ class StrideMethods:
     def untyped_storage(self) -> UntypedStorage:
         return UntypedStorage(cast("Tensor", self))
 
+    def unfold(self, dimension: int, size: Int, step: Int) -> Tensor:
+        """A view, with the guards of as_strided."""
+        x = cast("Tensor", self)
+        line = x if x.ndim else x.unsqueeze(0)
+        length = line.size(dimension)
+        if not 0 <= size <= length or step <= 0:
+            raise Error(f"unfold: cannot take {size} of {length} elements at steps of {step}")
+        shape, strides = list(line.shape), list(line.stride())
+        stride = strides[dimension]
+        shape[dimension], strides[dimension] = (length - size) // step + 1, stride * step
+        return as_strided(x, (*shape[: x.ndim], size), (*strides[: x.ndim], stride))
+
     def as_strided_(self, size: Shape, stride: Shape, storage_offset: Int | None = None) -> Tensor:
         return op("set_", self, as_strided(cast("Tensor", self), size, stride, storage_offset))
 

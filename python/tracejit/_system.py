@@ -1,6 +1,6 @@
 """Threads, and what the compiler has done."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ._call import call, listing
 from ._library import lib, text_of
@@ -10,7 +10,8 @@ __all__ = ["Counters", "counters", "get_num_threads", "set_num_threads", "system
 VERSION = text_of(lib.tj_version())
 
 
-class Counters(NamedTuple):
+@dataclass(frozen=True)
+class Counters:
     kernels_compiled: int
     kernels_from_cache: int
 

@@ -33,7 +33,7 @@ from ._strides import StrideMethods
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-__all__ = ["Tensor", "is_tensor"]
+__all__ = ["Tensor", "is_floating_point", "is_tensor", "numel"]
 
 
 def _caster(dtype: DType) -> Callable[[Any], Tensor]:
@@ -326,6 +326,14 @@ class Tensor(Methods, SparseMethods, StrideMethods):
     int = _caster(_dtypes.int32)
     long = _caster(_dtypes.int64)
     short = _caster(_dtypes.int16)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    return input.is_floating_point()
+
+
+def numel(input: Tensor) -> Any:
+    return input.numel()
 
 
 def is_tensor(obj: object) -> bool:

@@ -151,11 +151,11 @@ def load(path: FilePath, examples: Mapping[str, Tensor] | None = None) -> Traced
     return Traced(graph, flat_signature(inputs, call("graph_output_count", graph)))
 
 
-def grad(output: Tensor, inputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
-    """In a trace: the gradient of a scalar with respect to each of `inputs`."""
+def grad(outputs: Tensor, inputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """In a trace: the gradient of the scalar `outputs` with respect to each of `inputs`."""
     wrt = [inputs] if isinstance(inputs, Tensor) else list(inputs)
     room = room_for(len(wrt))
-    return tuple(call("grad", output, wrt, len(wrt), room, filling=room))
+    return tuple(call("grad", outputs, wrt, len(wrt), room, filling=room))
 
 
 def name(value: _Named, name: str) -> _Named:

@@ -223,7 +223,7 @@ def test_compile_options_listings_and_libraries(make, device, tmp_path):
     with pytest.raises(tj.GuardError, match="batch"):
         program(make(0.0))
     assert program.kernel_count == 1
-    assert "exp" in program.profile([out])[0].ops
+    assert "exp" in program.profile(out, repeats=2)[0].ops
     assert all(
         "exp" in text
         for text in (str(traced), traced.dot(), program.text("kernels"), program.dot())
