@@ -224,6 +224,9 @@ static void parse_attributes(Parser *parser, Node *node) {
     } else if (node->op == OP_EXPECT) {
         expect_key(lexer, "equals");
         node->word = parse_number(lexer, graph_arg(parser->graph, node, 0)->dtype);
+    } else if (node->op == OP_ASSERT) {
+        expect_key(lexer, "message");
+        node->message = take_kind(lexer, TOKEN_STRING, "a message in quotes").text;
     } else if (node->op == OP_CONSTANT) {
         node->word = parse_number(lexer, node->dtype);
     } else if (node->op == OP_SIZE) {

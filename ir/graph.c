@@ -37,13 +37,13 @@ static const char *either_source(const char *a, const char *b) {
     return !a || (b && strcmp(b, a) < 0) ? b : a;
 }
 
-const char *graph_intern_source(Graph *graph, const char *source) {
-    if (!source) {
+const char *graph_intern_text(Graph *graph, const char *text) {
+    if (!text) {
         return NULL;
     }
-    TableValue *entry = table_at_string(graph->arena, &graph->sources, source);
+    TableValue *entry = table_at_string(graph->arena, &graph->texts, text);
     if (!entry->pointer) {
-        entry->pointer = arena_string(graph->arena, source);
+        entry->pointer = arena_string(graph->arena, text);
     }
     return entry->pointer;
 }
@@ -98,6 +98,9 @@ NodeId graph_add(Graph *graph, Node node) {
     }
     if (node.op == OP_AS_STRIDED) {
         node.strides = shape_intern(graph->sizes, node.strides);
+    }
+    if (node.op == OP_ASSERT) {
+        node.message = graph_intern_text(graph, node.message);
     }
     TableValue *entry = entry_for(graph, &node);
     if (entry->is_set) {

@@ -51,6 +51,7 @@ typedef struct {
         int64_t panel_vectors;      /* packed_matmul */
         int64_t non_blocking;       /* to */
         uint8_t order[TJ_MAX_RANK]; /* permute */
+        const char *message;        /* assert */
         const Convolution *convolution;
         const Shape *strides; /* as_strided */
         const AttentionForm *form;
@@ -114,7 +115,7 @@ typedef struct {
      * gradient may be asked of one and not of the other. */
     int32_t generation;
     Table interned;
-    Table sources;
+    Table texts;
 } Graph;
 
 Graph *graph_new(SizePool *sizes);
@@ -131,8 +132,8 @@ tj_tensor *arena_adopt(Arena *arena, tj_tensor *tensor);
  * tensor's, compiling copies the tensor there. */
 NodeId graph_add_capture(Graph *graph, tj_tensor *tensor);
 NodeId graph_add_capture_on(Graph *graph, tj_tensor *tensor, tj_device device);
-/* The graph's own copy of an op's name, which may come from a file. NULL passes through. */
-const char *graph_intern_source(Graph *graph, const char *source);
+/* The graph's own copy of a text, which may come from a file. NULL passes through. */
+const char *graph_intern_text(Graph *graph, const char *text);
 /* Does nothing if the guard is proven or already there, and tells whether it was added. */
 bool graph_add_guard(Graph *graph, Guard guard);
 /* The same, but refuses a guard that can never hold. */

@@ -239,6 +239,8 @@ static void print_attributes(Printer *printer, const Node *node) {
         }
     } else if (node->op == OP_MEASURE) {
         print_measured(printer, node);
+    } else if (node->op == OP_ASSERT) {
+        text_add(text, " message=%s", quoted(printer->arena, node->message));
     } else if (node->op == OP_EXPECT) {
         text_add(text, " equals=");
         word_print(text, node->dtype, node->word);

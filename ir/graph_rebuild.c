@@ -44,7 +44,7 @@ static NodeId copy_node(Rebuild *rebuild, const Node *original, const NodeId *co
     node.args = args;
     node.shape = shape_intern(to->sizes, &shape);
     node.size = node.size ? translate_size(rebuild, node.size) : NULL;
-    node.source = graph_intern_source(to, node.source);
+    node.source = graph_intern_text(to, node.source);
     node.name = NULL;
 
     NodeId id = add_translated(rebuild, node);
@@ -107,7 +107,7 @@ Graph *graph_rebuild(Rebuild rebuild) {
         Guard guard = from->guards.items[i];
         guard.left = import_size(&rebuild, guard.left);
         guard.right = import_size(&rebuild, guard.right);
-        guard.source = graph_intern_source(to, guard.source);
+        guard.source = graph_intern_text(to, guard.source);
         graph_add_guard(to, guard);
     }
     for (int i = 0; i < from->inputs.count; i++) {

@@ -57,6 +57,7 @@ enum {
     X(NEG,      "neg",      ELEMENTWISE, 1, NUMBER, 1) \
     X(ABS,      "abs",      ELEMENTWISE, 1, NUMBER, 1) \
     X(NOT,      "not",      ELEMENTWISE, 1, BITS,   1) \
+    X(ASSERT,   "assert",   ELEMENTWISE, 1, BOOL,   1)   /* its operand; a false one fails the run */ \
     X(FLOOR,    "floor",    ELEMENTWISE, 1, FLOAT,  1) \
     X(CEIL,     "ceil",     ELEMENTWISE, 1, FLOAT,  1) \
     X(RINT,     "rint",     ELEMENTWISE, 1, FLOAT,  1) \

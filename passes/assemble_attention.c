@@ -225,7 +225,7 @@ static NodeId add_attention(Assembly *a, bool on_cpu) {
 NodeId assemble_attention(const Rebuild *rebuild, const AttentionPattern *pattern,
                           tj_device device) {
     const NodeId *copies = rebuild->copies;
-    Assembly a = {{.graph = rebuild->to, .source = graph_intern_source(rebuild->to, "attention")},
+    Assembly a = {{.graph = rebuild->to, .source = graph_intern_text(rebuild->to, "attention")},
                   *pattern->shape,
                   pattern->form,
                   .operands = {NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
@@ -255,7 +255,7 @@ static NodeId with_rows_restored(const Assembly *a, NodeId x) {
 
 NodeId assemble_gradients(Graph *graph, NodeId attention, NodeId gradient) {
     Node node = *graph_node(graph, attention);
-    Assembly a = {{.graph = graph, .source = graph_intern_source(graph, "attention_gradient")},
+    Assembly a = {{.graph = graph, .source = graph_intern_text(graph, "attention_gradient")},
                   .form = *node.form};
     memcpy(a.operands, node.args, (size_t)node.arg_count * sizeof *node.args);
     NodeId result = with_rows_restored(&a, attention);

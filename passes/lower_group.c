@@ -74,18 +74,12 @@ static void add_check(Builder *builder, ValueId holds, const Node *node, const c
 
 static ValueId lower_once(Builder *builder, Request *request);
 
-/* bernoulli has no index of the user's, and checks its operand with a lookup. */
-static const char *problem_of_lookup(const Node *node) {
-    bool is_bernoulli = node->source && strcmp(node->source, "bernoulli") == 0;
-    return is_bernoulli ? "a probability is not in [0, 1]" : "an index is out of range";
-}
-
 static ValueId check_index(Builder *builder, ValueId index, const Size *limit, const Node *node) {
     Kernel *kernel = builder->kernel;
     ValueId not_negative = kernel_binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), index);
     ValueId below_limit = kernel_binary(kernel, OP_LT, index, kernel_size(kernel, limit));
     ValueId is_valid = kernel_binary(kernel, OP_AND, not_negative, below_limit);
-    add_check(builder, is_valid, node, problem_of_lookup(node));
+    add_check(builder, is_valid, node, "an index is out of range");
     return is_valid;
 }
 
@@ -250,6 +244,10 @@ static ValueId lower_arithmetic(Builder *builder, const Request *request, const 
 
     if (node->op == OP_CAST) {
         return kernel_cast(builder->kernel, args[0], node->dtype);
+    }
+    if (node->op == OP_ASSERT) {
+        add_check(builder, args[0], node, node->message);
+        return args[0];
     }
     if (node->op == OP_RELU || node->op == OP_SIGMOID || node->op == OP_SOFTPLUS) {
         return lower_activation(builder->kernel, node, args[0]);

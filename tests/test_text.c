@@ -63,6 +63,16 @@ TEST(what_can_be_inferred_may_be_left_out) {
     assert_status(replay_status(program, INPUTS(y, y)), TJ_GUARD_FAILED, "2*n", "input x");
 }
 
+TEST(an_assertion_fails_the_run_with_its_message) {
+    tj_graph *graph = load_text("tracejit 1\ninput %x: float32[n]\n%small = lt %x, 3\n"
+                                "%checked = assert %small message=\"100% \\\"big\\\"\" from f\n"
+                                "output %checked\nend\n");
+    tj_program *program = compile_here(reload(graph));
+    assert_status(replay_status(program, INPUTS(TENSOR("f32[3]", 1, 2, 3))), TJ_OUT_OF_RANGE,
+                  "f: 100% \"big\"");
+    assert_equals(replay(program, INPUTS(TENSOR("f32[2]", 1, 2))), ARRAY("bool[2]", 1, 1));
+}
+
 MODEL(awkward_names) {
     tj_name(in[0], "x");
     tj_name(in[1], "x");
@@ -268,6 +278,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_size_suits_a_size_input_of_any_integer_dtype),
         cmocka_unit_test(a_file_of_version_1_opens),
         cmocka_unit_test(what_can_be_inferred_may_be_left_out),
+        cmocka_unit_test(an_assertion_fails_the_run_with_its_message),
         cmocka_unit_test(names_are_kept_and_made_unique),
         cmocka_unit_test(numbers_keep_their_bits),
         cmocka_unit_test(the_order_of_tracing_leaves_no_mark),

@@ -99,7 +99,7 @@ static void assume_guard(Splice *splice, const Guard *guard) {
     Trace *trace = current_trace();
     const Size *left = translate(splice, guard->left);
     const Size *right = translate(splice, guard->right);
-    trace->op = graph_intern_source(trace->graph, guard->source);
+    trace->op = graph_intern_text(trace->graph, guard->source);
     if (!assume(left, guard->relation, right)) {
         Text text = {.arena = &trace->arena};
         guard_print(&text, guard);
@@ -155,7 +155,7 @@ static NodeId copy_node(Splice *splice, const Node *original) {
     node.args = args;
     node.shape = &shape;
     node.size = node.size ? translate(splice, node.size) : NULL;
-    node.source = graph_intern_source(graph, node.source);
+    node.source = graph_intern_text(graph, node.source);
     node.name = NULL;
     /* The outer trace keeps its own outputs apart, by their owners. */
     node.index = node.op == OP_CLONE ? 0 : node.index;

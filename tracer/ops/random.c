@@ -189,12 +189,9 @@ static NodeId bernoulli_body(const Arguments *in) {
     Shape shape = shape_of(in->x);
     NodeId chance = widen(in->x);
     NodeId drawn = uniform(in->operands[1].node, &shape, dtype_of(chance), 0);
-    /* A lookup is how a run fails. For a valid probability it finds 0. */
     NodeId is_valid = binary(OP_AND, from_number(OP_LE, 0, chance), with_number(OP_LE, chance, 1));
-    NodeId place = cast(unary(OP_NOT, is_valid), TJ_I64);
-    NodeId found = index_select(iota(number_as_size(1), device_of(drawn)), 0, place);
-    NodeId is_drawn = binary(OP_AND, binary(OP_LT, drawn, chance), binary(OP_EQ, found, place));
-    return cast(is_drawn, dtype_of(in->x));
+    Node check = {OP_ASSERT, &is_valid, 1, .message = "a probability is not in [0, 1]"};
+    return cast(binary(OP_AND, binary(OP_LT, drawn, chance), emit(check)), dtype_of(in->x));
 }
 
 tj_tensor *tj_bernoulli(tj_tensor *probabilities, tj_tensor *state) {

@@ -156,6 +156,12 @@ static Wire unchanged(Exporter *e, const Wire *x) {
     return x[0];
 }
 
+/* ONNX has no assertion, but a lookup past the end fails. */
+static Wire asserted(Exporter *e, const Wire *x) {
+    Wire place = as_dtype(e, NODE(e, "Not", x[0]), TJ_I64);
+    return as_dtype(e, NODE(e, "Gather", int_list(e, (int64_t[]){1}, 1), place), TJ_BOOL);
+}
+
 /* A float wraps into a small integer, which Cast leaves undefined. */
 static Wire ready_to_cast(Exporter *e, const Wire *x) {
     tj_dtype to = e->current->dtype;
@@ -182,6 +188,7 @@ static const Rule RULES[] = {
     [OP_NEG]      = {COMMON, .op = "Neg"},
     [OP_ABS]      = {ORDERED, .op = "Abs"},
     [OP_NOT]      = {ANY, .op = "BitwiseNot", .bool_op = "Not"},
+    [OP_ASSERT]   = {ANY, .formula = asserted},
     [OP_FLOOR]    = {FLOATS, .op = "Floor"},
     [OP_CEIL]     = {FLOATS, .op = "Ceil"},
     [OP_RINT]     = {FLOATS, .op = "Round"},
