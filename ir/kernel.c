@@ -310,39 +310,14 @@ static void append(Arena *arena, Words *words, const int64_t *more, int count) {
 }
 
 const int64_t *kernel_signature(const Kernel *kernel, int *length) {
-    const Schedule *s = &kernel->schedule;
     Words words = {0};
-    int64_t header[] = {kernel->axis_count,
-                        kernel->outer_count,
-                        kernel->streams_value,
-                        kernel->routine.kind,
-                        kernel->routine.op,
-                        kernel->routine.dtype,
-                        kernel->routine.traits,
-                        s->kind,
-                        s->vector_axis,
-                        s->row_axis,
-                        s->lanes,
-                        s->tail_lanes,
-                        s->items,
-                        s->panel_vectors,
-                        s->column_axes,
-                        s->panels,
-                        s->rows,
-                        s->takes_one_row,
-                        s->epilogue_lanes,
-                        s->tap_axis,
-                        s->row_step,
-                        s->threads,
-                        s->range_threads,
-                        s->single_trip,
-                        s->trips,
-                        s->tile_lines[0],
-                        s->tile_lines[1],
-                        s->tile_depth,
-                        s->stages,
-                        s->frozen_sides};
+    int64_t header[] = {kernel->axis_count,    kernel->outer_count, kernel->streams_value,
+                        kernel->routine.kind,  kernel->routine.op,  kernel->routine.dtype,
+                        kernel->routine.traits};
     append(kernel->arena, &words, header, LENGTH(header));
+    int64_t schedule[sizeof(Schedule) / sizeof(int64_t) + 1] = {0};
+    memcpy(schedule, &kernel->schedule, sizeof(Schedule));
+    append(kernel->arena, &words, schedule, LENGTH(schedule));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
     for (int i = 0; i < kernel->bindings.count; i++) {
         PUSH(kernel->arena, words, kernel->bindings.items[i].buffer == NO_BUFFER);

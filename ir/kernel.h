@@ -106,6 +106,9 @@ typedef enum {
     ROWS_TILED /* a copy in which a tile's rows lie side by side */
 } RowSource;
 
+/* Kernels are told apart by all of its bytes, so it may have no padding. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
 typedef struct {
     ScheduleKind kind;
     int vector_axis;
@@ -122,7 +125,7 @@ typedef struct {
     PanelSource panels; /* CPU: these four are a matmul's */
     RowSource rows;
     int epilogue_lanes;
-    bool takes_one_row; /* with a tile of its own */
+    int takes_one_row; /* with a tile of its own */
     /* CPU: the next row of a sliding schedule is as far as `row_step` steps along `tap_axis`. */
     int tap_axis;
     int row_step;
@@ -130,12 +133,13 @@ typedef struct {
     int threads;           /* CUDA: in a block */
     int range_threads;     /* CUDA: those that share one range, or that stack up in a tile */
     int trips;             /* CUDA: how many times a thread of a tile moves on by `items` rows */
-    bool single_trip;      /* CUDA: the range needs no loop, so values stay in registers */
+    int single_trip;       /* CUDA: the range needs no loop, so values stay in registers */
     int tile_lines[2];     /* CUDA: the rows and columns of a contraction's tile */
     int tile_depth;        /* CUDA: how much of the range it takes at once */
     int stages;            /* CUDA: how many such steps lie in shared memory */
     uint32_t frozen_sides; /* CUDA: a bit for the rows, and one for the columns */
 } Schedule;
+#pragma GCC diagnostic pop
 
 typedef struct {
     Arena *arena;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/attention.h"
+#include "passes/launch_sizes.h"
 #include "passes/lowering.h"
 
 typedef struct {
@@ -21,14 +22,6 @@ typedef struct {
 
 static inline const Size *fixed(const Job *job, int64_t value) {
     return size_constant(job->graph->sizes, value);
-}
-
-static inline const Size *below(const Job *job, const Size *size, int64_t limit) {
-    return size_less(size, fixed(job, limit));
-}
-
-static inline const Size *unless(const Job *job, const Size *condition) {
-    return size_sub(fixed(job, 1), condition);
 }
 
 static inline int64_t element_bytes(const Job *job) {

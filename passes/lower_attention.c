@@ -57,11 +57,11 @@ static void launch_on_cpu(Job *job, RoutineKind kind, const Size *when, const Si
 /* A part's queries share each copy of the keys, so it is as tall as leaves enough tasks. */
 static void attend_on_cpu(Job *job) {
     int64_t lanes = job->lowering->fusion->target.vector_bytes / (int)sizeof(float);
-    const Size *is_few = below(job, SIZE(job, rows), lanes / 4 + 2);
+    const Size *is_few = below(SIZE(job, rows), lanes / 4 + 2);
     const Size *all_rows = size_mul(SIZE(job, matrices), SIZE(job, rows));
     const Size *steps = size_div(all_rows, fixed(job, (int64_t)CPU_ENOUGH_TASKS * 32));
     const Size *height = size_at_most(size_times(size_at_least(steps, 1), 32), CPU_TALLEST_PART);
-    launch_on_cpu(job, ROUTINE_ATTENTION_TILES, unless(job, is_few), height);
+    launch_on_cpu(job, ROUTINE_ATTENTION_TILES, unless(is_few), height);
     launch_on_cpu(job, ROUTINE_ATTENTION_ROWS, is_few, fixed(job, 1));
 }
 
@@ -131,7 +131,7 @@ static void set_sizes(Job *job) {
     SIZE(job, diagonal) = size_max(diagonal, size_times(rows, -1));
     /* With no keys the composed form sums nothing. */
     SIZE(job, zeroes_hidden_rows) =
-        job->node->form->zeroes_hidden_rows ? fixed(job, 1) : below(job, keys, 1);
+        job->node->form->zeroes_hidden_rows ? fixed(job, 1) : below(keys, 1);
 }
 
 static int mask_traits(const Job *job, AttentionRole role, int if_any, int if_by_row) {

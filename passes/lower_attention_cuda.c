@@ -29,7 +29,7 @@ static const Size *has_aligned_rows(const Job *job) {
             total = size_add(total, size_mod(operands[i][word].size, lanes));
         }
     }
-    return below(job, total, 1);
+    return below(total, 1);
 }
 
 /* The widest head that the tuned routines take. */
@@ -65,7 +65,7 @@ static void launch_tiles(Job *job, const Size *when) {
         const Size *is_long = size_less(fixed(job, MOST_UNSKIPPED_ROWS), rows);
         const Size *is_many = size_less(fixed(job, FEW_ROWS), size_mul(SIZE(job, matrices), rows));
         const Size *misses_keys = size_less(size_add(rows, SIZE(job, diagonal)), SIZE(job, keys));
-        SIZE(job, skips) = size_min(size_max(is_long, is_many), unless(job, misses_keys));
+        SIZE(job, skips) = size_min(size_max(is_long, is_many), unless(misses_keys));
     }
     const Size *matrices = size_mul(when, SIZE(job, matrices));
     const Size *tiles = size_chunks(rows, (int64_t)schedule.threads / 16 * schedule.items);
@@ -98,8 +98,8 @@ static void launch_rows(Job *job, const Size *when, const Size *is_aligned) {
     Schedule general = {.threads = ROW_THREADS, .lanes = 1, .range_threads = 32};
     const Size *blocks = size_mul(size_mul(when, all_rows), SIZE(job, parts));
     add_attention_launch(job, ROUTINE_ATTENTION_ROWS, wide, size_mul(is_aligned, blocks), NULL);
-    add_attention_launch(job, ROUTINE_ATTENTION_ROWS, general,
-                         size_mul(unless(job, is_aligned), blocks), NULL);
+    add_attention_launch(job, ROUTINE_ATTENTION_ROWS, general, size_mul(unless(is_aligned), blocks),
+                         NULL);
     add_attention_launch(job, ROUTINE_JOIN_ATTENTION, (Schedule){.threads = TILE_THREADS}, cut_rows,
                          NULL);
 }
@@ -109,11 +109,11 @@ void attend_on_cuda(Job *job) {
     const Size *widest = size_max(SIZE(job, depth), SIZE(job, width));
     const Size *longest = size_max(SIZE(job, rows), SIZE(job, keys));
     const Size *fits =
-        size_min(below(job, widest, head_capacity(job) + 1), below(job, longest, LONGEST_TILED));
+        size_min(below(widest, head_capacity(job) + 1), below(longest, LONGEST_TILED));
     const Size *is_tall = size_less(fixed(job, FEWEST_TILED_ROWS - 1), SIZE(job, rows));
     const Size *in_tiles = size_min(size_min(is_aligned, fits), is_tall);
     launch_tiles(job, in_tiles);
-    launch_rows(job, unless(job, in_tiles), is_aligned);
+    launch_rows(job, unless(in_tiles), is_aligned);
 }
 
 void differentiate_on_cuda(Job *job) {
@@ -128,7 +128,7 @@ void differentiate_on_cuda(Job *job) {
         for (int is_wide = 0; is_wide < 2; is_wide++) {
             Schedule schedule = {
                 .lanes = head_capacity(job), .threads = TILE_THREADS, .items = is_wide ? 4 : 1};
-            const Size *when = is_wide ? is_aligned : unless(job, is_aligned);
+            const Size *when = is_wide ? is_aligned : unless(is_aligned);
             add_attention_launch(job, by_keys ? ROUTINE_KEY_GRADIENTS : ROUTINE_QUERY_GRADIENT,
                                  schedule, size_mul(when, size_mul(matrices, tiles)), NULL);
         }

@@ -1,11 +1,10 @@
 /* Distances and their gradients as launches of routines. Each device has routines for different
  * proportions, and a run starts the one that suits its sizes. */
 #include "ir/distance.h"
+#include "passes/launch_sizes.h"
 #include "passes/lowering.h"
 
 enum {
-    BLOCK_THREADS = 256,
-    WARP = 32,
     MOST_PARTS = 512,
     CPU_ENOUGH_UNITS = 32,
     CPU_TASK_TERMS = 1 << 19, /* some microseconds */
@@ -41,19 +40,6 @@ typedef struct {
 
 static const Size *fixed(const Job *job, int64_t value) {
     return size_constant(job->rows->pool, value);
-}
-
-static Binding number(const Size *size) {
-    return (Binding){NO_BUFFER, size};
-}
-
-static const Size *below(const Job *job, const Size *size, int64_t limit) {
-    return size_less(size, fixed(job, limit));
-}
-
-/* How many times `each` goes into `total`, rounded up. Both may be 0. */
-static const Size *shares(const Size *total, const Size *each) {
-    return size_ceil_div(total, size_at_least(each, 1));
 }
 
 static int element_bytes(const Job *job) {
@@ -114,15 +100,11 @@ static const Size *cut_into_units(Job *job, const Sharing *sharing) {
     return WORD(job, units).size;
 }
 
-static const Size *unless(const Job *job, const Size *condition) {
-    return below(job, condition, 1);
-}
-
 static void launch_and_join(const Job *job, const Sharing *sharing, const Size *tasks) {
     bool on_cuda = job->target.device.type == TJ_CUDA;
     const Size *is_cut = size_less(fixed(job, 1), WORD(job, parts).size);
     const Size *joins = on_cuda ? size_chunks(job->count, BLOCK_THREADS) : fixed(job, 1);
-    add_launch(job, sharing->kinds[0], unless(job, sharing->is_second), tasks);
+    add_launch(job, sharing->kinds[0], unless(sharing->is_second), tasks);
     add_launch(job, sharing->kinds[1], sharing->is_second, tasks);
     add_launch(job, ROUTINE_JOIN_DISTANCES, is_cut, joins);
 }
@@ -153,7 +135,7 @@ static void run_on_cpu(Job *job, Sharing sharing, const Size *area) {
 static void distances_on_cpu(Job *job) {
     const Size *fewer = size_min(job->rows, job->columns);
     const Size *is_long = size_less(size_at_most(size_times(fewer, 2), PANEL_BLOCK), job->depth);
-    const Size *side = larger_if(unless(job, is_long), PANEL_BLOCK, DOT_BLOCK);
+    const Size *side = larger_if(unless(is_long), PANEL_BLOCK, DOT_BLOCK);
     const Size *across = size_ceil_div(job->columns, side);
     Sharing sharing = {.kinds = {ROUTINE_DISTANCE_TILES, ROUTINE_DISTANCE_DOTS},
                        .is_second = is_long,
@@ -167,7 +149,7 @@ static void distances_on_cpu(Job *job) {
 static void slopes_on_cpu(Job *job) {
     int64_t width = (int64_t)PANEL_VECTORS * cpu_lanes(job);
     const Size *is_short = size_less(job->depth, size_at_most(job->rows, width));
-    const Size *is_long = unless(job, is_short);
+    const Size *is_long = unless(is_short);
     const Size *lines = size_max(size_mul(is_short, job->depth), size_mul(is_long, job->rows));
     const Size *lanes = size_max(size_mul(is_short, job->rows), size_mul(is_long, job->depth));
     const Size *across = size_chunks(lanes, width);
@@ -182,10 +164,10 @@ static void slopes_on_cpu(Job *job) {
 /* Tiles would be mostly empty for a few rows, and too few for a small problem. Then a block of
  * results is one pair, which a thread, a warp or a whole block sums. */
 static void distances_on_cuda(Job *job) {
-    const Size *is_thin = below(job, size_min(job->rows, job->columns), 20);
-    const Size *is_small = below(job, size_mul(job->count, job->depth), 1 << 22);
+    const Size *is_thin = below(size_min(job->rows, job->columns), 20);
+    const Size *is_small = below(size_mul(job->count, job->depth), 1 << 22);
     const Size *by_pairs = size_max(is_thin, is_small);
-    const Size *by_tiles = unless(job, by_pairs);
+    const Size *by_tiles = unless(by_pairs);
     const Size *side = larger_if(by_tiles, CUDA_DISTANCE_TILE, 1);
     const Size *columns =
         job->node->op == OP_PDIST ? size_sub(job->columns, by_pairs) : job->columns;
@@ -200,7 +182,7 @@ static void distances_on_cuda(Job *job) {
     const Size *team = size_max(larger_if(size_less(fixed(job, 8), job->depth), 8, 1),
                                 size_times(size_less(fixed(job, 64), job->depth), WARP));
     const Size *are_few_and_long =
-        size_min(below(job, job->count, CUDA_ENOUGH_TILES), size_less(fixed(job, 256), job->depth));
+        size_min(below(job->count, CUDA_ENOUGH_TILES), size_less(fixed(job, 256), job->depth));
     const Size *takes_block = size_max(by_tiles, are_few_and_long);
     const Size *threads = size_max(team, size_times(takes_block, BLOCK_THREADS));
     WORD(job, share) = number(threads);

@@ -1,4 +1,5 @@
 /* A matmul as a call into cuBLASLt. */
+#include "passes/launch_sizes.h"
 #include "passes/lowering.h"
 #include "runtime/library/gemm.h"
 
@@ -9,10 +10,6 @@ typedef struct {
 } Call;
 
 #define WORD(field) (offsetof(Gemm, field) / sizeof(int64_t))
-
-static Binding number(const Size *size) {
-    return (Binding){NO_BUFFER, size};
-}
 
 static void set_operand(Call *call, size_t first, const Node *node, Access access,
                         bool folds_rows) {

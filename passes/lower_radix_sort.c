@@ -19,9 +19,9 @@ static const Size *suits_radix(const Job *job, const Size *count) {
     int64_t least = job->on_cuda ? ARGSORT_RUN : CPU_LENGTH_FOR_A_PASS * key_bytes(job);
     const Size *fits = size_less(job->length, fixed(job, INT64_C(1) << 31));
     const Size *takes_many = job->on_cuda
-                                 ? exceeds(job, count, CUDA_LEAST_COUNT)
+                                 ? exceeds(count, CUDA_LEAST_COUNT)
                                  : size_less(job->length, size_times(count, CPU_LEAST_SHARE));
-    return size_mul(size_mul(exceeds(job, job->length, least), fits), takes_many);
+    return size_mul(size_mul(exceeds(job->length, least), fits), takes_many);
 }
 
 static const Size *cut_into_parts(Job *job, const Size *part_length) {
@@ -34,8 +34,7 @@ static const Size *cut_into_parts(Job *job, const Size *part_length) {
 /* 1 unless the byte is known to be 0 in every key. */
 static const Size *may_vary(const Job *job, int pass) {
     const Size *highest = job->node->size;
-    return highest && pass > 0 ? exceeds(job, highest, (INT64_C(1) << 8 * pass) - 1)
-                               : fixed(job, 1);
+    return highest && pass > 0 ? exceeds(highest, (INT64_C(1) << 8 * pass) - 1) : fixed(job, 1);
 }
 
 static void add_stage(Job *job, RadixStage stage, const Size *tasks, const Size *scratch) {
@@ -49,7 +48,7 @@ static void radix_sort_for_cpu(Job *job, const Size *applies) {
         LEAST_PART = 1 << 14
     };
     const Size *line_bytes = size_times(job->length, INT64_C(4) * key_bytes(job));
-    const Size *is_long = exceeds(job, job->length, 2 * (int64_t)LEAST_PART);
+    const Size *is_long = exceeds(job->length, 2 * (int64_t)LEAST_PART);
     const Size *is_cut = size_mul(applies, is_long);
     const Size *is_whole = size_sub(applies, is_cut);
     cut_into_parts(job, size_at_least(job->length, 1));

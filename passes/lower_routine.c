@@ -30,7 +30,7 @@ void add_launch(const Job *job, RoutineKind kind, const Size *tasks, const Size 
 
 /* A warp suits a long line whose neighbours are too few for adjacent threads to read together. */
 static const Size *scans_by_warps(const Job *job) {
-    return size_mul(exceeds(job, job->length, 8), size_less(job->inner, fixed(job, WARP / 2)));
+    return size_mul(exceeds(job->length, 8), size_less(job->inner, fixed(job, WARP / 2)));
 }
 
 static const Size *scan_part_length(const Job *job) {
@@ -77,7 +77,7 @@ static const Size *share_scan(Job *job, const Size *parts, const Size *part_leng
 static void lower_scan(Job *job, Binding x, Binding result) {
     const Size *part_length = scan_part_length(job);
     const Size *parts = shares(job->length, part_length);
-    const Size *is_cut = exceeds(job, parts, 1);
+    const Size *is_cut = exceeds(parts, 1);
     const Size *totals = size_mul(is_cut, size_mul(line_count(job), parts));
     job->word_count = sizeof(Scan) / sizeof(int64_t);
     WORD(job, Scan, x) = x;

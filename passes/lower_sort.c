@@ -32,7 +32,7 @@ static const Size *survivors(const Job *job, const Size *count, int64_t span) {
 /* Sets where the launch writes its runs of `span` elements, unless one of them is the whole line.
  */
 static void set_new_runs(Job *job, const Size *count, int64_t span) {
-    const Size *pitch = size_mul(exceeds(job, job->length, span), survivors(job, count, span));
+    const Size *pitch = size_mul(exceeds(job->length, span), survivors(job, count, span));
     const Size *bytes = size_times(size_mul(line_count(job), pitch), sizeof(Candidate));
     WORD(job, Argsort, is_last) = number(size_less(job->length, fixed(job, span + 1)));
     WORD(job, Argsort, new_runs) = new_workspace(job, bytes);
@@ -43,7 +43,7 @@ static void set_new_runs(Job *job, const Size *count, int64_t span) {
 static const Size *first_span(const Job *job) {
     const Size *span = fixed(job, 2);
     for (int64_t power = 2; power < ARGSORT_RUN; power *= 2) {
-        span = size_max(span, size_times(exceeds(job, job->length, power), 2 * power));
+        span = size_max(span, size_times(exceeds(job->length, power), 2 * power));
     }
     return span;
 }
@@ -111,7 +111,7 @@ static void merge_rows_on_cuda(Job *job) {
         WORD(job, Lexsort, runs) = halves[turn];
         turn = 1 - turn;
         WORD(job, Lexsort, spare) = halves[turn];
-        const Size *is_needed = span == 1 ? fixed(job, 1) : exceeds(job, job->length, span);
+        const Size *is_needed = span == 1 ? fixed(job, 1) : exceeds(job->length, span);
         add_launch(job, ROUTINE_LEXSORT, size_mul(is_needed, blocks), NULL);
     }
 }

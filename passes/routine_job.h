@@ -1,12 +1,11 @@
 /* What the files that lower routines share. */
 #pragma once
 
+#include "passes/launch_sizes.h"
 #include "passes/lowering.h"
 
 enum {
-    MAX_WORDS = 24,
-    WARP = 32,
-    BLOCK_THREADS = 256
+    MAX_WORDS = 24
 };
 
 /* The operand is [outer, length, inner]. */
@@ -28,21 +27,8 @@ static inline const Size *fixed(const Job *job, int64_t value) {
     return size_constant(job->length->pool, value);
 }
 
-static inline Binding number(const Size *size) {
-    return (Binding){NO_BUFFER, size};
-}
-
 static inline Binding new_workspace(const Job *job, const Size *bytes) {
     return (Binding){procedure_add_workspace(job->lowering->procedure, bytes), fixed(job, 0)};
-}
-
-static inline const Size *exceeds(const Job *job, const Size *size, int64_t value) {
-    return size_less(fixed(job, value), size);
-}
-
-/* How many times `each` goes into `total`, rounded up. Both may be 0. */
-static inline const Size *shares(const Size *total, const Size *each) {
-    return size_ceil_div(total, size_at_least(each, 1));
 }
 
 static inline const Size *line_count(const Job *job) {

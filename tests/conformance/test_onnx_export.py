@@ -194,6 +194,15 @@ def test_a_value_guard_is_an_output(tmp_path):
     assert not exported(np.float32([1]))["guards_hold"]
 
 
+def test_an_assertion_fails_the_run(tmp_path):
+    traced = tj.trace(tj.bernoulli, tj.ones(2))
+    exported = Exported(traced, tmp_path)
+    state = {exported.session.get_inputs()[1].name: np.int64([1, 0])}
+    assert exported(np.float32([0, 1, 1]), **state)["output0"].tolist() == [0, 1, 1]
+    with pytest.raises(Exception, match="out of data bounds"):
+        exported(np.float32([0, 2]), **state)
+
+
 FRONT = """tracejit 1
 input %x: float32[length]
 input %counts: int64[2]
