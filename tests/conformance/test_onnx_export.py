@@ -197,10 +197,9 @@ def test_a_value_guard_is_an_output(tmp_path):
 def test_an_assertion_fails_the_run(tmp_path):
     traced = tj.trace(tj.bernoulli, tj.ones(2))
     exported = Exported(traced, tmp_path)
-    state = {exported.session.get_inputs()[1].name: np.int64([1, 0])}
-    assert exported(np.float32([0, 1, 1]), **state)["output0"].tolist() == [0, 1, 1]
+    assert exported(np.float32([0, 1, 1]))["output0"].tolist() == [0, 1, 1]
     with pytest.raises(Exception, match="out of data bounds"):
-        exported(np.float32([0, 2]), **state)
+        exported(np.float32([0, 2]))
 
 
 FRONT = """tracejit 1
