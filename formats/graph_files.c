@@ -127,29 +127,86 @@ static void remove_file(void *path) {
     unlink(path);
 }
 
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+/* NULL if it cannot be listed. */
+static DIR *open_folder_of(Arena *arena, const char *path) {
+    DIR *folder = opendir(path_beside(arena, path, "."));
+    if (folder) {
+        arena_own(arena, close_folder, folder);
+    }
+    return folder;
+}
+
+/* How the names begin of the files that are to take this one's place. */
+static const char *temporary_prefix(Arena *arena, const char *path) {
+    const char *name = basename(path);
+    return arena_format(arena, ".saving-%016" PRIx64 "-",
+                        (uint64_t)XXH3_64bits(name, strlen(name)));
+}
+
+/* A save locks its temporary file, so one that can be locked was left by a save that was killed. */
+static void remove_leftovers(Arena *arena, const char *path, const char *prefix) {
+    DIR *folder = open_folder_of(arena, path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) {
+            continue;
+        }
+        int file = openat(dirfd(folder), entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (file < 0) {
+            continue;
+        }
+        if (flock(file, LOCK_SH | LOCK_NB) == 0) {
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        }
+        close(file);
+    }
+}
+
+/* It is not mkstemp's, which would ignore the umask. */
+static TemporaryFile create_locked(Arena *arena, const char *path, const char *prefix) {
+    uint64_t suffix;
+    if (getentropy(&suffix, sizeof suffix) != 0) {
+        abandon_with_errno(path, "name a temporary file");
+    }
+    const char *temporary =
+        path_beside(arena, path, arena_format(arena, "%s%016" PRIx64, prefix, suffix));
+    arena_own(arena, remove_file, (void *)temporary);
+    int descriptor = open_with_arena(arena, temporary, O_WRONLY | O_CREAT | O_EXCL);
+    if (descriptor < 0) {
+        abandon_with_errno(path, "create");
+    }
+    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    return (TemporaryFile){temporary, descriptor};
+}
+
 TemporaryFile file_create_temporary(Arena *arena, const char *path) {
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) {
         abandon(TJ_BAD_FILE, "%s: not a regular file", path);
     }
-    uint64_t suffix;
-    if (getentropy(&suffix, sizeof suffix) != 0) {
-        abandon_with_errno(path, "name a temporary file");
+    const char *prefix = temporary_prefix(arena, path);
+    remove_leftovers(arena, path, prefix);
+    TemporaryFile file;
+    do { /* Until it is locked, another save may take it for a leftover. */
+        file = create_locked(arena, path, prefix);
+    } while (access(file.path, F_OK) != 0 && errno == ENOENT);
+    if (exists && fchmod(file.descriptor, old.st_mode & ACCESSPERMS) != 0) {
+        abandon_with_errno(path, "keep its permissions");
     }
-    const char *temporary =
-        path_beside(arena, path, arena_format(arena, ".saving-%016" PRIx64, suffix));
-    arena_own(arena, remove_file, (void *)temporary);
-    int descriptor = open_with_arena(arena, temporary, O_WRONLY | O_CREAT | O_EXCL);
-    if (descriptor < 0 || (exists && fchmod(descriptor, old.st_mode & ACCESSPERMS) != 0)) {
-        abandon_with_errno(path, "create");
-    }
-    return (TemporaryFile){temporary, descriptor};
+    return file;
 }
 
 void file_append(TemporaryFile file, const char *path, const char *bytes, size_t size) {
     while (size > 0) {
         ssize_t written = write(file.descriptor, bytes, size);
+        if (written < 0 && errno == EINTR) {
+            continue;
+        }
         if (written < 0) {
             abandon_with_errno(path, "write");
         }
@@ -171,16 +228,11 @@ void file_rename(TemporaryFile file, const char *path) {
     }
 }
 
-static void close_folder(void *folder) {
-    closedir(folder);
-}
-
 void remove_unless_mentioned(Arena *arena, const char *path, const char *name, const char *kind) {
-    DIR *folder = opendir(path_beside(arena, path, "."));
+    DIR *folder = open_folder_of(arena, path);
     if (!folder) {
         return;
     }
-    arena_own(arena, close_folder, folder);
     for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         const char *other = path_beside(arena, path, entry->d_name);
         if (strstr(entry->d_name, kind) && file_find(file_map(arena, other), name)) {
@@ -192,6 +244,15 @@ void remove_unless_mentioned(Arena *arena, const char *path, const char *name, c
 
 void try_quietly(void (*work)(void *context), void *context) {
     Error before = error_save();
+    Error *latch = error_latch(NULL);
     attempt(work, context);
+    error_latch(latch);
     error_restore(&before);
+}
+
+tj_status blame_file_once(const char *path) {
+    bool is_named = strncmp(tj_error_message(), path, strlen(path)) == 0 &&
+                    tj_error_message()[strlen(path)] == ':';
+    return is_named ? tj_error_status()
+                    : fail(tj_error_status(), "%s: %s", path, tj_error_message());
 }

@@ -1,5 +1,5 @@
-/* The files of a saved graph. These abandon on failure, naming the file, and what they open or
- * create lasts as long as the arena. */
+/* The files of a saved graph, or of tensors. These abandon on failure, naming the file, and what
+ * they open or create lasts as long as the arena. */
 #pragma once
 
 #include "ir/text.h"
@@ -30,7 +30,7 @@ const char *file_find(FileContents contents, const char *phrase);
 const char *file_checksum(Arena *arena, const char *path);
 
 /* Creates an empty file beside `path`, with its permissions if it exists. Unless it has been
- * renamed by then, it is removed with the arena. */
+ * renamed by then, it is removed with the arena, or after a kill by the next save to `path`. */
 TemporaryFile file_create_temporary(Arena *arena, const char *path);
 /* `path` is for the message. */
 void file_append(TemporaryFile file, const char *path, const char *bytes, size_t size);
@@ -43,3 +43,5 @@ void file_rename(TemporaryFile file, const char *path);
 void remove_unless_mentioned(Arena *arena, const char *path, const char *name, const char *kind);
 /* For tidying, whose failure is no failure of the save. */
 void try_quietly(void (*work)(void *context), void *context);
+/* Makes this thread's error begin with the path, and gives its status. */
+tj_status blame_file_once(const char *path);

@@ -1,13 +1,13 @@
 /* The weights are named after their contents, so writing them disturbs no saved graph. Renaming the
  * text is then the one step that replaces the old pair of files with the new. */
 #include <tracejit/graph.h>
-#include <tracejit/safetensors.h>
 
 #include <unistd.h>
 
 #include "formats/graph_files.h"
 #include "formats/graph_weights.h"
 #include "formats/onnx/export/save.h"
+#include "formats/safetensors_write.h"
 #include "ir/graph_text.h"
 #include "tracer/trace.h"
 
@@ -54,8 +54,8 @@ static void remove_old_weights(void *context) {
 static const char *save_weights(Saving *saving, const StoredWeights *weights) {
     Arena *arena = &saving->arena;
     TemporaryFile file = file_create_temporary(arena, saving->path);
-    abandon_on_error(
-        tj_safetensors_save(file.path, weights->keys, weights->tensors, (size_t)weights->count));
+    safetensors_write(arena, file, saving->path, weights->keys, weights->tensors,
+                      (size_t)weights->count);
     const char *checksum = file_checksum(arena, file.path);
     const char *name = weights_name(arena, checksum);
     const char *path = path_beside(arena, saving->path, name);
@@ -120,8 +120,5 @@ tj_status tj_graph_save(const tj_graph *graph, const char *path) {
     }
     status = path_has_suffix(path, ".onnx") ? onnx_save(graph->graph, path, MOST_ONNX_FILE_BYTES)
                                             : save_text(graph->graph, path);
-    if (status != TJ_OK && strncmp(tj_error_message(), path, strlen(path)) != 0) {
-        return fail(status, "%s: %s", path, tj_error_message());
-    }
-    return status;
+    return status == TJ_OK ? TJ_OK : blame_file_once(path);
 }

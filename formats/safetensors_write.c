@@ -1,18 +1,13 @@
 /* Saves tensors to a new file, which replaces the old one only once it is whole and on disk. */
+#include "formats/safetensors_write.h"
+
+#include <stdlib.h>
+
 #include <tracejit/safetensors.h>
 #include <tracejit/sparse.h>
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "formats/safetensors_error.h"
 #include "formats/safetensors_header.h"
-#include "runtime/error.h"
 
 enum {
     DATA_ALIGNMENT = 8,
@@ -25,7 +20,6 @@ typedef struct {
     const tj_tensor **tensors;
     size_t count;
     int64_t data_size;
-    char *json;
 } Contents;
 
 static tj_status append_tensor(Contents *contents, const char *name, const tj_tensor *tensor) {
@@ -57,120 +51,72 @@ static tj_status append_tensor(Contents *contents, const char *name, const tj_te
 }
 
 /* The format allows no padding between tensors. With the widest elements first, none is needed. */
-static tj_status lay_out(Contents *contents, const char *const *names, tj_tensor *const *tensors,
-                         size_t count) {
-    contents->entries = calloc(count, sizeof *contents->entries);
-    contents->tensors = calloc(count, sizeof *contents->tensors);
-    if (count > 0 && (!contents->entries || !contents->tensors)) {
-        return fail(TJ_NO_MEMORY, "out of memory for the list of tensors");
-    }
+static Contents lay_out(Arena *arena, const char *const *names, tj_tensor *const *tensors,
+                        size_t count) {
+    Contents contents = {.entries = NEW(arena, SafetensorsEntry, count),
+                         .tensors = NEW(arena, const tj_tensor *, count)};
     for (size_t width = WIDEST_ELEMENT_BYTES; width > 0; width /= 2) {
         for (size_t i = 0; i < count; i++) {
             bool is_due = tj_dtype_size(tj_options_of(tensors[i]).dtype) == width;
-            if (is_due && append_tensor(contents, names[i], tensors[i]) != TJ_OK) {
-                return safetensors_blame_tensor(names[i]);
+            if (is_due && append_tensor(&contents, names[i], tensors[i]) != TJ_OK) {
+                abandon_on_error(safetensors_blame_tensor(names[i]));
             }
         }
     }
-    return TJ_OK;
+    return contents;
 }
 
 /* Spaces after the JSON make the data start aligned. */
-static tj_status write_header(FILE *stream, const char *json) {
-    size_t json_length = strlen(json);
-    int padding = (int)((DATA_ALIGNMENT - json_length % DATA_ALIGNMENT) % DATA_ALIGNMENT);
-    uint64_t length = json_length + (size_t)padding;
-    if (fwrite(&length, sizeof length, 1, stream) != 1 ||
-        fprintf(stream, "%s%*s", json, padding, "") < 0) {
-        return safetensors_fail_with_errno("write");
-    }
-    return TJ_OK;
+static void write_header(Arena *arena, TemporaryFile file, const char *path,
+                         const Contents *contents) {
+    char *json = safetensors_header_print(contents->entries, contents->count);
+    abandon_on_error(json ? TJ_OK : tj_error_status());
+    arena_own(arena, free, json);
+    size_t padding = -strlen(json) % DATA_ALIGNMENT;
+    uint64_t length = strlen(json) + padding;
+    file_append(file, path, (const char *)&length, sizeof length);
+    file_append(file, path, json, strlen(json));
+    file_append(file, path, "        ", padding);
 }
 
-static tj_status write_tensor(FILE *stream, const tj_tensor *tensor, size_t size) {
-    /* One to spare, since malloc may answer a request for nothing with NULL. */
-    void *row_major = malloc(size + 1);
-    if (!row_major) {
-        return fail(TJ_NO_MEMORY, "out of memory for a copy of %zu bytes", size);
+static void write_data(Arena *arena, TemporaryFile file, const char *path,
+                       const Contents *contents) {
+    int64_t largest = 0;
+    for (size_t i = 0; i < contents->count; i++) {
+        largest = max_i64(largest, contents->entries[i].end - contents->entries[i].begin);
     }
-    tj_status status = tj_read(tensor, row_major, size);
-    if (status == TJ_OK && fwrite(row_major, 1, size, stream) != size) {
-        status = safetensors_fail_with_errno("write");
-    }
-    free(row_major);
-    return status;
-}
-
-static tj_status write_contents(FILE *stream, const Contents *contents) {
-    if (write_header(stream, contents->json) != TJ_OK) {
-        return tj_error_status();
-    }
+    char *row_major = arena_allocate(arena, (size_t)largest);
     for (size_t i = 0; i < contents->count; i++) {
         const SafetensorsEntry *entry = &contents->entries[i];
         size_t size = (size_t)(entry->end - entry->begin);
-        if (write_tensor(stream, contents->tensors[i], size) != TJ_OK) {
-            return safetensors_blame_tensor(entry->name);
+        if (tj_read(contents->tensors[i], row_major, size) != TJ_OK) {
+            abandon_on_error(safetensors_blame_tensor(entry->name));
         }
+        file_append(file, path, row_major, size);
     }
-    if (fflush(stream) != 0 || fsync(fileno(stream)) != 0) {
-        return safetensors_fail_with_errno("write");
-    }
-    return TJ_OK;
 }
 
-/* A private file stays private, and the rename never takes the place of a device or a pipe. */
-static tj_status take_over_from(const char *path, FILE *stream) {
-    struct stat old;
-    if (stat(path, &old) != 0) {
-        return TJ_OK;
-    }
-    if (!S_ISREG(old.st_mode)) {
-        return fail(TJ_BAD_FILE, "not a regular file");
-    }
-    if (fchmod(fileno(stream), old.st_mode & ACCESSPERMS) != 0) {
-        return safetensors_fail_with_errno("keep its permissions");
-    }
-    return TJ_OK;
+void safetensors_write(Arena *arena, TemporaryFile file, const char *path, const char *const *names,
+                       tj_tensor *const *tensors, size_t count) {
+    Contents contents = lay_out(arena, names, tensors, count);
+    write_header(arena, file, path, &contents);
+    write_data(arena, file, path, &contents);
+    file_write(file, path, NULL, 0);
 }
 
-static tj_status write_and_rename(const char *temporary, const char *path,
-                                  const Contents *contents) {
-    FILE *stream = fopen(temporary, "wxe");
-    if (!stream) {
-        return safetensors_fail_with_errno("create");
-    }
-    tj_status status = take_over_from(path, stream);
-    if (status == TJ_OK) {
-        status = write_contents(stream, contents);
-    }
-    if (fclose(stream) != 0 && status == TJ_OK) {
-        status = safetensors_fail_with_errno("write");
-    }
-    if (status == TJ_OK && rename(temporary, path) != 0) {
-        status = safetensors_fail_with_errno("move the new file into place");
-    }
-    if (status != TJ_OK) {
-        unlink(temporary);
-    }
-    return status;
-}
+typedef struct {
+    const char *path;
+    const char *const *names;
+    tj_tensor *const *tensors;
+    size_t count;
+    Arena arena;
+} Saving;
 
-/* The temporary file lies beside `path`, since a rename cannot cross file systems. It is not
- * mkstemp's, which would ignore the umask. */
-static tj_status replace_file(const char *path, const Contents *contents) {
-    uint64_t suffix;
-    if (getentropy(&suffix, sizeof suffix) != 0) {
-        return safetensors_fail_with_errno("name a temporary file");
-    }
-    const char *last_slash = strrchr(path, '/');
-    int folder_length = last_slash ? (int)(last_slash + 1 - path) : 0;
-    char *temporary;
-    if (asprintf(&temporary, "%.*s.safetensors-%016" PRIx64, folder_length, path, suffix) < 0) {
-        return fail(TJ_NO_MEMORY, "out of memory");
-    }
-    tj_status status = write_and_rename(temporary, path, contents);
-    free(temporary);
-    return status;
+static void save(void *context) {
+    Saving *it = context;
+    TemporaryFile file = file_create_temporary(&it->arena, it->path);
+    safetensors_write(&it->arena, file, it->path, it->names, it->tensors, it->count);
+    file_rename(file, it->path);
 }
 
 static tj_status check_arguments(const char *path, const char *const *names,
@@ -198,13 +144,8 @@ tj_status tj_safetensors_save(const char *path, const char *const *names, tj_ten
     if (status != TJ_OK) {
         return status;
     }
-    Contents contents = {0};
-    if (lay_out(&contents, names, tensors, count) == TJ_OK) {
-        contents.json = safetensors_header_print(contents.entries, contents.count);
-    }
-    status = contents.json ? replace_file(path, &contents) : tj_error_status();
-    free(contents.entries);
-    free(contents.tensors);
-    free(contents.json);
-    return status == TJ_OK ? TJ_OK : safetensors_blame_file(path);
+    Saving saving = {path, names, tensors, count, .arena = {0}};
+    status = attempt(save, &saving);
+    arena_free(&saving.arena);
+    return status == TJ_OK ? TJ_OK : blame_file_once(path);
 }
