@@ -7,9 +7,9 @@
  * Messages raised here name the tensor and the cause; the caller adds the file. */
 #pragma once
 
-#include <jansson.h>
-
 #include <tracejit/tensor.h>
+
+#include "ir/arena.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "file data is used without swapping");
 
@@ -30,7 +30,7 @@ typedef struct {
 } SafetensorsEntry;
 
 typedef struct {
-    json_t *json;              /* owns the entries' strings */
+    Arena arena;               /* owns the entries and their strings */
     SafetensorsEntry *entries; /* sorted by name */
     size_t count;
     size_t data_start; /* counted from the start of the file */

@@ -1,11 +1,12 @@
 /* Parses and checks a header. Nothing that a file claims is believed until it has passed here. */
 #include "formats/safetensors_header.h"
 
-#include <errno.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/json_arena.h"
 #include "formats/safetensors_error.h"
 #include "runtime/error.h"
 
@@ -44,17 +45,12 @@ static tj_status fail_on_duplicate(const char *text, int stop) {
 
 static tj_status load_json(const char *text, size_t length, json_t **json) {
     json_error_t error = {0};
-    errno = 0;
     *json = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
     if (json_is_object(*json)) {
         return TJ_OK;
     }
     if (*json) {
         return fail(TJ_BAD_FILE, "the header is not a JSON object");
-    }
-    /* Jansson reports most failed allocations as bad syntax, or not at all. */
-    if (errno == ENOMEM) {
-        return safetensors_fail_with_errno("parse the header");
     }
     if (json_error_code(&error) == json_error_duplicate_key) {
         return fail_on_duplicate(text, error.position);
@@ -112,8 +108,8 @@ static tj_status check_size(const SafetensorsEntry *entry) {
     return TJ_OK;
 }
 
-static tj_status read_entry(const json_t *fields, SafetensorsEntry *entry) {
-    entry->dtype_name = json_string_value(json_object_get(fields, "dtype"));
+static tj_status read_entry(Arena *arena, const json_t *fields, SafetensorsEntry *entry) {
+    entry->dtype_name = arena_string(arena, json_string_value(json_object_get(fields, "dtype")));
     if (!entry->dtype_name) {
         return fail(TJ_BAD_FILE, "\"dtype\" is missing or is not a string");
     }
@@ -124,25 +120,36 @@ static tj_status read_entry(const json_t *fields, SafetensorsEntry *entry) {
     return check_size(entry);
 }
 
-static tj_status read_entries(SafetensorsHeader *header) {
-    /* One to spare, since calloc may answer a request for nothing with NULL. */
-    header->entries = calloc(json_object_size(header->json) + 1, sizeof *header->entries);
-    if (!header->entries) {
-        return fail(TJ_NO_MEMORY, "out of memory for the list of tensors");
-    }
+static tj_status read_entries(json_t *json, SafetensorsHeader *header) {
+    header->entries = NEW(&header->arena, SafetensorsEntry, json_object_size(json));
     const char *name;
     json_t *fields;
-    json_object_foreach(header->json, name, fields) {
+    json_object_foreach(json, name, fields) {
         if (strcmp(name, SAFETENSORS_METADATA_KEY) == 0) {
             continue;
         }
         SafetensorsEntry *entry = &header->entries[header->count++];
-        entry->name = name;
-        if (read_entry(fields, entry) != TJ_OK) {
+        entry->name = arena_string(&header->arena, name);
+        if (read_entry(&header->arena, fields, entry) != TJ_OK) {
             return safetensors_blame_tensor(name);
         }
     }
     return TJ_OK;
+}
+
+typedef struct {
+    const char *text;
+    size_t length;
+    SafetensorsHeader *header;
+} Parsing;
+
+static void parse_entries(void *context) {
+    const Parsing *parsing = context;
+    json_t *json = NULL;
+    tj_status status = load_json(parsing->text, parsing->length, &json);
+    status = status == TJ_OK ? read_entries(json, parsing->header) : status;
+    json_decref(json); /* in case the host has since given Jansson another allocator */
+    abandon_on_error(status);
 }
 
 /* An empty tensor sorts before the one that begins where it does. */
@@ -201,8 +208,8 @@ tj_status safetensors_header_parse(const char *file, size_t file_size, Safetenso
         return tj_error_status();
     }
     header->data_start = SAFETENSORS_LENGTH_BYTES + length;
-    if (load_json(file + SAFETENSORS_LENGTH_BYTES, length, &header->json) != TJ_OK ||
-        read_entries(header) != TJ_OK ||
+    Parsing parsing = {file + SAFETENSORS_LENGTH_BYTES, length, header};
+    if (attempt_with_json(parse_entries, &parsing) != TJ_OK ||
         check_coverage(header, (int64_t)(file_size - header->data_start)) != TJ_OK) {
         return tj_error_status();
     }
@@ -211,8 +218,7 @@ tj_status safetensors_header_parse(const char *file, size_t file_size, Safetenso
 }
 
 void safetensors_header_free(SafetensorsHeader *header) {
-    json_decref(header->json);
-    free(header->entries);
+    arena_free(&header->arena);
 }
 
 const SafetensorsEntry *safetensors_header_find(const SafetensorsHeader *header, const char *name) {

@@ -1,6 +1,7 @@
 /* Prints a header, and refuses the names that could not be read back. */
 #include "formats/safetensors_header.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -71,7 +71,7 @@ static void *try_allocate(Arena *arena, size_t bytes) {
 void *arena_allocate(Arena *arena, size_t bytes) {
     void *data = try_allocate(arena, bytes);
     if (!data) {
-        abandon(TJ_NO_MEMORY, "out of memory: the compiler needs %zu more bytes", bytes);
+        abandon(TJ_NO_MEMORY, "out of memory for %zu more bytes", bytes);
     }
     return data;
 }
@@ -89,7 +89,7 @@ void arena_own(Arena *arena, void (*release)(void *resource), void *resource) {
     Cleanup *cleanup = try_allocate(arena, sizeof *cleanup);
     if (!cleanup) {
         release(resource);
-        abandon(TJ_NO_MEMORY, "out of memory in the compiler");
+        abandon(TJ_NO_MEMORY, "out of memory");
     }
     *cleanup = (Cleanup){arena->cleanups, release, resource};
     arena->cleanups = cleanup;
