@@ -23,6 +23,7 @@ PACKAGES := build-essential ca-certificates cmake curl libcmocka-dev libdlpack-d
             protobuf-c-compiler
 test slow sanitize conformance: PACKAGES += liblapacke libopenblas0-pthread
 test sanitize: PACKAGES += graphviz libllvm14 locales-all
+test: PACKAGES += gfortran
 conformance: PACKAGES += git
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
 test sanitize: PACKAGES += gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

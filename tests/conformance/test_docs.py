@@ -1,4 +1,4 @@
-"""The function reference is current and complete, and the Python page's example runs."""
+"""The reference is current and complete, what the pages name exists, and Python's example runs."""
 
 import re
 import subprocess
@@ -8,6 +8,7 @@ from pathlib import Path
 import tracejit as tj
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *(ROOT / "docs").glob("*.md")]
 
 
 def test_the_reference_is_current():
@@ -28,6 +29,31 @@ def test_the_reference_has_every_function_that_the_library_exports():
         documented |= {name + suffix for name in re.findall(r"\w+", names) for suffix in suffixes}
     assert "add_out" in exported
     assert documented == exported
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_every_name_and_source_file_that_a_page_mentions_exists():
+    text = " ".join(page.read_text() for page in PAGES)
+    headers = " ".join(path.read_text() for path in (ROOT / "include" / "tracejit").glob("*.h"))
+    name = r"\b(?:tj|TJ)_\w+\b(?!…)"
+    assert set(re.findall(name, text)) - set(re.findall(name, headers)) == set()
+    folders = "|".join(path.name for path in ROOT.iterdir() if not path.name.startswith("build"))
+    paths = re.findall(rf"`((?:{folders})/[\w./]*)`", text)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch):

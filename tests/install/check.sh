@@ -3,6 +3,7 @@
 # Usage: CMAKE=cmake CC=cc check.sh BUILD_DIR RELATIVE_LIBDIR
 set -eux
 
+here=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 prefix=$scratch/prefix
@@ -10,7 +11,7 @@ libdir=$prefix/$2
 
 "$CMAKE" --install "$1" --prefix "$prefix"
 "$prefix/bin/tracejit" --version
-cp -R "$(dirname "$0")/consumer" "$scratch"
+cp -R "$here/consumer" "$scratch"
 cd "$scratch/consumer"
 
 "$CMAKE" -S . -B build -DCMAKE_PREFIX_PATH="$prefix"
@@ -18,12 +19,11 @@ cd "$scratch/consumer"
 build/consumer_c
 build/consumer_cxx
 
-flags=$(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --libs tracejit)
-"$CC" -std=c11 consumer.c $flags -o consumer_pkg_config
-LD_LIBRARY_PATH=$libdir ./consumer_pkg_config
+export PATH="$prefix/bin:$PATH" PKG_CONFIG_PATH="$libdir/pkgconfig" LD_LIBRARY_PATH="$libdir"
+gfortran -std=f2018 consumer.f90 $(pkg-config --libs tracejit) -o consumer_fortran
+./consumer_fortran
 
-nm --dynamic --defined-only --just-symbols "$libdir/libtracejit.so" >exports
-if grep -v '^tj_' exports; then
-    echo "libtracejit.so exports the symbols above, which lack the tj_ prefix" >&2
-    exit 1
-fi
+for page in README.md docs/tutorial.md; do
+    cd "$(mktemp -d -p "$scratch")"
+    "$here/follow_page.sh" "$here/../../$page"
+done

@@ -1,11 +1,23 @@
 /* A user of the installed library, valid as both C11 and C++17. */
+#ifdef __cplusplus
+#include <complex>
+#define IMAGINARY_UNIT std::complex<double>(0, 1)
+/* Needless, but many programs do it to every C header. */
+extern "C" {
 #include <tracejit/tracejit.h>
+}
+#else
+#include <complex.h>
+#define IMAGINARY_UNIT I
+#include <tracejit/tracejit.h>
+#endif
 
 #include <stdio.h>
 
 static void doubled_sum(tj_tensor *const *inputs, tj_tensor **outputs, void *user) {
     (void)user;
-    outputs[0] = tj_sum_all(tj_mul(inputs[0], 2));
+    outputs[0] =
+        tj_sum_dims(tj_imag(tj_mul(tj_mul(inputs[0], 2), IMAGINARY_UNIT)), TJ_DIMS(0), false);
 }
 
 int main(void) {
