@@ -1,4 +1,4 @@
-add_library(example_support STATIC support.c)
+add_library(example_support STATIC options.c support.c)
 target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC TraceJIT::tracejit)
 

@@ -1,7 +1,6 @@
 #include "support.h"
 
 #include <err.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,29 +17,6 @@ void require(bool succeeded) {
     if (!succeeded) {
         die("%s", tj_error_message());
     }
-}
-
-int parse_whole(const char *option, const char *text, int least) {
-    char *end;
-    long value = strtol(text, &end, 10);
-    if (end == text || *end != '\0' || value < least || value > INT_MAX) {
-        errx(WRONG_USAGE, "%s takes an integer from %d to %d, not \"%s\"", option, least, INT_MAX,
-             text);
-    }
-    return (int)value;
-}
-
-tj_device parse_device(const char *text) {
-    tj_device device;
-    if (tj_device_parse(text, &device) != TJ_OK) {
-        errx(WRONG_USAGE, "--device: %s", tj_error_message());
-    }
-    return device;
-}
-
-void exit_with_usage(const char *usage, int status) {
-    fputs(usage, status == EXIT_SUCCESS ? stdout : stderr);
-    exit(status);
 }
 
 tj_compile_options *inference_options(void) {

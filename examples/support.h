@@ -3,21 +3,11 @@
 
 #include <tracejit/tracejit.h>
 
-enum {
-    WRONG_USAGE = 2
-};
-
 /* Prints the message to stderr and exits with status 1. */
 _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Dies with TraceJIT's message unless the call that was just made succeeded. */
 void require(bool succeeded);
-
-/* The values of command-line options. A bad one exits with WRONG_USAGE. */
-int parse_whole(const char *option, const char *text, int least);
-tj_device parse_device(const char *text);
-/* Prints to stdout for EXIT_SUCCESS, and otherwise to stderr. */
-_Noreturn void exit_with_usage(const char *usage, int status);
 
 /* Options that take a model's weights as constants. The caller frees them. */
 tj_compile_options *inference_options(void);

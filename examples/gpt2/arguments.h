@@ -4,7 +4,7 @@
 
 typedef struct {
     tj_device device;
-    int64_t new_tokens;
+    int new_tokens;
     double temperature; /* 0 takes the likeliest token */
     bool prints_ids;
     const char *library_folder; /* NULL unless asked for */

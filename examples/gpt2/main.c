@@ -106,7 +106,7 @@ static double seconds(void) {
 
 static void generate(tj_program *program, const Decoder *decoder, const Tokenizer *tokenizer,
                      Tokens prompt, const Arguments *arguments) {
-    int64_t wanted = prompt.count + arguments->new_tokens;
+    int64_t wanted = prompt.count + (int64_t)arguments->new_tokens;
     int64_t total = wanted < POSITIONS ? wanted : POSITIONS;
     tj_tensor *cache = new_cache(decoder, total);
     show(tokenizer, prompt, arguments->prints_ids);

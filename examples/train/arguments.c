@@ -1,10 +1,6 @@
 #include "arguments.h"
 
-#include <err.h>
-#include <getopt.h>
-#include <stdlib.h>
-
-#include "support.h"
+#include "options.h"
 
 static const char USAGE[] =
     "usage: train [OPTION]... TEXT_FILE\n"
@@ -17,65 +13,22 @@ static const char USAGE[] =
     "  --resume FILE    start from this checkpoint\n"
     "  --save FILE      write a checkpoint at the end, as safetensors\n";
 
-static double parse_dropout(const char *text) {
-    char *end;
-    double share = strtod(text, &end);
-    if (end == text || *end != '\0' || !(share >= 0 && share <= 1)) {
-        errx(WRONG_USAGE, "--dropout takes a number from 0 to 1, not \"%s\"", text);
-    }
-    return share;
-}
-
-static void apply_option(Arguments *arguments, int option, const char *value) {
-    switch (option) {
-    case 'd':
-        arguments->device = parse_device(value);
-        break;
-    case 'n':
-        arguments->last_step = parse_whole("--steps", value, 0);
-        break;
-    case 'b':
-        arguments->batch_size = parse_whole("--batch", value, 1);
-        break;
-    case 'p':
-        arguments->dropout = parse_dropout(value);
-        break;
-    case 'l':
-        arguments->log_every = parse_whole("--log-every", value, 1);
-        break;
-    case 'r':
-        arguments->resume_path = value;
-        break;
-    case 's':
-        arguments->save_path = value;
-        break;
-    case 'h':
-        exit_with_usage(USAGE, EXIT_SUCCESS);
-    default:
-        exit_with_usage(USAGE, WRONG_USAGE);
-    }
-}
-
 Arguments arguments_parse(int argc, char **argv) {
-    static const struct option options[] = {
-        {"device", required_argument, NULL, 'd'},
-        {"steps", required_argument, NULL, 'n'},
-        {"batch", required_argument, NULL, 'b'},
-        {"dropout", required_argument, NULL, 'p'},
-        {"log-every", required_argument, NULL, 'l'},
-        {"resume", required_argument, NULL, 'r'},
-        {"save", required_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},
+    Arguments arguments = {.last_step = 200, .batch_size = 16, .log_every = 10, .dropout = 0.1};
+    const Option options[] = {
+        {"device", .device = &arguments.device},
+        {"steps", .whole = &arguments.last_step},
+        {"batch", .whole = &arguments.batch_size, .least = 1},
+        {"dropout", .real = &arguments.dropout, .most = 1},
+        {"log-every", .whole = &arguments.log_every, .least = 1},
+        {"resume", .text = &arguments.resume_path},
+        {"save", .text = &arguments.save_path},
         {0},
     };
-    Arguments arguments = {.last_step = 200, .batch_size = 16, .log_every = 10, .dropout = 0.1};
-    int option;
-    while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
-        apply_option(&arguments, option, optarg);
+    int first = parse_options(argc, argv, USAGE, options);
+    if (argc - first != 1) {
+        exit_with_usage(USAGE);
     }
-    if (argc - optind != 1) {
-        exit_with_usage(USAGE, WRONG_USAGE);
-    }
-    arguments.text_path = argv[optind];
+    arguments.text_path = argv[first];
     return arguments;
 }
