@@ -106,10 +106,8 @@ static void *const *make_code(const tj_program *program, const Blueprint *bluepr
         return cpu_jit(&cpu, kernels, count, lasting);
     }
     int index = program->device.index;
-    const char *architecture =
-        program->target ? program->target : cuda_architecture_name(scratch, index);
-    const Code *cubins = cuda_compile(architecture, kernels, count, scratch);
-    return program->is_loaded ? cuda_load(index, kernels, cubins, count, lasting) : NULL;
+    const Code *images = cuda_compile(program->target, index, kernels, count, scratch);
+    return program->is_loaded ? cuda_load(index, kernels, images, count, lasting) : NULL;
 }
 
 static void free_graphs(void *graphs) {

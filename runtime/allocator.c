@@ -193,6 +193,11 @@ static Block *find_or_make(Block *wanted, size_t bytes) {
     return block;
 }
 
+/* A GPU refuses all memory once a kernel has crashed, even another library's. Raises that. */
+static bool has_crashed(tj_device device) {
+    return device.type == TJ_CUDA && cuda_wait_for_device(device.index) != TJ_OK;
+}
+
 Block *block_acquire(tj_device device, size_t bytes) {
     Block wanted = {.device = device};
     if (device.type == TJ_CUDA) {
@@ -202,9 +207,9 @@ Block *block_acquire(tj_device device, size_t bytes) {
         wanted.stream = cuda_stream_identity(device.index);
     }
     Block *block = find_or_make(&wanted, bytes);
-    if (!block) {
+    if (!block && !has_crashed(device)) {
         fail(TJ_NO_MEMORY, "out of memory: %zu bytes on %s", bytes, device_label(device).text);
-    } else if (device.type == TJ_CPU) {
+    } else if (block && device.type == TJ_CPU) {
         ASAN_POISON_MEMORY_REGION(block->data, class_bytes(block->size_class));
         ASAN_UNPOISON_MEMORY_REGION(block->data, bytes);
     }
@@ -218,7 +223,7 @@ Block *block_acquire_pinned(size_t bytes) {
         return NULL;
     }
     Block *block = find_or_make(&wanted, bytes);
-    if (!block) {
+    if (!block && !has_crashed(wanted.device)) {
         fail(TJ_NO_MEMORY, "out of memory: %zu bytes of pinned memory", bytes);
     }
     return block;

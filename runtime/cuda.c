@@ -24,10 +24,17 @@ static void note_fork(void) {
     is_forked_child = true;
 }
 
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+/* Even this much of the driver does not survive a fork. */
 static tj_status count_devices(int *count) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (cuda_driver_open() != TJ_OK || cuda_check(cuda_driver.init(0), "starting") != TJ_OK) {
         return tj_error_status();
     }
+    pthread_once(&once, watch_forks);
     return cuda_check(cuda_driver.device_count(count), "counting devices");
 }
 
@@ -68,7 +75,6 @@ static tj_status start_device(Gpu *gpu, int index) {
         return TJ_DEVICE_ERROR;
     }
     gpu->architecture = 10 * major + minor;
-    pthread_atfork(NULL, NULL, note_fork);
     return allocate_status_words(gpu, index);
 }
 
@@ -203,6 +209,15 @@ tj_status cuda_wait(int index) {
     int32_t fault = 0;
     tj_status status = cuda_wait_for_fault(index, &fault);
     return status == TJ_OK ? fault_raise(fault) : status;
+}
+
+tj_status cuda_wait_for_device(int index) {
+    if (cuda_enter(index) != TJ_OK) {
+        return TJ_DEVICE_ERROR;
+    }
+    tj_status status = cuda_check(cuda_driver.wait_for_context(), "running earlier work");
+    cuda_leave();
+    return status;
 }
 
 tj_status cuda_copy_and_wait(int index, void *to, const void *from, size_t bytes) {

@@ -29,6 +29,8 @@ tj_status cuda_wait(int index);
 tj_status cuda_copy_and_wait(int index, void *to, const void *from, size_t bytes);
 /* Waits too, but hands over the fault's code, or 0, instead of raising it. */
 tj_status cuda_wait_for_fault(int index, int32_t *fault);
+/* Waits for all streams, and leaves faults for later. It fails once a kernel has crashed. */
+tj_status cuda_wait_for_device(int index);
 
 tj_status cuda_load_module(int index, const void *image, void **module);
 tj_status cuda_find_function(int index, void *module, const char *name, void **function);

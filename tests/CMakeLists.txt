@@ -100,6 +100,7 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/internal/CMakeLists.txt)
 endif()
 
 add_subdirectory(cli)
+add_subdirectory(mock_driver)
 add_subdirectory(interface)
 add_subdirectory(onnx)
 add_subdirectory(second_llvm)

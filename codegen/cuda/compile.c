@@ -9,7 +9,7 @@
 #include "codegen/progress.h"
 #include "runtime/cuda.h"
 #include "runtime/debug.h"
-#include "runtime/library/loader.h"
+#include "runtime/library/driver.h"
 
 static struct {
     const char *(*error_string)(int result);
@@ -24,11 +24,13 @@ static struct {
     int (*ptx_size)(void *program, size_t *bytes);
     int (*ptx)(void *program, char *ptx);
     int (*version)(int *major, int *minor);
+    int (*count_architectures)(int *count);
+    int (*architectures)(int *ascending);
 } nvrtc;
 
 static Library library = {
     .title = "NVRTC",
-    .files = (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", NULL},
+    .files = {"libnvrtc.so.13", "libnvrtc.so.12"},
     .functions =
         (const LibraryFunction[]){
             {"nvrtcGetErrorString", &nvrtc.error_string},
@@ -42,6 +44,8 @@ static Library library = {
             {"nvrtcGetPTXSize", &nvrtc.ptx_size},
             {"nvrtcGetPTX", &nvrtc.ptx},
             {"nvrtcVersion", &nvrtc.version},
+            {"nvrtcGetNumSupportedArchs", &nvrtc.count_architectures},
+            {"nvrtcGetSupportedArchs", &nvrtc.architectures},
             {NULL, NULL},
         },
 };
@@ -69,7 +73,7 @@ static Code fetch(Arena *arena, void *program, int (*size)(void *, size_t *),
 static int nvrtc_version(void) {
     int major = 0;
     int minor = 0;
-    abandon_on_error(library_open(&library));
+    abandon_on_error(cuda_library_open(&library));
     check(nvrtc.version(&major, &minor));
     return 100 * major + minor;
 }
@@ -148,12 +152,40 @@ static CacheKey key_for(Arena *arena, const char *kind, const Job *job) {
     return cache_key(setting, job->source.data, job->source.length);
 }
 
-static void start_compiling(const char *architecture, const Kernel *const *kernels, int count,
-                            Arena *arena) {
-    if (strncmp(architecture, "sm_", 3) != 0) {
-        abandon(TJ_INVALID, "compile: \"%s\" is no CUDA architecture; try one like sm_90",
-                architecture);
+static const char *checked_architecture(const char *named) {
+    if (strncmp(named, "sm_", 3) != 0) {
+        abandon(TJ_INVALID, "compile: \"%s\" is no CUDA architecture; try one like sm_90", named);
     }
+    return named;
+}
+
+/* A GPU that NVRTC does not know gets PTX for an earlier one, which the driver then compiles. */
+static const char *architecture_to_run_on(Arena *arena, int device_index) {
+    const char *own = cuda_architecture_name(arena, device_index);
+    const char *version = cuda_compiler_version(arena);
+    if (nvrtc_version() / 100 > cuda_driver_major()) {
+        abandon(TJ_DEVICE_ERROR,
+                "compile: a driver for CUDA %d cannot run what NVRTC %s makes; update the driver, "
+                "or install NVRTC %d",
+                cuda_driver_major(), version, cuda_driver_major());
+    }
+    int count = 0;
+    check(nvrtc.count_architectures(&count));
+    int *known = NEW(arena, int, count);
+    check(nvrtc.architectures(known));
+    while (count > 0 && known[count - 1] > cuda_architecture(device_index)) {
+        count--;
+    }
+    if (count == 0) {
+        abandon(TJ_DEVICE_ERROR, "compile: cuda:%d is %s, and NVRTC %s starts at sm_%d",
+                device_index, own, version, known[0]);
+    }
+    return known[count - 1] == cuda_architecture(device_index)
+               ? own
+               : arena_format(arena, "compute_%d", known[count - 1]);
+}
+
+static void show_source(const Kernel *const *kernels, int count, Arena *arena) {
     if (count > 0 && debug_enabled(DEBUG_CUDA)) {
         Text source = {.arena = arena};
         cuda_print_source(&source, kernels, count);
@@ -163,7 +195,8 @@ static void start_compiling(const char *architecture, const Kernel *const *kerne
 
 CudaCode cuda_compile_together(const char *architecture, const Kernel *const *kernels, int count,
                                Arena *arena) {
-    start_compiling(architecture, kernels, count, arena);
+    checked_architecture(architecture);
+    show_source(kernels, count, arena);
     CudaCode code = {0};
     if (count == 0) {
         return code;
@@ -190,16 +223,25 @@ CudaCode cuda_compile_together(const char *architecture, const Kernel *const *ke
     return code;
 }
 
-static Code make_cubin(const void *job, Arena *scratch) {
-    return fetch(scratch, run_nvrtc(scratch, job), nvrtc.cubin_size, nvrtc.cubin);
+static Code make_image(const void *subject, Arena *scratch) {
+    const Job *job = subject;
+    void *program = run_nvrtc(scratch, job);
+    return strncmp(job->architecture, "sm_", 3) == 0
+               ? fetch(scratch, program, nvrtc.cubin_size, nvrtc.cubin)
+               : fetch(scratch, program, nvrtc.ptx_size, nvrtc.ptx);
 }
 
-const Code *cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
-                         Arena *arena) {
-    start_compiling(architecture, kernels, count, arena);
+const Code *cuda_compile(const char *target, int device_index, const Kernel *const *kernels,
+                         int count, Arena *arena) {
+    if (!target && count == 0) {
+        return NULL;
+    }
+    const char *architecture =
+        target ? checked_architecture(target) : architecture_to_run_on(arena, device_index);
+    show_source(kernels, count, arena);
     /* One thread gains nothing from several programs, and each takes NVRTC a while to start. */
     int together = tj_get_num_threads() > 1 ? 1 : count;
-    Code *cubins = NEW(arena, Code, count);
+    Code *images = NEW(arena, Code, count);
     LIST(CodeRequest) requests = {0};
     for (int first = 0; first < count; first += together) {
         Job *job = NEW(arena, Job, 1);
@@ -208,12 +250,12 @@ const Code *cuda_compile(const char *architecture, const Kernel *const *kernels,
         for (int i = first; i < first + together; i++) {
             write_function(&job->source, kernels[i], kernel_symbol(kernels[i]));
         }
-        CacheKey key = key_for(arena, "cubin", job);
+        CacheKey key = key_for(arena, "image", job);
         PUSH(arena, requests,
-             (CodeRequest){key, job, job->source.length, together, &cubins[first]});
+             (CodeRequest){key, job, job->source.length, together, &images[first]});
     }
-    compile_batch(requests.items, requests.count, make_cubin, arena);
-    return cubins;
+    compile_batch(requests.items, requests.count, make_image, arena);
+    return images;
 }
 
 const char *cuda_architecture_name(Arena *arena, int device_index) {
@@ -230,15 +272,15 @@ static void unload_module(void *module) {
     cuda_unload_module(((Module *)module)->device_index, ((Module *)module)->handle);
 }
 
-void *const *cuda_load(int device_index, const Kernel *const *kernels, const Code *cubins,
+void *const *cuda_load(int device_index, const Kernel *const *kernels, const Code *images,
                        int count, Arena *lasting) {
     Module *module = NULL;
     void **functions = NEW(lasting, void *, count);
     for (int i = 0; i < count; i++) {
-        if (i == 0 || cubins[i].data) {
+        if (i == 0 || images[i].data) {
             module = NEW(lasting, Module, 1);
             module->device_index = device_index;
-            abandon_on_error(cuda_load_module(device_index, cubins[i].data, &module->handle));
+            abandon_on_error(cuda_load_module(device_index, images[i].data, &module->handle));
             arena_own(lasting, unload_module, module);
         }
         abandon_on_error(cuda_find_function(device_index, module->handle, kernel_symbol(kernels[i]),

@@ -12,11 +12,11 @@ typedef struct {
     Code ptx; /* with its closing NUL */
 } CudaCode;
 
-/* A cubin for each kernel, or none where the one before holds it too. `architecture` is like
- * "sm_90". This needs no GPU. */
-const Code *cuda_compile(const char *architecture, const Kernel *const *kernels, int count,
-                         Arena *arena);
-/* The same for the one program of cuda_print_source. */
+/* An image for the driver for each kernel, or none where the one before holds it too. `target` is
+ * like "sm_90", and then this needs no GPU; NULL stands for the device. */
+const Code *cuda_compile(const char *target, int device_index, const Kernel *const *kernels,
+                         int count, Arena *arena);
+/* Both forms of the one program of cuda_print_source. */
 CudaCode cuda_compile_together(const char *architecture, const Kernel *const *kernels, int count,
                                Arena *arena);
 /* NVRTC's, such as "13.0". */
@@ -24,5 +24,5 @@ const char *cuda_compiler_version(Arena *arena);
 /* The architecture of a GPU of this machine. */
 const char *cuda_architecture_name(Arena *arena, int device_index);
 /* Gives a function for each kernel. They live as long as `lasting`. */
-void *const *cuda_load(int device_index, const Kernel *const *kernels, const Code *cubins,
+void *const *cuda_load(int device_index, const Kernel *const *kernels, const Code *images,
                        int count, Arena *lasting);

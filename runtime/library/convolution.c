@@ -7,6 +7,7 @@
 #include "runtime/cuda.h"
 #include "runtime/device.h"
 #include "runtime/library/cudnn.h"
+#include "runtime/library/driver.h"
 
 /* cuDNN's constants, and the names of its attributes. */
 enum {
@@ -152,6 +153,9 @@ static const CudnnPlan *plan_for(Context *context, const Key *key) {
         }
     }
     Kept *kept = &context->kept[context->made++ % KEPT_PLANS];
+    if (kept->plan.plan) {
+        cuda_driver.wait_for_context(); /* the plan may own kernels that are still queued */
+    }
     cudnn_destroy(&kept->plan.descriptors, 0);
     *kept = (Kept){.key = *key};
     void *operation = describe_operation(&kept->plan.descriptors, key);

@@ -47,7 +47,9 @@ static struct {
 
 static Library library = {
     .title = "cuDNN",
-    .files = (const char *const[]){"libcudnn.so.9", NULL},
+    .files = {"libcudnn.so.9"},
+    /* The outer file only passes calls on, and aborts if it cannot. */
+    .inner_file = "libcudnn_graph.so.9",
     .functions =
         (const LibraryFunction[]){
             {"cudnnCreate", &dnn.create_handle},

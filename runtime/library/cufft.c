@@ -4,8 +4,8 @@
 
 #include "runtime/cuda.h"
 #include "runtime/device.h"
+#include "runtime/library/driver.h"
 #include "runtime/library/fft.h"
-#include "runtime/library/loader.h"
 
 /* cuFFT's constants. Each type for float64 follows that for float32. */
 enum {
@@ -32,7 +32,7 @@ static struct {
 
 static Library library = {
     .title = "cuFFT",
-    .files = (const char *const[]){"libcufft.so.12", "libcufft.so.11", NULL},
+    .files = {"libcufft.so.12", "libcufft.so.11"},
     .functions =
         (const LibraryFunction[]){
             {"cufftCreate", &cufft.create},
@@ -102,7 +102,8 @@ static int find_plan(int device_index, const Fft *fft, int *handle) {
         oldest = plan->last_use < oldest->last_use ? plan : oldest;
     }
     if (oldest->last_use) {
-        cufft.destroy(oldest->handle); /* freeing its memory waits for the device */
+        cuda_driver.wait_for_context(); /* queued kernels may still use its memory */
+        cufft.destroy(oldest->handle);
     }
     oldest->problem = problem;
     int status = make_plan(oldest, complex_type);
@@ -123,7 +124,7 @@ static int run(int device_index, const Fft *fft, const void *operand) {
 
 tj_status fft_launch(int device_index, const Fft *fft) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (library_open(&library) != TJ_OK) {
+    if (cuda_library_open(&library) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
     /* cuFFT overwrites a real signal's spectrum, and reads the signal as aligned pairs. */

@@ -5,7 +5,6 @@
 #include "runtime/device.h"
 #include "runtime/library/decomposition.h"
 #include "runtime/library/driver.h"
-#include "runtime/library/loader.h"
 
 enum {
     REAL_32F = 0,
@@ -41,7 +40,7 @@ static struct {
 
 static Library library = {
     .title = "cuSOLVER",
-    .files = (const char *const[]){"libcusolver.so.12", "libcusolver.so.11", NULL},
+    .files = {"libcusolver.so.12", "libcusolver.so.11"},
     .functions =
         (const LibraryFunction[]){
             {"cusolverDnCreate", &solver.create},
@@ -218,7 +217,7 @@ tj_status decompose_on_cuda(int device_index, const Decomposition *job, const ch
     if (!decomposition_fits(job)) {
         return report(&solve, FAILURE_TOO_LARGE);
     }
-    if (require_finite(&solve, count) != TJ_OK || library_open(&library) != TJ_OK ||
+    if (require_finite(&solve, count) != TJ_OK || cuda_library_open(&library) != TJ_OK ||
         cuda_copy(device_index, job->copy, job->x, (size_t)(count * element_bytes(job))) != TJ_OK) {
         return tj_error_status();
     }

@@ -1,12 +1,10 @@
 #include "runtime/library/driver.h"
 
-#include "runtime/library/loader.h"
-
 CudaDriver cuda_driver;
 
 static Library library = {
     .title = "the CUDA driver",
-    .files = (const char *const[]){"libcuda.so.1", NULL},
+    .files = {"libcuda.so.1"},
     .functions =
         (const LibraryFunction[]){
             {"cuInit", &cuda_driver.init},
@@ -53,6 +51,23 @@ static Library library = {
 
 tj_status cuda_driver_open(void) {
     return library_open(&library);
+}
+
+int cuda_driver_major(void) {
+    Error before = error_save();
+    Error *latch = error_latch(NULL);
+    int version = 0;
+    if (cuda_driver_open() == TJ_OK) {
+        cuda_driver.version(&version);
+    }
+    error_latch(latch);
+    error_restore(&before);
+    return version / 1000;
+}
+
+tj_status cuda_library_open(Library *library) {
+    bool needs_older = !library->loaded && cuda_driver_major() == 12;
+    return needs_older ? library_open_older(library) : library_open(library);
 }
 
 tj_status cuda_check(int result, const char *doing) {

@@ -1,7 +1,7 @@
 /* The functions and constants of the CUDA driver that this project uses. */
 #pragma once
 
-#include <tracejit/error.h>
+#include "runtime/library/loader.h"
 
 enum {
     CUDA_NOT_READY = 600,
@@ -100,5 +100,11 @@ typedef struct {
 extern CudaDriver cuda_driver;
 
 tj_status cuda_driver_open(void);
+/* The newest CUDA that the driver serves, as in 12 for 12.4. Without a driver it is 0, and no
+ * error.
+ */
+int cuda_driver_major(void);
+/* For a library whose two files are those of CUDA 13 and 12: it prefers what the driver can run. */
+tj_status cuda_library_open(Library *library);
 /* Raises the result of a call, if it is a failure, as "CUDA failed while `doing`". */
 tj_status cuda_check(int result, const char *doing);

@@ -4,7 +4,7 @@
 
 #include "runtime/cuda.h"
 #include "runtime/device.h"
-#include "runtime/library/loader.h"
+#include "runtime/library/driver.h"
 
 /* cuBLASLt's constants and semi-opaque structs. */
 enum {
@@ -38,16 +38,17 @@ enum {
     BEST_ALIGNMENT = 256
 };
 
+/* Of a product, a matrix or a preference. They grow with the version, which is told their room. */
 typedef struct {
     uint64_t words[32];
-} Product;
-
-typedef struct {
-    uint64_t words[8];
 } Descriptor;
 
 typedef struct {
-    Descriptor algorithm;
+    uint64_t words[8];
+} Algorithm;
+
+typedef struct {
+    Algorithm algorithm;
     size_t workspace_bytes;
     int state;
     float waves;
@@ -57,26 +58,26 @@ typedef struct {
 static struct {
     int (*create)(void **handle);
     const char *(*status_string)(int status);
-    int (*init_product)(Product *product, size_t size, int compute_type, int scale_type);
-    int (*set_product)(Product *product, int attribute, const void *value, size_t size);
+    int (*init_product)(Descriptor *product, size_t size, int compute_type, int scale_type);
+    int (*set_product)(Descriptor *product, int attribute, const void *value, size_t size);
     int (*init_matrix)(Descriptor *matrix, size_t size, int type, uint64_t rows, uint64_t columns,
                        int64_t pitch);
     int (*set_matrix)(Descriptor *matrix, int attribute, const void *value, size_t size);
     int (*init_preference)(Descriptor *preference, size_t size);
     int (*set_preference)(Descriptor *preference, int attribute, const void *value, size_t size);
-    int (*choose)(void *handle, Product *product, Descriptor *a, Descriptor *b, Descriptor *c,
+    int (*choose)(void *handle, Descriptor *product, Descriptor *a, Descriptor *b, Descriptor *c,
                   Descriptor *d, Descriptor *preference, int wanted, Heuristic *results,
                   int *found);
-    int (*multiply)(void *handle, Product *product, const void *alpha, const void *a,
+    int (*multiply)(void *handle, Descriptor *product, const void *alpha, const void *a,
                     Descriptor *a_matrix, const void *b, Descriptor *b_matrix, const void *beta,
                     const void *c, Descriptor *c_matrix, void *d, Descriptor *d_matrix,
-                    const Descriptor *algorithm, void *workspace, size_t workspace_bytes,
+                    const Algorithm *algorithm, void *workspace, size_t workspace_bytes,
                     void *stream);
 } lt;
 
 static Library library = {
     .title = "cuBLASLt",
-    .files = (const char *const[]){"libcublasLt.so.13", "libcublasLt.so.12", NULL},
+    .files = {"libcublasLt.so.13", "libcublasLt.so.12"},
     .functions =
         (const LibraryFunction[]){
             {"cublasLtCreate", &lt.create},
@@ -95,7 +96,7 @@ static Library library = {
 
 /* cuBLASLt is column-major, so it is asked for c^T = b^T a^T: its left operand is our b. */
 typedef struct {
-    Product product;
+    Descriptor product;
     Descriptor left;
     Descriptor right;
     Descriptor result;
@@ -109,7 +110,7 @@ static tj_status check(int status) {
 }
 
 tj_status gemm_prepare(void) {
-    return library_open(&library);
+    return cuda_library_open(&library);
 }
 
 static tj_status handle_of(int index, void **handle) {
@@ -164,7 +165,7 @@ static tj_status describe(Problem *problem, const Gemm *gemm) {
     int32_t transpose_left = !is_row_major(&gemm->b, gemm->k, gemm->n);
     int32_t transpose_right = !is_row_major(&gemm->a, gemm->m, gemm->k);
     GemmOperand c = {gemm->c, gemm->m * gemm->n, gemm->n, 1};
-    Product *product = &problem->product;
+    Descriptor *product = &problem->product;
     int64_t dtype = gemm->operand_dtype;
     bool failed =
         check(lt.init_product(product, sizeof *product, is_double ? COMPUTE_64F : COMPUTE_32F,
@@ -259,7 +260,7 @@ static Gemm batch_slice(const Gemm *gemm, int64_t first) {
 
 tj_status gemm_launch(int device_index, const Gemm *gemm) {
     void *handle;
-    if (library_open(&library) != TJ_OK || handle_of(device_index, &handle) != TJ_OK) {
+    if (cuda_library_open(&library) != TJ_OK || handle_of(device_index, &handle) != TJ_OK) {
         return TJ_DEVICE_ERROR;
     }
     tj_status status = TJ_OK;

@@ -20,7 +20,7 @@ static struct {
 
 static Library library = {
     .title = "LAPACKE",
-    .files = (const char *const[]){"liblapacke.so.3", NULL},
+    .files = {"liblapacke.so.3"},
     .functions =
         (const LibraryFunction[]){
             {"LAPACKE_ssyevd_work", &lapack[0].eigen},

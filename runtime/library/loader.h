@@ -13,10 +13,13 @@ typedef struct {
 
 typedef struct {
     const char *title;
-    const char *const *files;         /* tried in order; ends with NULL */
+    const char *files[2];             /* the newer version, and any older one */
+    const char *inner_file;           /* if the functions are in another of the same folder */
     const LibraryFunction *functions; /* ends with a NULL name */
     _Atomic bool loaded;
 } Library;
 
 /* Fills in every function, or raises TJ_DEVICE_ERROR. Cheap once it has succeeded. */
 tj_status library_open(Library *library);
+/* The same, but it tries the older version first. */
+tj_status library_open_older(Library *library);
