@@ -162,7 +162,7 @@ static Loan *lend(tj_tensor *t, void *cuda_stream) {
 
 static DLTensor describe_loan(Loan *loan) {
     const tj_tensor *t = loan->tensor;
-    return (DLTensor){.data = t->data,
+    return (DLTensor){.data = layout_numel(&loan->layout) > 0 ? t->data : NULL,
                       .device = {t->device.type == TJ_CUDA ? kDLCUDA : kDLCPU, t->device.index},
                       .ndim = loan->layout.rank,
                       .dtype = describe_dtype(t->dtype),

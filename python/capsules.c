@@ -12,7 +12,7 @@ int PyCapsule_IsValid(PyObject *capsule, const char *name);
 void *PyCapsule_GetPointer(PyObject *capsule, const char *name);
 int PyCapsule_SetName(PyObject *capsule, const char *name);
 
-PyObject *capsule_new(void *managed, bool is_versioned);
+PyObject *capsule_new(void *managed, bool is_versioned, bool is_copy);
 void *capsule_content(PyObject *capsule, bool is_versioned);
 void capsule_mark_used(PyObject *capsule, bool is_versioned);
 
@@ -40,6 +40,9 @@ static void delete_unless_used(PyObject *capsule) {
     }
 }
 
-PyObject *capsule_new(void *managed, bool is_versioned) {
+PyObject *capsule_new(void *managed, bool is_versioned, bool is_copy) {
+    if (is_versioned && is_copy) {
+        ((struct DLManagedTensorVersioned *)managed)->flags |= DLPACK_COPIED_FLAG;
+    }
     return PyCapsule_New(managed, fresh_name(is_versioned), delete_unless_used);
 }

@@ -54,6 +54,10 @@ TEST(empty_and_0d_tensors_need_no_pointers) {
     empty.dl_tensor.shape = (int64_t[]){3, 0};
     empty.dl_tensor.strides = (int64_t[]){-1, -1};
     assert_equals(tj_sum(tj_from_dlpack(&empty), 1, false), ARRAY("f32[3]", 0, 0, 0));
+
+    DLManagedTensor *none = tj_to_dlpack(tj_narrow(TENSOR("f32[2]", 1, 2), 0, 1, 0), NULL);
+    assert_null(none->dl_tensor.data);
+    none->deleter(none);
 }
 
 TEST(an_export_describes_a_view_and_keeps_it_alive) {

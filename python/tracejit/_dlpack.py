@@ -18,12 +18,16 @@ if TYPE_CHECKING:
 __all__ = ["from_dlpack"]
 
 _VERSION = (1, 0)
-_CPU, _CUDA = 1, 2
+_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
 _DEFAULT_STREAM, _NO_WAIT = 1, -1
 
 _capsules = ctypes.PyDLL(str(FOLDER / "capsules.so"))
 _capsules.capsule_new.restype = ctypes.py_object
 _capsules.capsule_content.restype = ctypes.c_void_p
+
+
+class _ExportError(Error, BufferError):
+    """The protocol asks for a BufferError."""
 
 
 def address_of(pointer: Any) -> int:
@@ -32,7 +36,9 @@ def address_of(pointer: Any) -> int:
 
 def _ask_for_capsule(producer: Any) -> Any:
     kind, index = producer.__dlpack_device__()
-    stream = (address_of(call("get_stream", index)) or _DEFAULT_STREAM) if kind == _CUDA else None
+    stream = None
+    if kind in (_CUDA, _CUDA_MANAGED):
+        stream = address_of(call("get_stream", index)) or _DEFAULT_STREAM
     try:
         return producer.__dlpack__(stream=stream, max_version=_VERSION)
     except TypeError:  # a producer from before DLPack 1.0
@@ -67,9 +73,10 @@ def to_capsule(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
+    original = x
     if dl_device is not None and tuple(dl_device) != dlpack_device(x):
         if copy is False or dl_device[0] not in (_CPU, _CUDA):
-            raise BufferError(f"a tensor on {x.device} cannot be shared with device {dl_device}")
+            raise _ExportError(f"a tensor on {x.device} cannot be shared with device {dl_device}")
         x = x.cpu() if dl_device[0] == _CPU else x.cuda(dl_device[1])
     elif copy:
         x = x.clone()
@@ -78,5 +85,9 @@ def to_capsule(
     else:
         consumer = ffi.cast("void *", 0 if stream in (None, _DEFAULT_STREAM) else stream)
     is_versioned = max_version is not None and max_version >= _VERSION
-    managed = call("to_dlpack_versioned" if is_versioned else "to_dlpack", x, consumer)
-    return _capsules.capsule_new(ctypes.c_void_p(address_of(managed)), is_versioned)
+    try:
+        managed = call("to_dlpack_versioned" if is_versioned else "to_dlpack", x, consumer)
+    except Error as error:
+        raise _ExportError(str(error)) from None
+    address = ctypes.c_void_p(address_of(managed))
+    return _capsules.capsule_new(address, is_versioned, x is not original)

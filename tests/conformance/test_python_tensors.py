@@ -1,6 +1,7 @@
 """Tensors beside NumPy, PyTorch and Python's own values."""
 
 import copy
+import ctypes
 import operator
 import subprocess
 import sys
@@ -53,6 +54,45 @@ def test_pytorch_tensors_are_shared_both_ways(dtype, device):
     assert ours.tolist() == theirs.tolist()
     for back in torch.from_dlpack(ours), torch.from_dlpack(ours.__dlpack__()):
         assert (back.data_ptr(), back.stride()) == (theirs.data_ptr(), theirs.stride())
+
+
+@pytest.mark.parametrize(("copy", "flags"), [(None, 0), (False, 0), (True, 2)])
+def test_a_capsule_tells_that_it_holds_a_copy(copy, flags):
+    capsule = tj.ones(2).__dlpack__(max_version=(1, 0), copy=copy)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    _version, _context, _deleter, found = (ctypes.c_uint64 * 4).from_address(
+        pointer_of(capsule, b"dltensor_versioned")
+    )
+    assert found == flags
+
+
+def test_what_cannot_be_exported_raises_a_buffer_error():
+    read_only = tj.from_numpy(np.broadcast_to(np.float32(2), (3,)))
+    for x in read_only, tj.ones(2, device="meta"), tj.ones(2).to_sparse():
+        with pytest.raises(BufferError, match="to_dlpack"):
+            x.__dlpack__()
+
+
+@pytest.mark.parametrize(("kind", "stream"), [(1, None), (2, 1), (3, None), (13, 1)])
+def test_a_producer_is_given_a_stream_if_its_memory_is_on_a_gpu(kind, stream):
+    class Producer:
+        def __dlpack_device__(self):
+            return kind, 0
+
+        def __dlpack__(self, *, stream, max_version):
+            self.stream = stream
+            return np.ones(1).__dlpack__()
+
+    producer = Producer()
+    tj.from_dlpack(producer)
+    assert producer.stream == stream
+
+
+def test_empty_tensors_are_shared(device):
+    empty = tj.ones(2, 3, device=device)[:, 1:1]
+    assert torch.from_dlpack(empty).shape == empty.cpu().numpy().shape == (2, 0)
 
 
 def test_a_capsule_serves_once():
