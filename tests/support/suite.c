@@ -91,10 +91,20 @@ static bool choose_back_end(const char *name) {
     return false;
 }
 
+static void choose_gpu(void) {
+    static back_end for_another_gpu;
+    if (chosen->only_compiles && getenv("TEST_GPU")) {
+        for_another_gpu = *chosen;
+        for_another_gpu.target = getenv("TEST_GPU");
+        chosen = &for_another_gpu;
+    }
+}
+
 static bool read_arguments(int argc, char **argv) {
     int next = 1;
     if (next < argc && choose_back_end(argv[next]))
         next++;
+    choose_gpu();
     if (next < argc)
         cmocka_set_test_filter(argv[next++]);
     return next >= argc;

@@ -4,7 +4,8 @@
  *
  * PATTERN picks tests by name, with * and ? as wildcards. Each test runs in a scope of its own.
  * TEST_SHARD=2/8 in the environment runs the third eighth of them, to spread a long program over
- * cores. Where this machine lacks the back end, every test is skipped and the exit status is 77. */
+ * cores. TEST_GPU=sm_75 has cuda-compile compile for that architecture. Where this machine lacks
+ * the back end, every test is skipped and the exit status is 77. */
 #pragma once
 
 #include "testing.h"
