@@ -39,13 +39,12 @@ from ._strides import *
 from ._system import *
 from ._system import VERSION as _VERSION
 from ._tensor import *
-from ._tensor import Tensor as _Tensor
 from ._tracing import *
 from ._views import *
 from ._windows import *
 
 __version__ = _VERSION
 
-_check_calls_of(
-    _sys.modules[__name__], cuda, fft, linalg, safetensors, sparse, *_Tensor.__mro__[:-1]
-)
+_module = _sys.modules[__name__]
+_check_calls_of(_module, cuda, fft, linalg, safetensors, sparse)
+_check_calls_of(_module.Generator, _module.Program, _module.Traced, *_module.Tensor.__mro__[:-1])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from ._call import call, listing
+from ._errors import ArgumentError
 from ._library import ffi, lib, this_thread, warn
 from ._model import Model, record
 from ._program import compile_options
@@ -53,6 +54,8 @@ class Jitted(Generic[_Parameters, _Result]):
     """A function with the traces that its calls have needed."""
 
     def __init__(self, function: Callable[_Parameters, _Result], *, freeze: bool = False) -> None:
+        if not callable(function):
+            raise ArgumentError(f"jit: needs a function, but got {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._freeze = freeze

@@ -56,7 +56,7 @@ class Program:
         self._signature = signature
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.run(self._signature.inputs(args, kwargs))
+        return self._signature.invoke("run", self._program, self._signature.inputs(args, kwargs))
 
     def run(self, inputs: Sequence[Tensor]) -> Any:
         """Takes the tensors among the arguments alone, in order."""
@@ -68,7 +68,7 @@ class Program:
 
     def input_device(self, index: int) -> device:
         """Where a run needs this input. Sizes stay on the CPU, even in a program for a GPU."""
-        options = lib.tj_program_input_options(self._program, index)
+        options = call("program_input_options", self._program, index)
         return device_from_c(options.device)
 
     @property

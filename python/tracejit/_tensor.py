@@ -45,7 +45,7 @@ class Tensor(Methods, SparseMethods, StrideMethods):
 
     _handle: Any
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise ArgumentError("make a tensor with tracejit.tensor, from_numpy, zeros and the like")
 
     @property

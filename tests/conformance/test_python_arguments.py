@@ -88,3 +88,39 @@ def test_a_write_to_an_argument_that_had_to_be_copied_is_refused():
     assert tj.jit(lambda x: x + 1)(reversed_array).tolist() == [3, 2, 1]
     with pytest.raises(tj.Error, match="read-only"):
         tj.jit(lambda x: x.add_(1))(reversed_array)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "t.cat(3)",
+        "t.squeeze([1, 2])",
+        "t.unbind(np.ones(3))",
+        "x.chunk('a')",
+        "t.Tensor([1])",
+        "t.trace(3)",
+        "t.jit(3)",
+        "t.trace(lambda a, b: a, x)",
+        "t.load('a.onnx', [x])",
+        "t.trace(t.relu, x).compile(pin=3)",
+        "t.trace(t.relu, x).compile(fast=True)",
+        "t.trace(t.relu, x).program.text()",
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_an_argument_error(code):
+    with pytest.raises(tj.ArgumentError):
+        evaluate(code, tj, tj.tensor(CUBE))
+
+
+@pytest.mark.parametrize(
+    ("function", "kind"), [(lambda x: x.absent, AttributeError), (lambda x: len(3), TypeError)]
+)
+def test_the_same_mistake_in_a_traced_function_is_its_own(function, kind):
+    with pytest.raises(kind) as caught:
+        tj.trace(function, tj.ones(2))
+    assert caught.type is kind
+
+
+def test_a_program_has_no_device_for_an_input_that_it_lacks():
+    with pytest.raises(tj.OutOfRangeError):
+        tj.trace(tj.relu, tj.ones(2)).program.input_device(1)
