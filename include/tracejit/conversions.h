@@ -39,6 +39,11 @@ template <typename T> inline tj_tensor *tj_private_operand(T value) {
         return tj_number_complex(value.real(), value.imag());
     }
 }
+
+/* NULL is a long in C++. GCC warns that it becomes 0, but not if a template takes it. */
+inline tj_tensor *tj_private_operand(long value) {
+    return tj_number_int(value);
+}
 }
 
 #define TJ_SIZE(x) tj_private_size(x)
