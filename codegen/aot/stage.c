@@ -21,7 +21,8 @@ enum {
 static const char *const LOG_FILE = "tool.log";
 
 static _Noreturn void abandon_file(const char *action, const char *path, int error) {
-    abandon(TJ_BAD_FILE, "compile_library: cannot %s %s: %s", action, path, strerror(error));
+    abandon(error == ENOMEM ? TJ_NO_MEMORY : TJ_BAD_FILE, "compile_library: cannot %s %s: %s",
+            action, path, strerror(error));
 }
 
 static const char *path_in(const Stage *stage, const char *folder, const char *file) {
@@ -178,22 +179,51 @@ void stage_run(Stage *stage, Words *command) {
     }
 }
 
-void stage_publish(Stage *stage, const char *const *files, int count) {
-    /* What would stop a later rename is found before the first. */
-    for (int i = 0; i < count; i++) {
-        const char *path = path_in(stage, stage->destination, files[i]);
-        struct stat info;
-        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
-            abandon_file("replace", path, EISDIR);
-        }
-        if (access(path_in(stage, stage->path, files[i]), F_OK) != 0) {
-            abandon(TJ_UNSUPPORTED, "compile_library: the tools did not make %s", files[i]);
-        }
+typedef struct {
+    const char *from;
+    const char *to;
+    const char *old; /* a second name for the file that is replaced, or NULL if there is none */
+} Move;
+
+/* What would stop a later rename is found before the first. */
+static Move prepare_move(const Stage *stage, const char *file) {
+    Move move = {path_in(stage, stage->path, file), path_in(stage, stage->destination, file), NULL};
+    struct stat info;
+    bool replaces = lstat(move.to, &info) == 0;
+    if (replaces && S_ISDIR(info.st_mode)) {
+        abandon_file("replace", move.to, EISDIR);
     }
+    if (access(move.from, F_OK) != 0) {
+        abandon(TJ_UNSUPPORTED, "compile_library: the tools did not make %s", file);
+    }
+    move.old = replaces ? arena_format(stage->arena, "%s.old", move.from) : NULL;
+    /* A file system without links only loses the way back. */
+    if (move.old && link(move.to, move.old) != 0 && errno == ENOSPC) {
+        abandon_file("replace", move.to, errno);
+    }
+    return move;
+}
+
+static void undo_move(const Move *move) {
+    if (move->old) {
+        rename(move->old, move->to);
+    } else {
+        unlink(move->to);
+    }
+}
+
+void stage_publish(Stage *stage, const char *const *files, int count) {
+    Move *moves = NEW(stage->arena, Move, count);
     for (int i = 0; i < count; i++) {
-        const char *path = path_in(stage, stage->destination, files[i]);
-        if (rename(path_in(stage, stage->path, files[i]), path) != 0) {
-            abandon_file("write", path, errno);
+        moves[i] = prepare_move(stage, files[i]);
+    }
+    for (int i = count - 1; i >= 0; i--) {
+        if (rename(moves[i].from, moves[i].to) != 0) {
+            int error = errno;
+            for (int done = i + 1; done < count; done++) {
+                undo_move(&moves[done]);
+            }
+            abandon_file("write", moves[i].to, error);
         }
     }
 }

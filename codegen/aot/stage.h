@@ -18,5 +18,5 @@ Stage stage_open(Arena *arena, const char *destination);
 void stage_write(Stage *stage, const char *file, int64_t offset, Code content);
 /* Runs a program in the folder. If it fails, the error quotes what it printed. */
 void stage_run(Stage *stage, Words *command);
-/* Moves the files to the destination. */
+/* Moves all the files to the destination, or none. The first goes last, in case of a kill. */
 void stage_publish(Stage *stage, const char *const *files, int count);
