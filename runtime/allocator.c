@@ -219,7 +219,7 @@ Block *block_acquire(tj_device device, size_t bytes) {
 Block *block_acquire_pinned(size_t bytes) {
     Block wanted = {.device = {TJ_CUDA, cuda_usual_device()}, .is_pinned = true};
     if (cuda_start(wanted.device.index) != TJ_OK) {
-        fail(TJ_DEVICE_ERROR, "pinned memory needs a GPU: %s", tj_error_message());
+        fail(tj_error_status(), "pinned memory needs a GPU: %s", tj_error_message());
         return NULL;
     }
     Block *block = find_or_make(&wanted, bytes);

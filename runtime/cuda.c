@@ -42,7 +42,7 @@ static tj_status allocate_status_words(const Gpu *gpu, int index) {
     void *words = NULL;
     size_t bytes = STATUS_WORD_COUNT * sizeof(int32_t);
     if (cuda_check(cuda_driver.push_context(gpu->context), "entering its context") != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status =
         cuda_check(cuda_driver.allocate_host(&words, bytes, CUDA_HOST_MEMORY_MAPPED), "starting");
@@ -72,7 +72,7 @@ static tj_status start_device(Gpu *gpu, int index) {
                    "opening the device") != TJ_OK ||
         cuda_check(cuda_driver.retain_context(&gpu->context, device), "making a context") !=
             TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     gpu->architecture = 10 * major + minor;
     return allocate_status_words(gpu, index);
@@ -133,7 +133,7 @@ int cuda_usual_device(void) {
 
 tj_status cuda_enter(int index) {
     if (cuda_start(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     return cuda_check(cuda_driver.push_context(gpus[index].context), "entering its context");
 }
@@ -187,7 +187,7 @@ int32_t *cuda_status_word(int index) {
 
 tj_status cuda_copy(int index, void *to, const void *from, size_t bytes) {
     if (cuda_enter(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     int result = bytes ? cuda_driver.copy(to, from, bytes, current_streams[index]) : 0;
     cuda_leave();
@@ -196,7 +196,7 @@ tj_status cuda_copy(int index, void *to, const void *from, size_t bytes) {
 
 tj_status cuda_wait_for_fault(int index, int32_t *fault) {
     if (cuda_enter(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status =
         cuda_check(cuda_driver.wait_for_stream(current_streams[index]), "running earlier work");
@@ -213,7 +213,7 @@ tj_status cuda_wait(int index) {
 
 tj_status cuda_wait_for_device(int index) {
     if (cuda_enter(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status = cuda_check(cuda_driver.wait_for_context(), "running earlier work");
     cuda_leave();
@@ -227,7 +227,7 @@ tj_status cuda_copy_and_wait(int index, void *to, const void *from, size_t bytes
 
 tj_status cuda_load_module(int index, const void *image, void **module) {
     if (cuda_enter(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status = cuda_check(cuda_driver.load_module(module, image), "loading kernels");
     cuda_leave();
@@ -236,7 +236,7 @@ tj_status cuda_load_module(int index, const void *image, void **module) {
 
 tj_status cuda_find_function(int index, void *module, const char *name, void **function) {
     if (cuda_enter(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status =
         cuda_check(cuda_driver.find_function(function, module, name), "loading a kernel");

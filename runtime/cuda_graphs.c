@@ -203,10 +203,14 @@ static tj_status replay(Recording *recording, const LaunchSource *source) {
         recording->runs++;
         return launch_one_by_one(source, recording->stretch);
     }
+    Error *latch = error_latch(NULL);
     tj_status status = (recording->executable ? patch_graph : make_graph)(recording, source);
+    error_latch(latch);
     if (status != TJ_OK) {
         drop_graph(recording);
-        return status;
+        recording->runs = 0;
+        /* A graph only saves time, and earlier launches may have written already. */
+        return status == TJ_NO_MEMORY ? launch_one_by_one(source, recording->stretch) : status;
     }
     void *stream = cuda_current_stream(source->plan->device.index);
     return cuda_check(cuda_driver.launch_graph(recording->executable, stream), "launching a graph");

@@ -30,7 +30,7 @@ static tj_status record_event(void *event, void *stream) {
 static tj_status queue_wait(void *waiting, void *awaited) {
     void *event = NULL;
     if (create_event(&event) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status = record_event(event, awaited);
     if (status == TJ_OK) {
@@ -45,7 +45,7 @@ tj_status stream_queue_wait(int index, void *waiting, void *awaited) {
         return TJ_OK;
     }
     if (cuda_enter(index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status = queue_wait(waiting, awaited);
     cuda_leave();
@@ -76,7 +76,7 @@ static StreamUse *find_or_add(StreamUses *uses, const StreamUse *wanted) {
 
 static tj_status add_use(StreamUses *uses, const StreamUse *wanted) {
     if (cuda_enter(wanted->index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     pthread_mutex_lock(&uses_lock);
     const StreamUse *use = find_or_add(uses, wanted);

@@ -29,7 +29,7 @@ static tj_status load_kernels(const Model *model, int device) {
     void *module = NULL;
     if (cuda_load_module(device, model->cubin, &module) != TJ_OK &&
         cuda_load_module(device, model->ptx, &module) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     loaded.module = module;
     tj_status status = TJ_OK;

@@ -182,7 +182,7 @@ tj_status convolution_launch(int device_index, const ConvolutionCall *call) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static Context contexts[MAX_CUDA_DEVICES];
     if (cudnn_open() != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     pthread_mutex_lock(&lock);
     tj_status status = launch(&contexts[device_index], cuda_current_stream(device_index), call);

@@ -5,6 +5,10 @@
 
 /* The names of attributes. */
 enum {
+    HOST_ALLOCATION_FAILED = 4003,
+    DEVICE_ALLOCATION_FAILED = 4004
+};
+enum {
     HEURISTIC_MODE = 200,
     HEURISTIC_GRAPH = 201,
     HEURISTIC_RESULTS = 202,
@@ -69,7 +73,9 @@ static tj_status check(int status) {
     if (status == 0) {
         return TJ_OK;
     }
-    return fail(TJ_DEVICE_ERROR, "convolution: cuDNN failed: %s", dnn.status_string(status));
+    bool lacks_memory = status == HOST_ALLOCATION_FAILED || status == DEVICE_ALLOCATION_FAILED;
+    return fail(lacks_memory ? TJ_NO_MEMORY : TJ_DEVICE_ERROR, "convolution: cuDNN failed: %s",
+                dnn.status_string(status));
 }
 
 tj_status cudnn_open(void) {
@@ -216,5 +222,5 @@ tj_status cudnn_execute(void *handle, const CudnnPlan *plan, void *const tensors
     bool failed = check(owner.status) || check(dnn.set_stream(handle, stream)) ||
                   check(dnn.execute(handle, plan->plan, pointers));
     cudnn_destroy(&owner, 0);
-    return failed ? TJ_DEVICE_ERROR : TJ_OK;
+    return failed ? tj_error_status() : TJ_OK;
 }

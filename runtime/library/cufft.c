@@ -125,14 +125,14 @@ static int run(int device_index, const Fft *fft, const void *operand) {
 tj_status fft_launch(int device_index, const Fft *fft) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (cuda_library_open(&library) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     /* cuFFT overwrites a real signal's spectrum, and reads the signal as aligned pairs. */
     size_t pair_bytes = 2 * (fft->is_double ? sizeof(double) : sizeof(float));
     bool copies = fft->is_real && (fft->is_inverse || (uintptr_t)fft->x % pair_bytes != 0);
     size_t bytes = (size_t)(fft->lines * fft_line_bytes(fft, false));
     if (copies && cuda_copy(device_index, fft->workspace, fft->x, bytes) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     pthread_mutex_lock(&lock);
     int status = run(device_index, fft, copies ? fft->workspace : fft->x);

@@ -7,6 +7,7 @@
 #include "runtime/library/driver.h"
 
 enum {
+    ALLOCATION_FAILED = 2,
     REAL_32F = 0,
     REAL_64F = 1,
     LOWER_TRIANGLE = 0,
@@ -80,6 +81,9 @@ static tj_status report(const Solve *solve, Failure failure) {
 }
 
 static tj_status check(const Solve *solve, int status) {
+    if (status == ALLOCATION_FAILED) {
+        return report(solve, FAILURE_NO_MEMORY);
+    }
     return status == 0
                ? TJ_OK
                : fail(TJ_DEVICE_ERROR, "%s: cuSOLVER failed with status %d", solve->label, status);
@@ -92,7 +96,7 @@ static int64_t element_bytes(const Decomposition *job) {
 /* Leaves the faults of earlier kernels for the wait that is to report them. */
 static tj_status fetch(const Solve *solve, void *to, const void *from, int64_t bytes) {
     if (cuda_copy(solve->device, to, from, (size_t)bytes) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     return cuda_check(cuda_driver.wait_for_stream(cuda_current_stream(solve->device)),
                       "waiting for cuSOLVER");

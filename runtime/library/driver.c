@@ -76,5 +76,6 @@ tj_status cuda_check(int result, const char *doing) {
     }
     const char *text = NULL;
     cuda_driver.error_string(result, &text);
-    return fail(TJ_DEVICE_ERROR, "CUDA failed while %s: %s", doing, text ? text : "unknown error");
+    return fail(result == CUDA_OUT_OF_MEMORY ? TJ_NO_MEMORY : TJ_DEVICE_ERROR,
+                "CUDA failed while %s: %s", doing, text ? text : "unknown error");
 }

@@ -4,6 +4,7 @@
 #include "runtime/library/loader.h"
 
 enum {
+    CUDA_OUT_OF_MEMORY = 2,
     CUDA_NOT_READY = 600,
     CUDA_CAPABILITY_MAJOR = 75,
     CUDA_CAPABILITY_MINOR = 76,

@@ -8,6 +8,9 @@
 
 /* cuBLASLt's constants and semi-opaque structs. */
 enum {
+    ALLOCATION_FAILED = 3
+};
+enum {
     REAL_32F = 0,
     REAL_64F = 1,
     REAL_16F = 2,
@@ -106,7 +109,8 @@ static tj_status check(int status) {
     if (status == 0) {
         return TJ_OK;
     }
-    return fail(TJ_DEVICE_ERROR, "matmul: cuBLASLt failed: %s", lt.status_string(status));
+    return fail(status == ALLOCATION_FAILED ? TJ_NO_MEMORY : TJ_DEVICE_ERROR,
+                "matmul: cuBLASLt failed: %s", lt.status_string(status));
 }
 
 tj_status gemm_prepare(void) {
@@ -180,7 +184,7 @@ static tj_status describe(Problem *problem, const Gemm *gemm) {
         failed = check(lt.set_product(product, PRODUCT_EPILOGUE, &epilogue, sizeof epilogue)) ||
                  check(lt.set_product(product, PRODUCT_BIAS, &gemm->bias, sizeof gemm->bias));
     }
-    return failed ? TJ_DEVICE_ERROR : TJ_OK;
+    return failed ? tj_error_status() : TJ_OK;
 }
 
 /* The alignment that every matrix of the batch has. cuBLASLt assumes the best unless told. */
@@ -206,7 +210,7 @@ static tj_status describe_preference(Descriptor *preference, const Gemm *gemm) {
         failed = check(lt.set_preference(preference, PREFER_ALIGNMENT_A + i, &alignments[i],
                                          sizeof alignments[i]));
     }
-    return failed ? TJ_DEVICE_ERROR : TJ_OK;
+    return failed ? tj_error_status() : TJ_OK;
 }
 
 static tj_status choose(void *handle, Problem *problem, const Gemm *gemm, Heuristic *best) {
@@ -215,7 +219,7 @@ static tj_status choose(void *handle, Problem *problem, const Gemm *gemm, Heuris
     if (describe_preference(&preference, gemm) != TJ_OK ||
         check(lt.choose(handle, &problem->product, &problem->left, &problem->right,
                         &problem->result, &problem->result, &preference, 1, best, &found))) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     if (found == 0) {
         return fail(TJ_UNSUPPORTED,
@@ -261,7 +265,7 @@ static Gemm batch_slice(const Gemm *gemm, int64_t first) {
 tj_status gemm_launch(int device_index, const Gemm *gemm) {
     void *handle;
     if (cuda_library_open(&library) != TJ_OK || handle_of(device_index, &handle) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
     tj_status status = TJ_OK;
     for (int64_t done = 0; done < gemm->batch && status == TJ_OK;) {
