@@ -49,7 +49,7 @@ static tj_tensor **run_once(const Graph *graph, tj_device device) {
     if (!plan_evaluate(plan, NULL, 0, values)) {
         abandon_on_error(plan_explain(plan, 0, values));
     }
-    abandon_on_error(plan_execute(plan, NULL, values, outputs, true));
+    abandon_on_error(plan_execute(plan, NULL, values, outputs, NULL, true));
     return outputs;
 }
 

@@ -1,7 +1,7 @@
 /* Fusion makes its groups in an order that computes each value before it is read. Overwriting asks
- * for more: the old value's readers run first, and every value guard is passed before the caller's
- * memory changes. This moves groups later until that holds, and blames an overwrite where it
- * cannot.
+ * for more: the old value's readers run first, and every value guard and decomposition is passed
+ * before the caller's memory changes. This moves groups later until that holds, and blames an
+ * overwrite where it cannot.
  *
  * A group that takes no memory can only free some, so it runs as soon as it can. An optimiser's
  * update thus follows its layer's backward pass, while that is still in the cache. */
@@ -21,6 +21,7 @@ typedef struct {
     LIST(Wait) waits;
     LIST(int) waiters;
     int unmet;
+    bool is_test; /* may end the run */
     bool takes_memory;
     bool is_placed;
 } Place;
@@ -105,6 +106,21 @@ static void wait_for_old_readers(Ordering *ordering, NodeId id) {
     }
 }
 
+/* A library may refuse a decomposition, or lack the memory for it. */
+static void find_tests(Ordering *ordering) {
+    const Fusion *fusion = ordering->fusion;
+    for (int id = 0; id < fusion->groups.count; id++) {
+        ordering->places[id].is_test = fusion->groups.items[id]->read != NO_NODE;
+    }
+    for (NodeId id = 0; id < fusion->graph->nodes.count; id++) {
+        Op op = graph_node(fusion->graph, id)->op;
+        const NodeState *state = &fusion->nodes[id];
+        if ((op == OP_EIGH || op == OP_EIGVALSH || op == OP_SVD) && state->writers.count > 0) {
+            ordering->places[state->writers.items[0]].is_test = true;
+        }
+    }
+}
+
 /* What follows a value guard may be valid only if it holds, and what follows a measure may need it.
  */
 static void wait_for_tests(Ordering *ordering) {
@@ -114,7 +130,7 @@ static void wait_for_tests(Ordering *ordering) {
         if (ordering->last_test >= 0) {
             add_wait(ordering, ordering->last_test, id, NO_NODE);
         }
-        if (fusion->groups.items[id]->read != NO_NODE) {
+        if (ordering->places[id].is_test) {
             ordering->last_test = id;
         }
     }
@@ -175,6 +191,7 @@ void order_groups(Fusion *fusion) {
     const Graph *graph = fusion->graph;
     int count = fusion->groups.count;
     Ordering ordering = {fusion, graph->arena, NEW(graph->arena, Place, count), .last_test = -1};
+    find_tests(&ordering);
     wait_for_tests(&ordering);
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         const NodeState *state = &fusion->nodes[id];

@@ -92,6 +92,39 @@ tj_tensor *copy_to_device(const tj_tensor *t, tj_device device) {
     return copy;
 }
 
+/* Of the element at a row-major position. */
+static char *address_at(const tj_tensor *t, int64_t position) {
+    int64_t offset = 0;
+    for (int d = t->layout.rank - 1; d >= 0; d--) {
+        offset += position % t->layout.sizes[d] * t->layout.strides[d];
+        position /= t->layout.sizes[d];
+    }
+    return t->data + (size_t)offset * tj_dtype_size(t->dtype);
+}
+
+static int64_t elements_adjacent_in_both(const Layout *a, const Layout *b) {
+    int64_t count = 1;
+    for (int d = a->rank - 1; d >= 0 && a->strides[d] == count && b->strides[d] == count; d--) {
+        count *= a->sizes[d];
+    }
+    return count;
+}
+
+tj_status copy_piece_by_piece(const tj_tensor *to, const tj_tensor *from) {
+    tj_device device = (to->device.type == TJ_CUDA ? to : from)->device;
+    int64_t piece = elements_adjacent_in_both(&to->layout, &from->layout);
+    size_t bytes = (size_t)piece * tj_dtype_size(to->dtype);
+    for (int64_t at = 0; at < layout_numel(&to->layout); at += piece) {
+        if (device.type != TJ_CUDA) {
+            memcpy(address_at(to, at), address_at(from, at), bytes);
+        } else if (cuda_copy(device.index, address_at(to, at), address_at(from, at), bytes) !=
+                   TJ_OK) {
+            return tj_error_status();
+        }
+    }
+    return device.type == TJ_CUDA ? cuda_wait(device.index) : TJ_OK;
+}
+
 /* The allocator passes over the pinned block until the copy is done. */
 static tj_status queue_copy(int index, void *to, const void *from, size_t bytes, Block *pinned) {
     tj_status status = cuda_copy(index, to, from, bytes);
@@ -148,16 +181,20 @@ tj_status copy_span(tj_tensor *to, const tj_tensor *from, bool non_blocking) {
     return cuda_copy_and_wait(index, to->data, from->data, bytes);
 }
 
-tj_tensor *copy_span_to(const tj_tensor *t, tj_options options, bool non_blocking) {
+tj_tensor *allocate_span_like(const tj_tensor *t, tj_options options, bool non_blocking) {
     int64_t span = layout_span(&t->layout);
     bool is_pinned = options.device.type == TJ_CPU && (options.pinned || non_blocking);
     tj_tensor *copy = is_pinned ? tensor_allocate_pinned(t->dtype, 1, &span)
                                 : tensor_allocate(t->dtype, options.device, 1, &span);
-    if (!copy) {
-        return NULL;
+    if (copy) {
+        copy->layout = t->layout;
     }
-    copy->layout = t->layout;
-    if (copy_span(copy, t, non_blocking) != TJ_OK) {
+    return copy;
+}
+
+tj_tensor *copy_span_to(const tj_tensor *t, tj_options options, bool non_blocking) {
+    tj_tensor *copy = allocate_span_like(t, options, non_blocking);
+    if (copy && copy_span(copy, t, non_blocking) != TJ_OK) {
         tj_release(copy);
         return NULL;
     }

@@ -192,8 +192,15 @@ tj_status plan_check_written_captures(const Plan *plan);
 tj_status plan_check_writes(const Plan *plan, tj_tensor *const *inputs);
 Layout plan_output_layout(const PlanOutput *output, const int64_t *values);
 
+/* Takes over a run's outputs, even if it fails. That happens before the run writes to any input or
+ * capture, so they have no values yet, and a failure here leaves everything as it was. */
+typedef struct {
+    tj_status (*take)(const void *context, tj_tensor **outputs);
+    const void *context;
+} Recipient;
+
 /* Launches the work and fills `outputs`, each with one reference and no scope. An entry that is not
  * NULL on the way in must suit a `fills_buffer` output: it is written in place. A failed value
- * guard is raised only if `explains`. */
+ * guard is raised only if `explains`. Without a `recipient`, the outputs are made last. */
 tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, int64_t *values,
-                       tj_tensor **outputs, bool explains);
+                       tj_tensor **outputs, const Recipient *recipient, bool explains);

@@ -18,6 +18,8 @@ typedef struct {
 typedef struct {
     const Plan *plan;
     tj_tensor *const *inputs;
+    tj_tensor **outputs;
+    const Recipient *recipient;
     int64_t *values;
     Memory *buffers;
     char
@@ -96,12 +98,50 @@ static tj_status place_buffer(Run *run, int index) {
     return TJ_OK;
 }
 
+static tj_tensor *make_output(const Run *run, const PlanOutput *output) {
+    const Plan *plan = run->plan;
+    const PlanBuffer *buffer = &plan->buffers[output->buffer];
+    Layout layout = plan_output_layout(output, run->values);
+    int64_t offset = run->values[output->offset_slot];
+    if (layout_check("run", &layout) != TJ_OK) {
+        return NULL;
+    }
+    if (buffer->kind == BUFFER_INPUT) {
+        return tensor_view(run->inputs[buffer->index], &layout, offset);
+    }
+    if (buffer->kind == BUFFER_CAPTURE) {
+        return tensor_view(plan->captures[buffer->index], &layout, offset);
+    }
+    const Memory *memory = &run->buffers[output->buffer];
+    tj_tensor base = {.dtype = output->dtype,
+                      .device = plan->device,
+                      .storage = memory->storage,
+                      .data = memory->data};
+    return tensor_view(&base, &layout, offset);
+}
+
+static tj_status make_outputs(const Run *run) {
+    tj_tensor **outputs = run->outputs;
+    for (int i = 0; i < run->plan->output_count; i++) {
+        outputs[i] = make_output(run, &run->plan->outputs[i]);
+        if (!outputs[i]) {
+            while (i-- > 0) {
+                tj_release(outputs[i]);
+            }
+            return tj_error_status();
+        }
+    }
+    return run->recipient ? run->recipient->take(run->recipient->context, outputs) : TJ_OK;
+}
+
+/* No input or capture is written before the last stage, and nothing is allocated after this. */
 static tj_status place_buffers(Run *run, int stage) {
     tj_status status = acquire_workspace(run, stage);
     for (int i = 0; i < run->plan->buffer_count && status == TJ_OK; i++) {
         status = run->plan->buffers[i].stage == stage ? place_buffer(run, i) : TJ_OK;
     }
-    return status;
+    bool hands_over = run->recipient && stage == run->plan->measure_count;
+    return status == TJ_OK && hands_over ? make_outputs(run) : status;
 }
 
 static void gather_words(const void *context, const Launch *launch, int64_t *words) {
@@ -221,56 +261,21 @@ static tj_status launch_all(Run *run) {
     return status;
 }
 
-static tj_tensor *make_output(const Run *run, const PlanOutput *output) {
-    const Plan *plan = run->plan;
-    const PlanBuffer *buffer = &plan->buffers[output->buffer];
-    Layout layout = plan_output_layout(output, run->values);
-    int64_t offset = run->values[output->offset_slot];
-    if (layout_check("run", &layout) != TJ_OK) {
-        return NULL;
-    }
-    if (buffer->kind == BUFFER_INPUT) {
-        return tensor_view(run->inputs[buffer->index], &layout, offset);
-    }
-    if (buffer->kind == BUFFER_CAPTURE) {
-        return tensor_view(plan->captures[buffer->index], &layout, offset);
-    }
-    const Memory *memory = &run->buffers[output->buffer];
-    tj_tensor base = {.dtype = output->dtype,
-                      .device = plan->device,
-                      .storage = memory->storage,
-                      .data = memory->data};
-    return tensor_view(&base, &layout, offset);
-}
-
-static tj_status make_outputs(const Run *run, tj_tensor **outputs) {
-    for (int i = 0; i < run->plan->output_count; i++) {
-        outputs[i] = make_output(run, &run->plan->outputs[i]);
-        if (!outputs[i]) {
-            while (i-- > 0) {
-                tj_release(outputs[i]);
-            }
-            return tj_error_status();
-        }
-    }
-    return TJ_OK;
-}
-
-static tj_status execute(Run *run, tj_tensor **outputs) {
+static tj_status execute(Run *run) {
     const Plan *plan = run->plan;
     for (int i = 0; i < plan->output_count; i++) {
-        if (outputs[i]) {
-            run->buffers[plan->outputs[i].buffer] = memory_of(outputs[i]);
+        if (run->outputs[i]) {
+            run->buffers[plan->outputs[i].buffer] = memory_of(run->outputs[i]);
         }
     }
     tj_status status = place_buffers(run, 0);
     if (status == TJ_OK) {
         status = launch_all(run);
     }
-    return status == TJ_OK ? make_outputs(run, outputs) : status;
+    return status == TJ_OK && !run->recipient ? make_outputs(run) : status;
 }
 
-static tj_status execute_with_memory(Run *run, tj_tensor **outputs) {
+static tj_status execute_with_memory(Run *run) {
     Memory few[32];
     int count = run->plan->buffer_count + run->plan->measure_count + 1;
     run->buffers = count <= LENGTH(few) ? few : host_acquire((size_t)count * sizeof(Memory));
@@ -279,7 +284,7 @@ static tj_status execute_with_memory(Run *run, tj_tensor **outputs) {
     }
     memset(run->buffers, 0, (size_t)count * sizeof(Memory));
 
-    tj_status status = execute(run, outputs);
+    tj_status status = execute(run);
 
     for (int i = 0; i < count; i++) {
         if (run->buffers[i].is_new) {
@@ -295,16 +300,16 @@ static tj_status execute_with_memory(Run *run, tj_tensor **outputs) {
 }
 
 tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, int64_t *values,
-                       tj_tensor **outputs, bool explains) {
-    Run run = {.plan = plan, .inputs = inputs, .values = values, .explains = explains};
+                       tj_tensor **outputs, const Recipient *recipient, bool explains) {
+    Run run = {plan, inputs, outputs, recipient, values, .explains = explains};
     if (plan->device.type == TJ_CPU) {
         run.threads = tj_get_num_threads();
-        return execute_with_memory(&run, outputs);
+        return execute_with_memory(&run);
     }
     if (cuda_enter(plan->device.index) != TJ_OK) {
-        return TJ_DEVICE_ERROR;
+        return tj_error_status();
     }
-    tj_status status = execute_with_memory(&run, outputs);
+    tj_status status = execute_with_memory(&run);
     cuda_leave();
     return status;
 }

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include <tracejit/in_place.h>
 #include <tracejit/ops.h>
+
+#include "tracer/sure_copy.h"
 
 typedef struct JournalEntry {
     struct JournalEntry *earlier;
@@ -31,7 +32,7 @@ tj_status journal_undo(Journal *journal) {
     while (journal->latest) {
         Entry *entry = journal->latest;
         journal->latest = entry->earlier;
-        if (!tj_copy_(entry->view, entry->before)) {
+        if (copy_surely(entry->view, entry->before) != TJ_OK) {
             status = tj_error_status();
         }
         free_entry(entry);

@@ -39,7 +39,7 @@ static void time_replay(Profiler *profiler, int repeat) {
     plan->launch_us = profiler->times_us + (size_t)repeat * (size_t)plan->launch_count;
     memset(profiler->outputs, 0, (size_t)plan->output_count * sizeof *profiler->outputs);
     abandon_on_error(
-        plan_execute(plan, profiler->inputs, profiler->values, profiler->outputs, true));
+        plan_execute(plan, profiler->inputs, profiler->values, profiler->outputs, NULL, true));
     for (int i = 0; i < plan->output_count; i++) {
         tj_release(profiler->outputs[i]);
     }

@@ -102,19 +102,43 @@ void finish_replay(const Replay *replay) {
     }
 }
 
-tj_status execute_replay(const Replay *replay, tj_tensor **outputs) {
+typedef struct {
+    const Replay *replay;
+    const Recipient *preparation;
+} Execution;
+
+/* Does whatever may run out of memory, while a failure still loses nothing. */
+static tj_status take_outputs(const void *context, tj_tensor **outputs) {
+    const Execution *execution = context;
+    const Replay *replay = execution->replay;
+    const SparsePorts *sparse = &replay->program->graph->sparse_outputs;
+    tj_status status = replay->staged.staging ? staged_make_room(&replay->staged, outputs) : TJ_OK;
+    for (int i = 0; i < replay->plan->output_count; i++) {
+        status = scope_adopt(outputs[i]) ? status : TJ_NO_MEMORY;
+    }
+    if (status == TJ_OK && sparse->count > 0) {
+        status = join_parts("run", sparse, outputs);
+    }
+    if (status == TJ_OK && execution->preparation) {
+        status = execution->preparation->take(execution->preparation->context, outputs);
+    }
+    return status;
+}
+
+tj_status execute_replay(const Replay *replay, tj_tensor **outputs, const Recipient *preparation) {
+    tj_scope before = tj_scope_open();
     tj_status status = journal_note_run(replay->program, replay->inputs);
     if (status == TJ_OK) {
-        status =
-            plan_execute(replay->plan, replay->inputs, replay->values, outputs, replay->explains);
+        Recipient recipient = {take_outputs, &(Execution){replay, preparation}};
+        status = plan_execute(replay->plan, replay->inputs, replay->values, outputs, &recipient,
+                              replay->explains);
     }
     if (status == TJ_OK && replay->staged.staging) {
-        status = staged_copy_out(&replay->staged, outputs);
+        status = staged_copy_out(&replay->staged);
     }
-    bool has_results = status == TJ_OK;
-    for (int i = 0; i < replay->plan->output_count; i++) {
-        outputs[i] = has_results ? scope_adopt(outputs[i]) : NULL;
-        status = outputs[i] || status != TJ_OK ? status : TJ_NO_MEMORY;
+    if (status != TJ_OK) {
+        tj_scope_close(before);
+        memset(outputs, 0, (size_t)replay->plan->output_count * sizeof *outputs);
     }
     return status;
 }
@@ -124,7 +148,7 @@ tj_status try_program(tj_program *program, tj_tensor *const *inputs, tj_tensor *
     *output = NULL;
     tj_status status = start_replay(&replay, program, inputs, false);
     if (status == TJ_OK) {
-        status = execute_replay(&replay, output);
+        status = execute_replay(&replay, output, NULL);
     }
     finish_replay(&replay);
     return status;
@@ -139,7 +163,7 @@ static tj_status run_into_new(const Replay *replay, tj_tensor **outputs, size_t 
     if (!results) {
         return TJ_NO_MEMORY;
     }
-    tj_status status = execute_replay(replay, memset(results, 0, bytes));
+    tj_status status = execute_replay(replay, memset(results, 0, bytes), NULL);
     for (size_t i = 0; i < count && status == TJ_OK; i++) {
         outputs[i] = results[i];
     }

@@ -21,6 +21,7 @@ tj_status check_replay_call(const tj_program *program, tj_tensor *const *inputs,
 /* Gives TJ_GUARD_FAILED without raising it, unless `explains`. Follow it with finish_replay. */
 tj_status start_replay(Replay *replay, tj_program *program, tj_tensor *const *inputs,
                        bool explains);
-/* `outputs` is as for plan_execute, but the results go to the innermost scope. */
-tj_status execute_replay(const Replay *replay, tj_tensor **outputs);
+/* `outputs` is as for plan_execute, but the results go to the innermost scope. `preparation` may be
+ * NULL. It borrows them when a Recipient would, to get all that it needs after the run. */
+tj_status execute_replay(const Replay *replay, tj_tensor **outputs, const Recipient *preparation);
 void finish_replay(const Replay *replay);

@@ -1,20 +1,19 @@
 /* Running a program into the caller's tensors. */
-#include <tracejit/in_place.h>
-#include <tracejit/ops.h>
-
 #include "runtime/device.h"
 #include "runtime/footprints.h"
 #include "tracer/journal.h"
 #include "tracer/replay.h"
 #include "tracer/sparse/ports.h"
+#include "tracer/sure_copy.h"
 
 static bool is_downloaded(const Replay *replay, int output) {
     return replay->staged.staging && replay->staged.staging->outputs[output].is_on_host;
 }
 
-/* Until the run, an output whose size may depend on data is taken at the destination's word. */
+/* Until it is measured, an output whose size may depend on data is taken at the destination's word.
+ */
 static tj_status check_destination(const Replay *replay, int index, const tj_tensor *to,
-                                   bool has_run) {
+                                   bool is_measured) {
     const PlanOutput *output = &replay->plan->outputs[index];
     if (!to) {
         return fail_on_null("run_into");
@@ -26,7 +25,7 @@ static tj_status check_destination(const Replay *replay, int index, const tj_ten
         return TJ_UNSUPPORTED;
     }
     Layout layout = plan_output_layout(output, replay->values);
-    if (!has_run && replay->plan->measure_count > 0) {
+    if (!is_measured && replay->plan->measure_count > 0) {
         memcpy(layout.sizes, to->layout.sizes, sizeof layout.sizes);
     }
     tj_device device = is_downloaded(replay, index) ? HOST_DEVICE : replay->plan->device;
@@ -90,6 +89,55 @@ static bool is_written_directly(const Replay *replay, tj_tensor *const *outputs,
            (lie_apart || is_apart(replay, outputs, index));
 }
 
+typedef struct {
+    const Replay *replay;
+    tj_tensor *const *outputs;
+    tj_tensor **results;
+    tj_tensor **saved; /* room for the results that are views */
+} Delivery;
+
+static tj_status prepare_delivery(const void *context, tj_tensor **results) {
+    (void)results;
+    const Delivery *delivery = context;
+    const Plan *plan = delivery->replay->plan;
+    for (int i = 0; i < plan->output_count; i++) {
+        const tj_tensor *to = delivery->outputs[i];
+        if (plan->measure_count > 0 && check_destination(delivery->replay, i, to, true) != TJ_OK) {
+            return tj_error_status();
+        }
+        if (!plan->outputs[i].fills_buffer) {
+            delivery->saved[i] = scope_adopt(
+                tensor_allocate(to->dtype, to->device, to->layout.rank, to->layout.sizes));
+            if (!delivery->saved[i]) {
+                return tj_error_status();
+            }
+        }
+    }
+    return TJ_OK;
+}
+
+static tj_status deliver(const Delivery *delivery) {
+    const Plan *plan = delivery->replay->plan;
+    tj_tensor **results = delivery->results;
+    tj_status status = TJ_OK;
+    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        status = is_downloaded(delivery->replay, i) ? tj_synchronize(plan->device) : TJ_OK;
+    }
+    /* A view of an input is saved before any output, which may be that input, is written. */
+    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        if (!plan->outputs[i].fills_buffer) {
+            status = copy_surely(delivery->saved[i], results[i]);
+            results[i] = delivery->saved[i];
+        }
+    }
+    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
+        tj_tensor *to = delivery->outputs[i];
+        status = results[i]->data == to->data ? TJ_OK : copy_surely(to, results[i]);
+    }
+    return status;
+}
+
+/* `results` has room for twice the outputs. */
 static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_tensor **results) {
     const Plan *plan = replay->plan;
     for (int i = 0; i < plan->output_count; i++) {
@@ -102,24 +150,9 @@ static tj_status run_into(const Replay *replay, tj_tensor *const *outputs, tj_te
     for (int i = 0; i < plan->output_count; i++) {
         results[i] = is_written_directly(replay, outputs, i, lie_apart) ? outputs[i] : NULL;
     }
-    tj_status status = execute_replay(replay, results);
-    for (int i = 0; i < plan->output_count && plan->measure_count > 0 && status == TJ_OK; i++) {
-        status = check_destination(replay, i, outputs[i], true);
-    }
-    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        status = is_downloaded(replay, i) ? tj_synchronize(plan->device) : TJ_OK;
-    }
-    /* A view of an input is saved before any output, which may be that input, is written. */
-    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        if (!plan->outputs[i].fills_buffer) {
-            results[i] = tj_to(tj_clone(results[i]), tj_options_of(outputs[i]), false);
-        }
-    }
-    for (int i = 0; i < plan->output_count && status == TJ_OK; i++) {
-        bool is_there = results[i] && results[i]->data == outputs[i]->data;
-        status = is_there || tj_copy_(outputs[i], results[i]) ? TJ_OK : tj_error_status();
-    }
-    return status;
+    Delivery delivery = {replay, outputs, results, results + plan->output_count};
+    tj_status status = execute_replay(replay, results, &(Recipient){prepare_delivery, &delivery});
+    return status == TJ_OK ? deliver(&delivery) : status;
 }
 
 static tj_status run_dense_into(void *program, const Ports *ports) {
@@ -128,7 +161,7 @@ static tj_status run_dense_into(void *program, const Ports *ports) {
     if (status != TJ_OK) {
         return status;
     }
-    tj_tensor **results = host_acquire(ports->n_outputs * sizeof *results);
+    tj_tensor **results = host_acquire(2 * ports->n_outputs * sizeof *results);
     if (!results) {
         return TJ_NO_MEMORY;
     }

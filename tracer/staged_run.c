@@ -1,9 +1,8 @@
 #include "tracer/staged_run.h"
 
-#include <tracejit/in_place.h>
-
 #include "runtime/copy.h"
 #include "runtime/device.h"
+#include "tracer/sure_copy.h"
 
 static tj_tensor *original_of(const StagedRun *run, int source) {
     const StagedSource *staged = &run->staging->sources.items[source];
@@ -13,10 +12,12 @@ static tj_tensor *original_of(const StagedRun *run, int source) {
 tj_status staged_begin(StagedRun *run, const tj_program *program, tj_tensor *const *inputs) {
     const Graph *graph = program->graph;
     *run = (StagedRun){program->staging, program->device, .output_count = graph->outputs.count};
-    run->inputs = host_acquire((size_t)graph->inputs.count * sizeof *run->inputs);
+    size_t download_bytes = (size_t)run->output_count * sizeof *run->downloads;
+    run->inputs = host_acquire((size_t)graph->inputs.count * sizeof *run->inputs + download_bytes);
     if (!run->inputs) {
         return TJ_NO_MEMORY;
     }
+    run->downloads = memset(run->inputs + graph->inputs.count, 0, download_bytes);
     int given = program_input_count(program);
     run->copies = run->inputs + given;
     for (int i = 0; i < given; i++) {
@@ -31,6 +32,10 @@ tj_status staged_begin(StagedRun *run, const tj_program *program, tj_tensor *con
 void staged_end(const StagedRun *run) {
     for (int i = 0; run->inputs && i < run->staging->sources.count; i++) {
         tj_release(run->copies[i]);
+    }
+    for (int i = 0; run->inputs && i < run->output_count; i++) {
+        tj_release(run->downloads[i].from);
+        tj_release(run->downloads[i].to);
     }
     host_release(run->inputs);
 }
@@ -86,7 +91,7 @@ static tj_status write_back(const StagedRun *run) {
         /* After a bad index, nothing is written back. */
         if (run->staging->sources.items[i].is_written &&
             (tj_synchronize(run->device) != TJ_OK ||
-             !tj_copy_(original_of(run, i), run->copies[i]))) {
+             copy_surely(original_of(run, i), run->copies[i]) != TJ_OK)) {
             return tj_error_status();
         }
     }
@@ -130,17 +135,18 @@ static tj_tensor shared_bytes(const StagedRun *run, tj_tensor *const *outputs, i
 }
 
 /* Outputs that share storage on the GPU do so on the host too. */
-static tj_status download(const StagedRun *run, tj_tensor **outputs, int first) {
+static tj_status add_download(const StagedRun *run, tj_tensor **outputs, int first) {
     tj_tensor bytes = shared_bytes(run, outputs, first);
-    tj_tensor *copy = copy_span_to(&bytes, (tj_options){.device = HOST_DEVICE},
-                                   run->staging->outputs[first].non_blocking);
-    tj_status status = copy ? TJ_OK : tj_error_status();
-    for (int i = first; i < run->output_count && copy && status == TJ_OK; i++) {
+    Download *download = &run->downloads[first];
+    download->from = tensor_view(&bytes, &bytes.layout, 0);
+    download->to = allocate_span_like(&bytes, (tj_options){.device = HOST_DEVICE},
+                                      run->staging->outputs[first].non_blocking);
+    tj_status status = download->from && download->to ? TJ_OK : tj_error_status();
+    for (int i = first; i < run->output_count && status == TJ_OK; i++) {
         if (outputs[i]->storage == bytes.storage && awaits_download(run, outputs, i)) {
-            status = move_view(&outputs[i], &bytes, copy);
+            status = move_view(&outputs[i], &bytes, download->to);
         }
     }
-    tj_release(copy);
     return status;
 }
 
@@ -150,16 +156,24 @@ static tj_status bring_to_host(const StagedRun *run, tj_tensor **outputs, int in
             return move_view(&outputs[index], run->copies[i], original_of(run, i));
         }
     }
-    return download(run, outputs, index);
+    return add_download(run, outputs, index);
 }
 
-tj_status staged_copy_out(const StagedRun *run, tj_tensor **outputs) {
-    tj_status status = write_back(run);
+tj_status staged_make_room(const StagedRun *run, tj_tensor **outputs) {
+    tj_status status = TJ_OK;
     for (int i = 0; i < run->output_count && status == TJ_OK; i++) {
         status = awaits_download(run, outputs, i) ? bring_to_host(run, outputs, i) : TJ_OK;
     }
-    for (int i = 0; i < run->output_count && status != TJ_OK; i++) {
-        tj_release(outputs[i]);
+    return status;
+}
+
+tj_status staged_copy_out(const StagedRun *run) {
+    tj_status status = write_back(run);
+    for (int i = 0; i < run->output_count && status == TJ_OK; i++) {
+        const Download *download = &run->downloads[i];
+        if (download->to) {
+            status = copy_span(download->to, download->from, run->staging->outputs[i].non_blocking);
+        }
     }
     return status;
 }

@@ -3,11 +3,18 @@
 
 #include "codegen/program.h"
 
+/* What the host is to get of one of the run's buffers. */
+typedef struct {
+    tj_tensor *from;
+    tj_tensor *to;
+} Download;
+
 typedef struct {
     const Staging *staging;
     tj_device device;
-    tj_tensor **inputs; /* the plan's: the caller's, then one for each staged source */
-    tj_tensor **copies; /* the latter */
+    tj_tensor **inputs;  /* the plan's: the caller's, then one for each staged source */
+    tj_tensor **copies;  /* the latter */
+    Download *downloads; /* at the first output that needs each */
     int output_count;
 } StagedRun;
 
@@ -15,7 +22,8 @@ typedef struct {
  * Follow this with staged_end, even if it fails. */
 tj_status staged_begin(StagedRun *run, const tj_program *program, tj_tensor *const *inputs);
 tj_status staged_copy_in(StagedRun *run);
-/* Writes back, and swaps the outputs that belong on the host. They have one reference each, and
- * are released on failure. */
-tj_status staged_copy_out(const StagedRun *run, tj_tensor **outputs);
+/* Before the run writes: swaps the outputs that belong on the host. Each has one reference. */
+tj_status staged_make_room(const StagedRun *run, tj_tensor **outputs);
+/* After the run: fills those, and writes back. */
+tj_status staged_copy_out(const StagedRun *run);
 void staged_end(const StagedRun *run);

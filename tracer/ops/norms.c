@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "tracer/ops/build.h"
+#include "tracer/sure_copy.h"
 
 enum {
     WEIGHT = 1,
@@ -189,6 +190,26 @@ static NodeId update_body(const Arguments *in) {
     return where(is_empty, old, moved);
 }
 
+static bool update_into(tj_tensor *destination, Call call, int position, double momentum) {
+    call.body = update_body;
+    call.writes = true;
+    call.destination = destination;
+    call.is = (Attributes){.ints = {call.is.ints[0], position}, .reals = {momentum}};
+    return dispatch(&call) != NULL;
+}
+
+/* Outside a trace the new variance waits elsewhere, so that a failure updates neither. */
+static bool update_statistics(const Call *call, double momentum) {
+    tj_tensor *variance = call->tensors[RUNNING_VAR];
+    tj_scope scope = tj_scope_open();
+    tj_tensor *updated = current_trace() ? variance : tj_empty_like(variance);
+    bool is_done = update_into(updated, *call, RUNNING_VAR, momentum) &&
+                   update_into(call->tensors[RUNNING_MEAN], *call, RUNNING_MEAN, momentum) &&
+                   (updated == variance || copy_surely(variance, updated) == TJ_OK);
+    tj_scope_close(scope);
+    return is_done;
+}
+
 static tj_tensor *channel_norm(const char *name, uint32_t dims, tj_tensor *const *tensors,
                                bool measures, double momentum, double eps) {
     Call call = {name,
@@ -199,14 +220,7 @@ static tj_tensor *channel_norm(const char *name, uint32_t dims, tj_tensor *const
                  .is = {.ints = {dims, measures}, .reals = {eps}}};
     tj_tensor *result = dispatch(&call);
     bool updates = measures && tensors[RUNNING_MEAN] != TJ_NONE;
-    for (int position = RUNNING_MEAN; updates && result && position <= RUNNING_VAR; position++) {
-        call.body = update_body;
-        call.writes = true;
-        call.destination = tensors[position];
-        call.is = (Attributes){.ints = {dims, position}, .reals = {momentum}};
-        result = dispatch(&call) ? result : NULL;
-    }
-    return result;
+    return result && updates && !update_statistics(&call, momentum) ? NULL : result;
 }
 
 tj_tensor *tj_batch_norm(tj_tensor *x, tj_tensor *running_mean, tj_tensor *running_var,

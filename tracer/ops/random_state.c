@@ -219,7 +219,8 @@ tj_tensor *dispatch_draw(const Call *call, tj_tensor **slot, tj_device device) {
     Turn *turn = take_turn(state);
     tj_tensor *result = draw_and_advance(call, state);
     if (result && device.type == TJ_CUDA &&
-        stream_uses_mark(&turn->queued, device.index) != TJ_OK) {
+        stream_uses_mark(&turn->queued, device.index) != TJ_OK &&
+        cuda_wait(device.index) != TJ_OK) {
         result = NULL;
     }
     pthread_mutex_unlock(&turn->lock);

@@ -23,6 +23,9 @@ tj_tensor **spread_parts(Arena *arena, tj_tensor *const *tensors, size_t *count,
 tj_status join_parts(const char *function, const SparsePorts *ports, tj_tensor **tensors) {
     for (int i = 0; i < ports->count; i++) {
         SparsePort port = ports->items[i];
+        if (tj_is_sparse(tensors[port.values])) {
+            continue;
+        }
         SparseParts parts = {.values = tensors[port.values],
                              .indices = tensors[port.indices],
                              .extent = tensors[port.indices + 1],

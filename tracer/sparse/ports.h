@@ -34,7 +34,7 @@ tj_tensor **spread_parts(Arena *arena, tj_tensor *const *tensors, size_t *count,
 /* The same for all the inputs of a graph, which are first checked for their layouts. */
 tj_tensor **spread_inputs(const char *function, Arena *arena, const Graph *graph,
                           tj_tensor *const *inputs, size_t count);
-/* Puts sparse tensors in the places of their values. */
+/* Puts sparse tensors in the places of their values, unless they are there already. */
 tj_status join_parts(const char *function, const SparsePorts *ports, tj_tensor **tensors);
 
 /* Whether the tensor is sparse as the input is, with as many sparse dimensions and as coalesced. */
