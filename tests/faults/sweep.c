@@ -1,0 +1,190 @@
+#include "sweep.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MOST_WATCHED = 32,
+    /* Eager ops keep their programs, so some rounds end with more memory. A leak never stops. */
+    MOST_GROWTHS = 24,
+    CHECKED_DESCRIPTORS = 8
+};
+
+static const struct {
+    tj_status status;
+    const char *phrase;
+} REPORTS[] = {
+    [FAULT_MEMORY] = {TJ_NO_MEMORY, "memory"},
+    [FAULT_GPU_MEMORY] = {TJ_NO_MEMORY, "memory"},
+    [FAULT_FULL_DISK] = {TJ_BAD_FILE, "No space left on device"},
+};
+
+static struct {
+    injection next;
+    bool samples;
+    strike last;
+    long rounds;
+    int growths;
+    int first_descriptor;
+} sweep;
+
+static struct {
+    tj_scope scope;
+    size_t mark;
+    long allocations;
+    int descriptors;
+    tj_tensor *watched[MOST_WATCHED];
+    const array *before[MOST_WATCHED];
+    int watched_count;
+} round_start;
+
+static const char *sweep_name = "the call";
+
+void name_sweeps(const char *name) {
+    sweep_name = name;
+}
+
+static bool samples(void) {
+    return !getenv("TEST_EVERY_FAULT");
+}
+
+/* In a form that addr2line takes. */
+static const char *last_strike(void) {
+    Dl_info library = {0};
+    if (sweep.last.point < 0 || !dladdr(sweep.last.caller, &library))
+        return formatted("%s without a fault", sweep_name);
+    return formatted("%s with a fault %s point %ld (-e %s %#tx)", sweep_name,
+                     sweep.next.lasts ? "from" : "at", sweep.last.point, library.dli_fname,
+                     (const char *)sweep.last.caller - 1 - (const char *)library.dli_fbase);
+}
+
+/* New descriptors take the lowest free numbers. */
+static int open_descriptors(void) {
+    int count = 0;
+    for (int i = 0; i < CHECKED_DESCRIPTORS; i++)
+        count += fcntl(sweep.first_descriptor + i, F_GETFD) >= 0;
+    return count;
+}
+
+static long allocations_in_use(void) {
+    tj_empty_cache();
+    return held_allocations();
+}
+
+void start_sweep(fault_kind kind, bool may_sample) {
+    memset(&sweep, 0, sizeof sweep);
+    sweep.samples = may_sample && samples();
+    sweep.next = (injection){kind, .lasts = true, .samples = sweep.samples};
+    sweep.first_descriptor = dup(STDERR_FILENO);
+    close(sweep.first_descriptor);
+    tj_set_num_threads(1);
+}
+
+static void start_round(void) {
+    round_start.scope = tj_scope_open();
+    round_start.mark = cleanup_mark();
+    round_start.allocations = allocations_in_use();
+    round_start.descriptors = open_descriptors();
+    round_start.watched_count = 0;
+    sweep.rounds++;
+}
+
+/* Tells whether the library now holds more than before the round. */
+static bool end_round(void) {
+    tj_scope_close(round_start.scope);
+    cleanup_since(round_start.mark);
+    if (open_descriptors() > round_start.descriptors)
+        fail_msg("%s leaks a descriptor", last_strike());
+    bool has_grown = allocations_in_use() > round_start.allocations;
+    if (has_grown && ++sweep.growths > MOST_GROWTHS)
+        fail_msg("%s leaks memory", last_strike());
+    return has_grown;
+}
+
+/* What was kept may have removed points, and so renumbered the rest. */
+static void start_again(void) {
+    if (sweep.last.point >= 0)
+        forget_line(sweep.last.caller);
+    sweep.next = (injection){sweep.next.kind, .lasts = true, .samples = sweep.samples};
+}
+
+static void move_on(void) {
+    bool lasted = sweep.next.lasts;
+    sweep.next.first_point = sweep.last.point + !lasted;
+    sweep.next.lasts = !lasted;
+    sweep.next.samples = !lasted && sweep.samples;
+}
+
+bool next_round(void) {
+    if (sweep.rounds > 0) {
+        if (end_round())
+            start_again();
+        else if (sweep.last.point >= 0)
+            move_on();
+        else
+            return false;
+    }
+    start_round();
+    return true;
+}
+
+tj_tensor *untouched_by_failure(tj_tensor *t) {
+    assert_true(round_start.watched_count < MOST_WATCHED);
+    round_start.watched[round_start.watched_count] = succeeded(t);
+    round_start.before[round_start.watched_count++] = array_from_tensor(t);
+    return t;
+}
+
+void start_call(void) {
+    tj_error_clear();
+    start_injecting(sweep.next);
+}
+
+static void check_failure(void) {
+    if (sweep.last.point < 0 || tj_error_status() != REPORTS[sweep.next.kind].status ||
+        !strstr(tj_error_message(), REPORTS[sweep.next.kind].phrase)) {
+        fail_msg("%s gives status %d, \"%s\"", last_strike(), (int)tj_error_status(),
+                 tj_error_message());
+    }
+    for (int i = 0; i < round_start.watched_count; i++) {
+        assert_matches(round_start.watched[i], round_start.before[i], MATCH_BITS,
+                       formatted("tensor %d after %s", i, last_strike()));
+    }
+}
+
+bool end_call(bool has_succeeded) {
+    sweep.last = stop_injecting();
+    assert_true(thread_is_at_rest());
+    if (!has_succeeded)
+        check_failure();
+    return has_succeeded;
+}
+
+bool is_killed_at(long point, tj_status (*act)(const void *context), const void *context) {
+    pid_t child = fork();
+    if (child == 0) {
+        start_injecting((injection){FAULT_KILL, point, .samples = samples()});
+        _exit((int)act(context));
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
+    return status != 0;
+}
+
+const char *result_text(char *text) {
+    assert_succeeded(text != NULL);
+    return cleanup_later(text, free_result);
+}
+
+static void ignore_warning(const char *message, void *user) {
+    (void)message, (void)user;
+}
+
+void ignore_warnings(void) {
+    tj_set_warning_handler(ignore_warning, NULL);
+}
