@@ -12,3 +12,8 @@ target_link_libraries(test_large PRIVATE test_support)
 foreach(back_end cpu text cuda cuda-text)
   tracejit_add_slow_test(test_large.${back_end} test_large ${back_end})
 endforeach()
+
+add_executable(test_library_limits test_library_limits.c)
+target_include_directories(test_library_limits PRIVATE ..)
+target_link_libraries(test_library_limits PRIVATE test_support)
+tracejit_add_slow_test(test_library_limits.cuda test_library_limits cuda)
