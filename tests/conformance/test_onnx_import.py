@@ -10,7 +10,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 import tracejit as tj
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -144,16 +145,17 @@ NODES = [
 ]
 
 
-def save_node(path, op, constants, attributes, shape, outputs=("y",)):
+def save_node(path, op, constants, attributes, shape, outputs=("y",), dtype="float32", opset=20):
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     names = ["" if value is None else f"c{i}" for i, value in enumerate(constants)]
     graph = helper.make_graph(
         [helper.make_node(op, ["x", *names], outputs, **attributes)],
         op,
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("x", element, shape)],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(c, n) for c, n in zip(constants, names, strict=True) if n],
     )
-    opsets = [helper.make_opsetid("", 20)]
+    opsets = [helper.make_opsetid("", opset)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
 
 
@@ -162,6 +164,32 @@ def test_node_with_named_sizes(op, constants, attributes, device, tmp_path):
     path = tmp_path / "model.onnx"
     save_node(path, op, constants, attributes, ["batch", 4, "height", "width"])
     assert_agrees(path, device)
+
+
+SPECIALS = reals(np.nan, np.inf, -np.inf, -2, 0)
+HALVES = np.array([-1, -1, 2], np.float16)
+MATRIX = ints(1, 2, 3, 5).reshape(2, 2)
+
+# Where PyTorch's op of the same name answers otherwise.
+EDGES = [
+    ("Sign", 13, [SPECIALS], {}),
+    ("Clip", 6, [SPECIALS], {"min": -1.0}),
+    ("Pow", 15, [HALVES[:2], ints(2049)], {}),
+    ("Pow", 15, [HALVES, ints(2049, 4096, 3)], {}),
+    ("Pow", 15, [reals(-1), ints(2**24 + 1)], {}),
+    ("Pow", 15, [reals(-1, -2), ints(2**24 + 1, 3)], {}),
+    ("Gemm", 13, [MATRIX, MATRIX, ints(1, 3)], {"alpha": 0.5, "beta": 1.5}),
+]
+
+
+@pytest.mark.parametrize(("op", "opset", "inputs", "attributes"), EDGES, ids=[r[0] for r in EDGES])
+def test_an_edge_is_as_in_the_reference(op, opset, inputs, attributes, device, tmp_path):
+    path = tmp_path / "model.onnx"
+    x, *constants = inputs
+    save_node(path, op, constants, attributes, x.shape, dtype=x.dtype, opset=opset)
+    (expected,) = ReferenceEvaluator(str(path)).run(None, {"x": x})
+    found = tj.load(path).compile(device=device)(tj.from_numpy(x).to(device))
+    np.testing.assert_array_equal(found.cpu().numpy(), expected, strict=True)
 
 
 @pytest.mark.parametrize(

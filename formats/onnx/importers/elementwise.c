@@ -1,4 +1,6 @@
 /* Elementwise ops. ONNX does not promote, so operands have one dtype, and so has the result. */
+#include <float.h>
+
 #include "formats/onnx/importers/importers.h"
 
 static tj_tensor *like_first(const OnnxNode *node, int index) {
@@ -44,6 +46,19 @@ static tj_tensor *modulo(OnnxNode *node) {
     return flag_attribute(node, "fmod", false) ? tj_fmod(a, b) : tj_remainder(a, b);
 }
 
+/* PyTorch's sign of a NaN is 0. */
+static tj_tensor *sign_or_nan(tj_tensor *x) {
+    return dtype_is_float(type_of(x)) ? tj_where(tj_isnan(x), x, tj_sign(x)) : tj_sign(x);
+}
+
+/* One that does not round the exponent, whose parity decides a negative base's sign. */
+static tj_dtype dtype_for_power(tj_dtype base, tj_dtype exponent) {
+    if (dtype_is_float(base) != dtype_is_float(exponent)) {
+        return TJ_F64;
+    }
+    return dtype_is_float(base) ? dtype_promote(base, exponent) : base;
+}
+
 /* As a number, a small exponent becomes a product or a root. */
 static tj_tensor *power(OnnxNode *node) {
     tj_tensor *base = input_at(node, 0);
@@ -51,12 +66,11 @@ static tj_tensor *power(OnnxNode *node) {
     bool is_float = dtype_is_float(type_of(base));
     if (is_float && tj_rank(exponent) <= tj_rank(base) && size_is_number(tj_numel(exponent), 1) &&
         holds_constants(node, exponent)) {
-        return tj_pow(base, real_in(node, exponent));
+        double number = real_in(node, exponent);
+        tj_tensor *wide = (float)number == number ? widened(base) : tj_cast(base, TJ_F64);
+        return cast_like(tj_pow(wide, number), base);
     }
-    tj_dtype dtype = type_of(base);
-    if (dtype_is_float(type_of(exponent))) {
-        dtype = is_float ? dtype_promote(dtype, type_of(exponent)) : TJ_F64;
-    }
+    tj_dtype dtype = dtype_for_power(type_of(base), type_of(exponent));
     return cast_like(tj_pow(tj_cast(base, dtype), tj_cast(exponent, dtype)), base);
 }
 
@@ -84,9 +98,12 @@ static tj_tensor *choose(OnnxNode *node) {
     return tj_where(input_at(node, 0), input_at(node, 1), input_at(node, 2));
 }
 
-static tj_tensor *clip_bound(const OnnxNode *node, int index, const char *name) {
-    if (has_attribute(node, name)) {
-        return tj_number_float(float_attribute(node, name, 0));
+/* From opset 6 to 10, a bound that is left out is float32's limit. */
+static tj_tensor *clip_bound(const OnnxNode *node, int index, const char *name, double limit) {
+    bool has_default =
+        node->opset >= 6 && node->opset < 11 && !dtype_is_narrow_float(type_of(input_at(node, 0)));
+    if (has_attribute(node, name) || has_default) {
+        return tj_number_float(float_attribute(node, name, limit));
     }
     return has_input_at(node, index) ? tj_reshape(like_first(node, index), TJ_SCALAR_SHAPE)
                                      : TJ_NONE;
@@ -94,8 +111,8 @@ static tj_tensor *clip_bound(const OnnxNode *node, int index, const char *name) 
 
 static tj_tensor *clip(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
-    tj_tensor *low = clip_bound(node, 1, "min");
-    tj_tensor *high = clip_bound(node, 2, "max");
+    tj_tensor *low = clip_bound(node, 1, "min", -FLT_MAX);
+    tj_tensor *high = clip_bound(node, 2, "max", FLT_MAX);
     return low == TJ_NONE && high == TJ_NONE ? x : tj_clamp(x, low, high);
 }
 
@@ -132,7 +149,7 @@ const Importer ELEMENTWISE_IMPORTERS[] = {
     UNARY("Not", tj_logical_not),
     UNARY("Reciprocal", tj_reciprocal),
     UNARY("Round", tj_round),
-    UNARY("Sign", tj_sign),
+    UNARY("Sign", sign_or_nan),
     UNARY("Sin", tj_sin),
     UNARY("Sinh", tj_sinh),
     UNARY("Sqrt", tj_sqrt),

@@ -6,14 +6,25 @@ static tj_tensor *matmul_op(OnnxNode *node) {
     return tj_matmul(input_at(node, 0), input_at(node, 1));
 }
 
+/* PyTorch would cut the fraction off a factor of integers. */
+static tj_tensor *scaled_by(tj_tensor *x, double factor) {
+    return tj_mul(tj_cast(x, TJ_F64), factor);
+}
+
 static tj_tensor *gemm(OnnxNode *node) {
     tj_tensor *a = input_at(node, 0);
     tj_tensor *b = input_at(node, 1);
     double alpha = float_attribute(node, "alpha", 1);
+    double beta = float_attribute(node, "beta", 1);
     a = flag_attribute(node, "transA", false) ? tj_transpose(a, 0, 1) : a;
     b = flag_attribute(node, "transB", false) ? tj_transpose(b, 0, 1) : b;
+    if (!dtype_is_float(type_of(a)) && (alpha != trunc(alpha) || beta != trunc(beta))) {
+        tj_tensor *y = scaled_by(tj_mm(a, b), alpha);
+        return cast_like(has_input_at(node, 2) ? tj_add(y, scaled_by(input_at(node, 2), beta)) : y,
+                         a);
+    }
     if (has_input_at(node, 2)) {
-        return tj_addmm(input_at(node, 2), a, b, float_attribute(node, "beta", 1), alpha);
+        return tj_addmm(input_at(node, 2), a, b, beta, alpha);
     }
     return alpha == 1 ? tj_mm(a, b) : cast_like(tj_mul(tj_mm(a, b), alpha), a);
 }
