@@ -1,34 +1,17 @@
 /* Eager mode is the same compiler on the graph of one op. Numbers, sizes and shapes are inputs of
- * that graph, so a new value compiles nothing. Programs are kept for the life of the process. */
-#include <pthread.h>
-#include <stdlib.h>
-#include <xxhash.h>
-
+ * that graph, so a new value compiles nothing. */
 #include <tracejit/ops.h>
 
-#include "codegen/program.h"
 #include "ir/spatial.h"
 #include "runtime/device.h"
 #include "tracer/dispatch.h"
+#include "tracer/eager_programs.h"
 
 enum {
-    BUCKETS = 4096,
     FEW_TENSORS = 8,
     EXTRA_INPUTS = 4,
     FIXED_KEY_WORDS = 18 + MAX_ATTRIBUTE_WORDS
 };
-
-typedef struct Entry {
-    const struct Entry *next;
-    tj_program *program;
-    bool is_tuned; /* to its example's sizes, so that other classes of size deserve their own */
-    uint64_t size_class;
-    size_t key_length;
-    int64_t key[];
-} Entry;
-
-/* Entries are only ever added, so readers need no lock. */
-static _Atomic(const Entry *) buckets[BUCKETS];
 
 typedef struct {
     const Call *call;
@@ -36,9 +19,7 @@ typedef struct {
     size_t input_count;
     tj_tensor size_inputs[2];
     tj_tensor shape_input;
-    int64_t *key;
-    size_t key_length;
-    uint64_t size_class;
+    EagerKey key;
     bool is_meta;
 
     Arena arena;
@@ -47,7 +28,7 @@ typedef struct {
 } Eager;
 
 static void add_key(Eager *eager, int64_t word) {
-    eager->key[eager->key_length++] = word;
+    eager->key.words[eager->key.length++] = word;
 }
 
 static int64_t device_word(tj_device device) {
@@ -93,7 +74,7 @@ static tj_status describe_tensor(Eager *eager, tj_tensor *t) {
     add_key(eager,
             t->dtype | t->layout.rank << 8 | t->is_number << 16 | device_word(t->device) << 24);
     for (int d = 0; d < t->layout.rank; d++) {
-        eager->size_class = eager->size_class * 3 + class_of_size(t->layout.sizes[d]);
+        eager->key.size_class = eager->key.size_class * 3 + class_of_size(t->layout.sizes[d]);
     }
     eager->is_meta |= t->device.type == TJ_META;
     eager->inputs[eager->input_count++] = t;
@@ -259,31 +240,14 @@ static bool is_tuned(const Graph *graph) {
     return false;
 }
 
-static _Atomic(const Entry *) *bucket_of(const Eager *eager) {
-    return &buckets[XXH3_64bits(eager->key, eager->key_length * sizeof *eager->key) % BUCKETS];
-}
-
 static tj_program *compile_and_keep(const Eager *eager) {
-    size_t key_bytes = eager->key_length * sizeof *eager->key;
-    Entry *entry = malloc(sizeof *entry + key_bytes);
-    if (!entry) {
+    tj_program *program = program_new(eager->graph, NULL, eager->inputs);
+    if (program && !eager_programs_add(&eager->key, program, is_tuned(eager->graph))) {
+        tj_program_free(program);
         fail(TJ_NO_MEMORY, "%s: out of memory", eager->call->name);
         return NULL;
     }
-    *entry = (Entry){.program = program_new(eager->graph, NULL, eager->inputs),
-                     .is_tuned = is_tuned(eager->graph),
-                     .size_class = eager->size_class,
-                     .key_length = eager->key_length};
-    if (!entry->program) {
-        free(entry);
-        return NULL;
-    }
-    memcpy(entry->key, eager->key, key_bytes);
-    _Atomic(const Entry *) *bucket = bucket_of(eager);
-    entry->next = atomic_load(bucket);
-    while (!atomic_compare_exchange_weak(bucket, &entry->next, entry)) {
-    }
-    return entry->program;
+    return program;
 }
 
 /* A failed guard is returned, not raised. */
@@ -314,21 +278,22 @@ static tj_tensor *run_new(Eager *eager) {
     return result;
 }
 
-static bool matches(const Entry *entry, const Eager *eager) {
-    return entry->key_length == eager->key_length &&
-           memcmp(entry->key, eager->key, eager->key_length * sizeof *eager->key) == 0 &&
-           (!entry->is_tuned || entry->size_class == eager->size_class);
-}
-
-static tj_tensor *run_described(Eager *eager) {
-    for (const Entry *entry = atomic_load(bucket_of(eager)); entry; entry = entry->next) {
+static tj_tensor *run_kept_or_new(Eager *eager) {
+    for (const EagerProgram *kept = NULL; (kept = eager_programs_find(&eager->key, kept));) {
         tj_tensor *result;
-        if (matches(entry, eager) && try_call(eager, entry->program, &result) != TJ_GUARD_FAILED) {
+        if (try_call(eager, kept->program, &result) != TJ_GUARD_FAILED) {
             return result;
         }
     }
     tj_tensor *result = run_new(eager);
     arena_free(&eager->arena);
+    return result;
+}
+
+static tj_tensor *run_described(Eager *eager) {
+    int ticket = eager_programs_enter();
+    tj_tensor *result = run_kept_or_new(eager);
+    eager_programs_leave(ticket);
     return result;
 }
 
@@ -367,20 +332,20 @@ tj_tensor *run_eagerly(const Call *call) {
     }
     tj_tensor *few_inputs[FEW_TENSORS + EXTRA_INPUTS];
     int64_t few_words[FEW_TENSORS + FIXED_KEY_WORDS];
-    Eager eager = {.call = call, .inputs = few_inputs, .key = few_words};
+    Eager eager = {.call = call, .inputs = few_inputs, .key.words = few_words};
     bool is_long = call->tensor_count > FEW_TENSORS;
     if (is_long) {
         eager.inputs = host_acquire((call->tensor_count + EXTRA_INPUTS) * sizeof *eager.inputs);
-        eager.key = host_acquire((call->tensor_count + FIXED_KEY_WORDS) * sizeof *eager.key);
+        eager.key.words = host_acquire((call->tensor_count + FIXED_KEY_WORDS) * sizeof(int64_t));
     }
-    bool is_described = eager.inputs && eager.key && describe_call(&eager) == TJ_OK;
+    bool is_described = eager.inputs && eager.key.words && describe_call(&eager) == TJ_OK;
     tj_tensor *result = NULL;
     if (is_described) {
         result = call->writes ? run_writing(&eager) : run_described(&eager);
     }
     if (is_long) {
         host_release(eager.inputs);
-        host_release(eager.key);
+        host_release(eager.key.words);
     }
     return result;
 }
