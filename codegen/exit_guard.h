@@ -1,6 +1,7 @@
 /* LLVM and NVRTC take their global state apart when the process exits, after which a call into them
  * crashes. So an exit first waits for the kernels that are being compiled, and later ones are
- * refused. */
+ * refused. A fork waits too, or the child would inherit the compilers' locks while they are held.
+ */
 #pragma once
 
 #include "ir/arena.h"
@@ -13,3 +14,7 @@ typedef enum {
 
 /* Lets this thread use the compiler until it frees the arena, or abandons. */
 void delay_exit(Arena *arena, Compiler compiler);
+
+/* Around a short call that cannot be refused. */
+void enter_compiler(void);
+void leave_compiler(void);

@@ -1,6 +1,7 @@
 /* Compiling and keeping a program's plans. */
 #include "codegen/program.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "codegen/cpu/cpu.h"
@@ -199,14 +200,14 @@ const Variant *program_variant(tj_program *program, tj_tensor *const *inputs) {
     if (found) {
         return found;
     }
-    pthread_mutex_lock(&program->compile_lock);
+    long_lock_take(&program->compile_lock);
     found = find_variant(program, inputs);
     Variant *made = found ? NULL : new_variant(program, inputs);
     if (made) {
         made->next = program->variants->next;
         program->variants->next = made;
     }
-    pthread_mutex_unlock(&program->compile_lock);
+    long_lock_release(&program->compile_lock);
     return found ? found : made;
 }
 
@@ -232,7 +233,6 @@ tj_program *program_new(const Graph *graph, const tj_compile_options *options,
         fail(TJ_NO_MEMORY, "compile: out of memory");
         return NULL;
     }
-    pthread_mutex_init(&program->compile_lock, NULL);
     if (attempt(create, &(Creation){program, graph, options ? options : &DEFAULTS}) == TJ_OK) {
         program->variants = new_variant(program, program->staging ? NULL : examples);
     }
@@ -251,7 +251,6 @@ void tj_program_free(tj_program *program) {
         next = variant->next;
         free_variant(variant);
     }
-    pthread_mutex_destroy(&program->compile_lock);
     arena_free(&program->arena);
     free(program);
 }

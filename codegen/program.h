@@ -2,10 +2,9 @@
  * more for each other pattern of strides that it has met. */
 #pragma once
 
-#include <pthread.h>
-
 #include <tracejit/trace.h>
 
+#include "codegen/long_lock.h"
 #include "codegen/staging.h"
 #include "passes/passes.h"
 #include "runtime/plan_memo.h"
@@ -56,7 +55,7 @@ struct tj_program {
     const Staging *staging; /* NULL for nearly all: no tensor lives on another device */
     bool is_loaded;         /* what program_can_run said when it was made */
     Variant *variants;      /* new ones go after the first, under the lock */
-    pthread_mutex_t compile_lock;
+    LongLock compile_lock;
 };
 
 /* `examples`, if given, have the strides that the first plan is for. Raises and gives NULL on

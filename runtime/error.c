@@ -62,8 +62,23 @@ void tj_error_clear(void) {
     current.message[0] = '\0';
 }
 
-void tj_set_warning_handler(void (*handler)(const char *message, void *user), void *user) {
+static void free_handler_lock(void) {
+    pthread_mutex_init(&handler_lock, NULL);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, free_handler_lock);
+}
+
+/* The thread that holds it does not live on in a forked child. */
+static void lock_handler(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     pthread_mutex_lock(&handler_lock);
+}
+
+void tj_set_warning_handler(void (*handler)(const char *message, void *user), void *user) {
+    lock_handler();
     warning_handler = handler;
     warning_user = user;
     pthread_mutex_unlock(&handler_lock);
@@ -76,7 +91,7 @@ void warning(const char *format, ...) {
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
 
-    pthread_mutex_lock(&handler_lock);
+    lock_handler();
     void (*handler)(const char *, void *) = warning_handler;
     void *user = warning_user;
     pthread_mutex_unlock(&handler_lock);

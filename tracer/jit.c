@@ -17,9 +17,9 @@ struct tj_jitted {
     void *user;
     tj_compile_options *options;
     atomic_size_t trace_count;
-    pthread_mutex_t trace_lock;
-    KeptPrograms kept;
-    Error reason; /* under the lock of `kept` */
+    LongLock trace_lock;
+    Programs kept;
+    Error reason; /* under kept_lock */
 };
 
 typedef struct {
@@ -115,10 +115,10 @@ static tj_status run_any(tj_jitted *jitted, const Programs *programs, const Requ
 /* ---- Tracing. */
 
 static void count_trace(tj_jitted *jitted, const Error *reason) {
-    pthread_mutex_lock(&jitted->kept.lock);
+    kept_lock();
     jitted->reason = *reason;
-    bool warns = jitted->kept.list.additions + 1 == WARNING_TRACE;
-    pthread_mutex_unlock(&jitted->kept.lock);
+    bool warns = jitted->kept.additions + 1 == WARNING_TRACE;
+    kept_unlock();
     atomic_fetch_add(&jitted->trace_count, 1);
     if (warns) {
         warning("jit: a model has been traced %d times, and each costs a compile; this time, %s",
@@ -187,14 +187,14 @@ static bool run_or_trace(tj_jitted *jitted, const Programs *programs, const Requ
     if (*status != TJ_GUARD_FAILED) {
         return true;
     }
-    pthread_mutex_lock(&jitted->trace_lock);
-    if (jitted->kept.list.additions != programs->additions) {
-        pthread_mutex_unlock(&jitted->trace_lock);
+    long_lock_take(&jitted->trace_lock);
+    if (jitted->kept.additions != programs->additions) {
+        long_lock_release(&jitted->trace_lock);
         return false;
     }
     count_trace(jitted, &reason);
     Traced *traced = trace_and_keep(jitted, request);
-    pthread_mutex_unlock(&jitted->trace_lock);
+    long_lock_release(&jitted->trace_lock);
     *status = traced ? run(traced, request, true) : tj_error_status();
     traced_release(traced);
     return true;
@@ -228,17 +228,13 @@ tj_jitted *tj_jit(tj_model *model, void *user, const tj_compile_options *options
     jitted->options = copy;
     jitted->model = model;
     jitted->user = user;
-    pthread_mutex_init(&jitted->kept.lock, NULL);
-    pthread_mutex_init(&jitted->trace_lock, NULL);
     return jitted;
 }
 
 void tj_jit_free(tj_jitted *jitted) {
     if (jitted) {
-        programs_release(&jitted->kept.list);
+        programs_release(&jitted->kept);
         tj_compile_options_free(jitted->options);
-        pthread_mutex_destroy(&jitted->kept.lock);
-        pthread_mutex_destroy(&jitted->trace_lock);
         free(jitted);
     }
 }
@@ -273,9 +269,9 @@ size_t tj_jit_program_count(tj_jitted *jitted) {
     if (!jitted) {
         return 0;
     }
-    pthread_mutex_lock(&jitted->kept.lock);
-    int count = jitted->kept.list.count;
-    pthread_mutex_unlock(&jitted->kept.lock);
+    kept_lock();
+    int count = jitted->kept.count;
+    kept_unlock();
     return (size_t)count;
 }
 
@@ -284,9 +280,9 @@ char *tj_jit_retrace_reason(tj_jitted *jitted) {
         fail_on_null("jit_retrace_reason");
         return NULL;
     }
-    pthread_mutex_lock(&jitted->kept.lock);
+    kept_lock();
     char *copy = strdup(jitted->reason.message);
-    pthread_mutex_unlock(&jitted->kept.lock);
+    kept_unlock();
     if (!copy) {
         out_of_memory();
     }

@@ -1,6 +1,21 @@
 #include "tracer/kept_programs.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void kept_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void kept_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void keep_lists_whole_across_fork(void) {
+    pthread_atfork(kept_lock, kept_unlock, kept_unlock);
+}
 
 void traced_release(Traced *traced) {
     if (traced && atomic_fetch_sub(&traced->references, 1) == 1) {
@@ -15,13 +30,13 @@ void programs_release(const Programs *programs) {
     }
 }
 
-Programs kept_borrow(KeptPrograms *kept) {
-    pthread_mutex_lock(&kept->lock);
-    Programs programs = kept->list;
+Programs kept_borrow(const Programs *kept) {
+    kept_lock();
+    Programs programs = *kept;
     for (int i = 0; i < programs.count; i++) {
         atomic_fetch_add(&programs.items[i]->references, 1);
     }
-    pthread_mutex_unlock(&kept->lock);
+    kept_unlock();
     return programs;
 }
 
@@ -31,23 +46,22 @@ static void put_first(Programs *programs, Traced *traced, int end) {
     programs->items[0] = traced;
 }
 
-void kept_mark_used(KeptPrograms *kept, Traced *traced) {
-    pthread_mutex_lock(&kept->lock);
-    for (int i = 1; i < kept->list.count; i++) {
-        if (kept->list.items[i] == traced) {
-            put_first(&kept->list, traced, i);
+void kept_mark_used(Programs *kept, Traced *traced) {
+    kept_lock();
+    for (int i = 1; i < kept->count; i++) {
+        if (kept->items[i] == traced) {
+            put_first(kept, traced, i);
         }
     }
-    pthread_mutex_unlock(&kept->lock);
+    kept_unlock();
 }
 
-void kept_add(KeptPrograms *kept, Traced *traced) {
+void kept_add(Programs *kept, Traced *traced) {
     atomic_fetch_add(&traced->references, 1);
-    pthread_mutex_lock(&kept->lock);
-    Programs *list = &kept->list;
-    Traced *evicted = list->count == MAX_KEPT ? list->items[--list->count] : NULL;
-    put_first(list, traced, list->count++);
-    list->additions++;
-    pthread_mutex_unlock(&kept->lock);
+    kept_lock();
+    Traced *evicted = kept->count == MAX_KEPT ? kept->items[--kept->count] : NULL;
+    put_first(kept, traced, kept->count++);
+    kept->additions++;
+    kept_unlock();
     traced_release(evicted);
 }

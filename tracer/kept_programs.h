@@ -20,16 +20,15 @@ typedef struct {
     size_t additions; /* ever */
 } Programs;
 
-typedef struct {
-    pthread_mutex_t lock; /* never held for long */
-    Programs list;
-} KeptPrograms;
+/* One lock guards every function's list, so that a fork can take it. It is never held for long. */
+void kept_lock(void);
+void kept_unlock(void);
 
 void traced_release(Traced *traced);
 void programs_release(const Programs *programs);
 
 /* The list as it is now, with a reference to each program. */
-Programs kept_borrow(KeptPrograms *kept);
-void kept_mark_used(KeptPrograms *kept, Traced *traced);
+Programs kept_borrow(const Programs *kept);
+void kept_mark_used(Programs *kept, Traced *traced);
 /* Takes a reference of its own, and evicts the least recently used if there is no room. */
-void kept_add(KeptPrograms *kept, Traced *traced);
+void kept_add(Programs *kept, Traced *traced);

@@ -20,7 +20,9 @@ typedef struct {
 } Jit;
 
 static void dispose_jit(void *jit) {
+    enter_compiler();
     LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
+    leave_compiler();
 }
 
 /* Without this ORC would print it. */

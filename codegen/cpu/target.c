@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "codegen/cpu/cpu.h"
+#include "codegen/exit_guard.h"
 
 static Cpu host;
 
@@ -136,13 +137,19 @@ static const Cpu *find_target(const char *name) {
         name);
 }
 
+static void start_once(pthread_once_t *once, void (*start)(void)) {
+    enter_compiler();
+    pthread_once(once, start);
+    leave_compiler();
+}
+
 Cpu cpu_describe(const char *name) {
     static pthread_once_t described = PTHREAD_ONCE_INIT;
     static pthread_once_t started = PTHREAD_ONCE_INIT;
-    pthread_once(&described, describe_host);
+    start_once(&described, describe_host);
     const Cpu *cpu = find_target(name);
     if (cpu_is_foreign(cpu)) {
-        pthread_once(&started, start_every_back_end);
+        start_once(&started, start_every_back_end);
     }
     return *cpu;
 }
