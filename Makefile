@@ -6,6 +6,7 @@
 #                   PYTEST_FLAGS="--full -k softmax" for every dtype and layout of some ops
 #   make sanitize   run the tests under AddressSanitizer and UBSan
 #   make slow       run the tests that need minutes or up to 12 GB, which `make test` leaves out
+#   make races      run the threaded tests under ThreadSanitizer
 #   make bench      compare with PyTorch, JAX and ONNX Runtime; takes DEVICE=cuda,
 #                   BENCH_FLAGS="--group fused", and PYTHON=python3 if that has them already
 #   make overheads  time large graphs and small eager ops; a whole `make bench` ends with this
@@ -42,7 +43,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test slow conformance sanitize bench overheads lint format docs
+.PHONY: demo test slow races conformance sanitize bench overheads lint format docs
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -75,6 +76,13 @@ sanitize:
 	$(CONFIGURE) -B $(BUILD)/sanitize -DTRACEJIT_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
 	cmake --build $(BUILD)/sanitize
 	$(CTEST) --test-dir $(BUILD)/sanitize
+
+races: export TSAN_OPTIONS := suppressions=$(abspath tests/load/races.supp):die_after_fork=0
+races:
+	$(CONFIGURE) -B $(BUILD)/races -DCMAKE_BUILD_TYPE=None \
+	    -DCMAKE_C_FLAGS="-O1 -g1 -fsanitize=thread -Wno-tsan"
+	cmake --build $(BUILD)/races --target threaded_tests
+	$(CTEST) --test-dir $(BUILD)/races --tests-regex '^test_(races|forks|replays|thread_pool|jit)$$'
 
 bench: $(if $(filter file,$(origin PYTHON)),$(PEERS_VENV)/installed)
 	$(CONFIGURE) -B $(BUILD)

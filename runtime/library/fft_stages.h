@@ -9,8 +9,9 @@
 
 #include "runtime/library/fft.h"
 
-/* No variant fuses a multiply with an add, so all give the same bits. */
-#ifdef __x86_64__
+/* No variant fuses a multiply with an add, so all give the same bits. ThreadSanitizer would
+ * instrument the code that chooses one, which runs before the sanitizer has started. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define FOR_EACH_VECTOR_WIDTH __attribute__((target_clones("avx2", "default")))
 #else
 #define FOR_EACH_VECTOR_WIDTH

@@ -19,6 +19,7 @@ static struct {
     int (*set_context)(void *context);
     int (*create_stream)(void **stream, unsigned flags);
     int (*queue_call)(void *stream, void (*function)(void *), void *user);
+    int (*memory)(size_t *free, size_t *total);
 } driver;
 
 static sem_t release;
@@ -37,6 +38,7 @@ static void start_driver(void) {
     find(&driver.set_context, "cuCtxSetCurrent");
     find(&driver.create_stream, "cuStreamCreate");
     find(&driver.queue_call, "cuLaunchHostFunc");
+    find(&driver.memory, "cuMemGetInfo_v2");
     void *context = NULL;
     assert_int_equal(driver.retain_context(&context, 0), 0);
     assert_int_equal(driver.set_context(context), 0);
@@ -69,4 +71,12 @@ bool let_stream_go(void) {
     sem_post(&release);
     sem_wait(&has_ended);
     return !timed_out;
+}
+
+int64_t gpu_bytes_in_use(void) {
+    start_driver();
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    assert_int_equal(driver.memory(&free_bytes, &total_bytes), 0);
+    return (int64_t)(total_bytes - free_bytes);
 }

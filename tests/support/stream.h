@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* It does not wait for the default stream, and lives as long as the process. Skips the test on a
  * back end other than CUDA. */
@@ -13,3 +14,6 @@ void *new_stream(void);
 void hold_stream(void *stream);
 /* Tells whether the stream was still held. */
 bool let_stream_go(void);
+
+/* By all processes, as the driver tells. */
+int64_t gpu_bytes_in_use(void);

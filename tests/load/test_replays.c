@@ -1,0 +1,94 @@
+/* Sixteen threads replay one program at mixed sizes and layouts, and check every result. */
+#include "crew.h"
+#include "footprint.h"
+#include "scale.h"
+
+#include <stdlib.h>
+
+enum {
+    THREADS = 16,
+    CASES = 256,
+    SCALE = 3
+};
+
+typedef struct {
+    tj_program *program;
+    tj_tensor *inputs[CASES];
+    array *results[CASES];
+    int replays_each;
+    unsigned seeds[THREADS];
+} workload;
+
+/* The sums lie in the workspace, so runs that shared one would mix up their results. */
+MODEL(add_row_and_column_sums) {
+    tj_tensor *sums = tj_add(tj_sum(in[0], 0, true), tj_sum(in[0], 1, true));
+    out[0] = tj_add(tj_mul(in[0], (tj_tensor *)user), sums);
+}
+
+static void add_case(workload *load, int index, int64_t rows, int64_t columns) {
+    array *x = array_new(TJ_F32, EXTENTS(rows, columns));
+    double *row_sums = scratch_memory((size_t)(rows + 1) * sizeof(double));
+    double *column_sums = scratch_memory((size_t)(columns + 1) * sizeof(double));
+    for (int64_t i = 0; i < x->count; i++) {
+        array_set_real(x, i, (double)((i * 7 + index) % 11));
+        row_sums[i / columns] += x->real[i];
+        column_sums[i % columns] += x->real[i];
+    }
+    array *result = load->results[index] = array_new(TJ_F32, x->shape);
+    for (int64_t i = 0; i < x->count; i++)
+        result->real[i] = SCALE * x->real[i] + row_sums[i / columns] + column_sums[i % columns];
+
+    static const memory_layout LAYOUTS[] = {LAYOUT_CONTIGUOUS, LAYOUT_TRANSPOSED, LAYOUT_MISALIGNED};
+    load->inputs[index] = tensor_from_array(x, LAYOUTS[index % COUNT_OF(LAYOUTS)]);
+}
+
+/* Most are small, from empty upwards. Two are large enough for the thread pool. */
+static void add_cases(workload *load) {
+    for (int i = 0; i < CASES - 2; i++)
+        add_case(load, i, i % 19, i * 5 % 67);
+    add_case(load, CASES - 2, 300, 401);
+    add_case(load, CASES - 1, 3, 30011);
+}
+
+static void replay_case(const workload *load, int index) {
+    tj_scope scope = tj_scope_open();
+    tj_tensor *result = result_of(load->program, INPUTS(load->inputs[index]));
+    expect(holds_values(result, load->results[index]));
+    tj_scope_close(scope);
+}
+
+static void replay_every_case(int member, void *load) {
+    tj_set_num_threads(4);
+    for (int i = 0; i < CASES; i++)
+        replay_case(load, (i + member) % CASES);
+}
+
+static void replay_at_random(int member, void *shared) {
+    workload *load = shared;
+    tj_set_num_threads(1 + member % 4);
+    for (int i = 0; i < load->replays_each; i++)
+        replay_case(load, rand_r(&load->seeds[member]) % CASES);
+}
+
+TEST(sixteen_threads_replay_one_program_in_flat_memory) {
+    workload *load = scratch_memory(sizeof *load);
+    load->program = build_program(add_row_and_column_sums, TENSOR("f32[1]", SCALE),
+                                  INPUTS(sample_tensor("f32[9,40]")), 1);
+    load->replays_each = short_or_full(16000, 1000000) / THREADS;
+    add_cases(load);
+    for (int i = 0; i < THREADS; i++)
+        load->seeds[i] = i;
+
+    run_crew(THREADS, replay_every_case, load);
+    footprint before = measure_footprint();
+    run_crew(THREADS, replay_at_random, load);
+    /* The driver's queues and graphs fill up slowly. */
+    assert_flat_since(before, runs_on_cuda() ? 8 << 20 : 128 << 10);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sixteen_threads_replay_one_program_in_flat_memory),
+    };
+    return run_suite(tests, COUNT_OF(tests), argc, argv);
+}
