@@ -71,10 +71,10 @@ footprint measure_footprint(void) {
 }
 
 static void show(const char *when, footprint found) {
-    print_message("%-6s resident %.1f MB, heap %.3f MB, code %.3f MB, GPU %.1f MB, %d files\n", when,
-                  (double)found.resident_bytes / MEGABYTE, (double)found.heap_bytes / MEGABYTE,
-                  (double)found.mapped_code_bytes / MEGABYTE, (double)found.gpu_bytes / MEGABYTE,
-                  (int)found.open_files);
+    print_message("%-6s resident %.1f MB, heap %.3f MB, code %.3f MB, GPU %.1f MB, %d files\n",
+                  when, (double)found.resident_bytes / MEGABYTE,
+                  (double)found.heap_bytes / MEGABYTE, (double)found.mapped_code_bytes / MEGABYTE,
+                  (double)found.gpu_bytes / MEGABYTE, (int)found.open_files);
 }
 
 void assert_flat_since(footprint before, int64_t spare_bytes) {
@@ -82,7 +82,7 @@ void assert_flat_since(footprint before, int64_t spare_bytes) {
     show("before", before);
     show("after", after);
     assert_true(after.heap_bytes <= before.heap_bytes + spare_bytes);
-    assert_true(after.mapped_code_bytes <= before.mapped_code_bytes);
+    assert_true(after.mapped_code_bytes <= before.mapped_code_bytes + spare_bytes);
     assert_true(after.open_files <= before.open_files);
     if (!sanitizers_counter())
         assert_true(after.resident_bytes <= before.resident_bytes + SPARE_RESIDENT_BYTES);

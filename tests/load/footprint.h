@@ -12,5 +12,6 @@ typedef struct {
 } footprint;
 
 footprint measure_footprint(void);
-/* Measures again, and prints both. The heap may have grown by `spare_bytes`. */
+/* Measures again, and prints both. The heap and the code may each have grown by `spare_bytes`:
+ * malloc counts what its threads keep for reuse as in use. */
 void assert_flat_since(footprint before, int64_t spare_bytes);

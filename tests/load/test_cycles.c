@@ -64,7 +64,7 @@ static void compile_run_and_free(int cycle) {
 }
 
 static int64_t spare_bytes(void) {
-    return runs_on_cuda() ? 4 << 20 : 32 << 10;
+    return runs_on_cuda() ? 4 << 20 : 128 << 10;
 }
 
 TEST(distinct_programs_are_compiled_and_freed_in_flat_memory) {

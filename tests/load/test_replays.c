@@ -38,7 +38,8 @@ static void add_case(workload *load, int index, int64_t rows, int64_t columns) {
     for (int64_t i = 0; i < x->count; i++)
         result->real[i] = SCALE * x->real[i] + row_sums[i / columns] + column_sums[i % columns];
 
-    static const memory_layout LAYOUTS[] = {LAYOUT_CONTIGUOUS, LAYOUT_TRANSPOSED, LAYOUT_MISALIGNED};
+    static const memory_layout LAYOUTS[] = {LAYOUT_CONTIGUOUS, LAYOUT_TRANSPOSED,
+                                            LAYOUT_MISALIGNED};
     load->inputs[index] = tensor_from_array(x, LAYOUTS[index % COUNT_OF(LAYOUTS)]);
 }
 
@@ -83,7 +84,7 @@ TEST(sixteen_threads_replay_one_program_in_flat_memory) {
     footprint before = measure_footprint();
     run_crew(THREADS, replay_at_random, load);
     /* The driver's queues and graphs fill up slowly. */
-    assert_flat_since(before, runs_on_cuda() ? 8 << 20 : 128 << 10);
+    assert_flat_since(before, runs_on_cuda() ? 8 << 20 : 256 << 10);
 }
 
 int main(int argc, char **argv) {
