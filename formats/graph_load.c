@@ -27,7 +27,7 @@ static void load(void *context) {
 static tj_status blame_position(const Parser *parser) {
     tj_status status = tj_error_status() == TJ_NO_MEMORY ? TJ_NO_MEMORY : TJ_BAD_FILE;
     if (!parser->lexer.begin) {
-        return fail(status, "%s", tj_error_message());
+        return blame_file_once(parser->path);
     }
     Position at = lexer_blamed_position(&parser->lexer);
     return fail(status, "%s:%zu:%zu: %s", parser->path, at.line, at.column, tj_error_message());

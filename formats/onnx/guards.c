@@ -22,7 +22,8 @@ static void parse_metadata(void *context) {
 static const Graph *parse_signature(const OnnxFile *file, const char *text) {
     Parser parser = {.lexer.begin = text, .arena = file->arena, .path = file->path};
     if (attempt(parse_metadata, &parser) != TJ_OK) {
-        abandon(TJ_BAD_FILE, "metadata " GUARDS_KEY ": %s", tj_error_message());
+        abandon(tj_error_status() == TJ_NO_MEMORY ? TJ_NO_MEMORY : TJ_BAD_FILE,
+                "metadata " GUARDS_KEY ": %s", tj_error_message());
     }
     const Graph *graph = parser.graph;
     if (graph->nodes.count != graph->inputs.count || graph->outputs.count > 0) {

@@ -87,19 +87,17 @@ static void trace_op(example *it) {
     }
 }
 
+/* Some cases drop the result of an op that writes, so the thread's error tells. */
 static bool has_run_eagerly(example *it, tj_tensor **outputs) {
     call_op(it->inputs, outputs, it);
-    for (size_t i = 0; i < it->n_outputs; i++) {
-        if (!outputs[i])
-            return false;
-    }
-    return true;
+    return tj_error_status() == TJ_OK;
 }
 
 static void run_op(example *it) {
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_tensor *outputs[MAX_OUTPUTS] = {NULL};
-        bool has_run = SUCCEEDS(has_run_eagerly(it, outputs));
+        example fresh = first_example(it->row); /* some ops write to their operands */
+        bool has_run = SUCCEEDS(has_run_eagerly(&fresh, outputs));
         for (size_t i = 0; has_run && i < it->n_outputs; i++)
             assert_matches(outputs[i], it->expected.out[i], it->row->match, it->row->name);
     }
