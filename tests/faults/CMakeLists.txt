@@ -33,8 +33,23 @@ foreach(topic run eager gpu)
   set_tests_properties(test_faults_${topic}.cuda PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
 endforeach()
 
-# The rest of these two take long, and are left to `make faults`.
-add_test(NAME test_faults_ops COMMAND test_faults_ops tracing)
+add_executable(test_faults_aot_runtime test_aot_runtime.c)
+tracejit_add_model(test_faults_aot_runtime running_total.tj THREADS 4)
+target_include_directories(test_faults_aot_runtime PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(test_faults_aot_runtime PRIVATE PkgConfig::CMOCKA)
+target_link_options(test_faults_aot_runtime PRIVATE LINKER:--wrap=malloc,--wrap=pthread_create)
+add_test(NAME test_faults_aot_runtime COMMAND test_faults_aot_runtime)
+
+# The rest of these two programs is left to `make slow`, as is failing every point.
+add_test(NAME test_faults_ops.tracing COMMAND test_faults_ops tracing)
+add_test(NAME test_faults_ops.planning COMMAND test_faults_ops planning)
 add_test(NAME test_faults_compile.cuda-compile COMMAND test_faults_compile cuda-compile *sampling*)
 set_tests_properties(test_faults_compile.cuda-compile
   PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda-compile)
+
+tracejit_add_slow_test(test_faults_ops.all test_faults_ops)
+tracejit_add_slow_test(test_faults_compile.all-for-cuda test_faults_compile cuda-compile)
+foreach(topic trace compile run eager save formats library)
+  tracejit_add_slow_test(test_faults_${topic}.all test_faults_${topic})
+  set_tests_properties(test_faults_${topic}.all PROPERTIES ENVIRONMENT TEST_EVERY_FAULT=1)
+endforeach()

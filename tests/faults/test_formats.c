@@ -41,8 +41,10 @@ MODEL(scale) {
     out[0] = tj_mul(in[0], (tj_tensor *)user);
 }
 
-TEST(onnx_with_external_data) {
+TEST(onnx_with_guards_and_external_data) {
     enter_scratch_folder();
+    forget_lines(); /* the metadata's guards go through the parser of text, which has had its turn
+                     */
     tj_tensor *weight = sample_tensor("f32[600]");
     assert_ok(save_onnx_in_two_files(trace_model(scale, weight, INPUTS(weight), 1), "model.onnx"));
     load("model.onnx");
@@ -74,7 +76,7 @@ int main(int argc, char **argv) {
         WITH_MODEL(as_onnx, decoding),
         WITH_MODEL(as_onnx, vision),
         WITH_MODEL(as_onnx, training),
-        cmocka_unit_test(onnx_with_external_data),
+        cmocka_unit_test(onnx_with_guards_and_external_data),
         cmocka_unit_test(safetensors_with_a_long_name),
     };
     ignore_warnings();

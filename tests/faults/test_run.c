@@ -1,6 +1,8 @@
 /* Running out of memory in a replay, which must then have written nothing. */
 #include "models.h"
 
+#include <math.h>
+
 static instance *compiled_instance(const sample_model *sample, tj_program **program) {
     instance *it = new_instance(sample);
     *program = compile_graph(trace_instance(it), options_for(sample));
@@ -43,6 +45,15 @@ static void running_into_strided_outputs(void **state) {
         if (SUCCEEDS(tj_run_into(program, it->inputs, it->n_inputs, it->outputs, count) == TJ_OK))
             assert_effects(it, &usual);
     }
+}
+
+TEST(a_refused_decomposition_leaves_written_tensors) {
+    tj_program *program = NULL;
+    instance *it = compiled_instance(&spectral, &program);
+    const array *before = array_from_tensor(it->weights[0]);
+    succeeded(tj_fill_(it->inputs[0], NAN));
+    assert_status(run_instance(it, program), TJ_INVALID, "eigvalsh");
+    assert_equals(it->weights[0], before);
 }
 
 static void checking_a_trace(void **state) {
@@ -172,6 +183,7 @@ int main(int argc, char **argv) {
         WITH_EACH_MODEL(running),
         WITH_MODEL(running_into_strided_outputs, decoding),
         WITH_MODEL(running_into_strided_outputs, selecting),
+        cmocka_unit_test(a_refused_decomposition_leaves_written_tensors),
         WITH_MODEL(checking_a_trace, sampling),
         cmocka_unit_test(running_with_many_tensors),
         cmocka_unit_test(running_on_new_strides),

@@ -3,6 +3,8 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     WEIGHT_COUNT = 600
@@ -126,6 +128,23 @@ static void killed(void **state) {
     assert_int_equal(saved_number(as), 2);
 }
 
+/* Neither may take the other's unfinished file for what a kill left. */
+TEST(two_processes_save_to_one_path) {
+    enter_scratch_folder();
+    const version *versions[] = {new_version(&tensors, 1), new_version(&tensors, 2)};
+    pid_t other = fork();
+    int failures = 0;
+    for (int i = 0; i < 200; i++)
+        failures += save(versions[other == 0]) != TJ_OK;
+    if (other == 0)
+        _exit(failures > 0);
+    int status = 0;
+    assert_int_equal(waitpid(other, &status, 0), other);
+    assert_int_equal(failures + status, 0);
+    assert_in_range(saved_number(&tensors), 1, 2);
+    assert_int_equal(paths_matching("*").count, 1);
+}
+
 #define WITH_EACH_FORMAT(test)                                                                     \
     WITH_MODEL(test, text), WITH_MODEL(test, onnx), WITH_MODEL(test, large_onnx),                  \
         WITH_MODEL(test, tensors)
@@ -135,6 +154,7 @@ int main(int argc, char **argv) {
         WITH_EACH_FORMAT(out_of_memory),
         WITH_EACH_FORMAT(full_disk),
         WITH_EACH_FORMAT(killed),
+        cmocka_unit_test(two_processes_save_to_one_path),
     };
     ignore_warnings();
     return run_suite(tests, COUNT_OF(tests), argc, argv);
