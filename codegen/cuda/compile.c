@@ -272,6 +272,16 @@ static void unload_module(void *module) {
     cuda_unload_module(((Module *)module)->device_index, ((Module *)module)->handle);
 }
 
+/* The allocator may be keeping the memory that the driver needs. */
+static void load_module(Module *module, const void *image) {
+    tj_status status = cuda_load_module(module->device_index, image, &module->handle);
+    if (status == TJ_NO_MEMORY) {
+        tj_empty_cache();
+        status = cuda_load_module(module->device_index, image, &module->handle);
+    }
+    abandon_on_error(status);
+}
+
 void *const *cuda_load(int device_index, const Kernel *const *kernels, const Code *images,
                        int count, Arena *lasting) {
     Module *module = NULL;
@@ -280,7 +290,7 @@ void *const *cuda_load(int device_index, const Kernel *const *kernels, const Cod
         if (i == 0 || images[i].data) {
             module = NEW(lasting, Module, 1);
             module->device_index = device_index;
-            abandon_on_error(cuda_load_module(device_index, images[i].data, &module->handle));
+            load_module(module, images[i].data);
             arena_own(lasting, unload_module, module);
         }
         abandon_on_error(cuda_find_function(device_index, module->handle, kernel_symbol(kernels[i]),
