@@ -13,6 +13,11 @@ static int64_t saturating_mul(int64_t a, int64_t b) {
     return product;
 }
 
+/* A product that saturates may be just one short of the extreme, as INT64_MAX times -1 is. */
+static SizeBounds loosened(int64_t low, int64_t high) {
+    return (SizeBounds){min_i64(low, INT64_MAX - 1), max_i64(high, INT64_MIN + 1)};
+}
+
 /* `no_bound` is the safe answer for the side that is being worked out. */
 static int64_t add_bounds(int64_t a, int64_t b, int64_t no_bound) {
     int64_t sum;
@@ -26,7 +31,7 @@ SizeBounds size_bounds_of_product(SizeBounds a, const Size *b) {
     for (int i = 0; i < LENGTH(corners); i++) {
         result = (SizeBounds){min_i64(result.low, corners[i]), max_i64(result.high, corners[i])};
     }
-    return result;
+    return loosened(result.low, result.high);
 }
 
 SizeBounds size_bounds_of_sum(int64_t constant, const Term *terms, int count) {
@@ -38,8 +43,9 @@ SizeBounds size_bounds_of_sum(int64_t constant, const Term *terms, int count) {
             saturating_mul(coefficient, coefficient < 0 ? monomial->high : monomial->low);
         int64_t most =
             saturating_mul(coefficient, coefficient < 0 ? monomial->low : monomial->high);
-        sum = (SizeBounds){add_bounds(sum.low, least, INT64_MIN),
-                           add_bounds(sum.high, most, INT64_MAX)};
+        SizeBounds term = loosened(least, most);
+        sum = (SizeBounds){add_bounds(sum.low, term.low, INT64_MIN),
+                           add_bounds(sum.high, term.high, INT64_MAX)};
     }
     return sum;
 }
