@@ -269,6 +269,15 @@ TEST(whether_a_written_reshape_is_a_view_is_guarded) {
     }
 }
 
+MODEL(zero_a_flattened_column) {
+    out[0] = tj_zero_(tj_flatten(tj_slice(in[0], 1, 1, TJ_END, 1), 0, 1));
+}
+
+TEST(flattening_a_size_of_one_away_gives_a_view) {
+    check_writes(zero_a_flattened_column, ARRAY("f32[2]", 0, 0),
+                 CHANGES({ARRAY("f32[2,2]", 1, 2, 3, 4), ARRAY("f32[2,2]", 1, 0, 3, 0)}));
+}
+
 MODEL(negate_a_turned_temporary) {
     out[0] = tj_neg_(tj_flatten(tj_transpose(tj_abs(in[0]), 0, 1), 0, 1));
 }
@@ -367,6 +376,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_write_through_a_view_reaches_its_base),
         cmocka_unit_test(a_view_sees_a_later_write_and_a_clone_does_not),
         cmocka_unit_test(two_inputs_swap),
+        cmocka_unit_test(flattening_a_size_of_one_away_gives_a_view),
         cmocka_unit_test(an_op_reads_everything_before_it_writes),
         cmocka_unit_test(a_detached_tensor_shares_storage),
         cmocka_unit_test(a_constant_starts_afresh_on_each_replay),

@@ -69,9 +69,13 @@ static Shape infer_free_size(NodeId x, const Shape *wanted) {
 }
 
 /* An eager call's shape is unrelated to its tensor's until guards tie together the runs of
- * dimensions that match. Only then can strides be seen to express the result. Every choice is
- * guarded, so that a call with finer runs does not settle for this one's copy. */
+ * dimensions that match, and pin the sizes of 1. Only then can strides be seen to express the
+ * result. Every choice is guarded, so that a call with finer runs does not settle for this one's
+ * copy. */
 static void tie_matching_runs(const Shape *from, const Shape *to) {
+    if (!current_trace()->is_eager || decide(numel(from), RELATION_EQ, number_as_size(0))) {
+        return;
+    }
     const Size *one = number_as_size(1);
     const Size *products[] = {one, one};
     const Shape *shapes[] = {from, to};
@@ -96,9 +100,7 @@ static NodeId reshape_body(const Arguments *in) {
         assume(numel(&own), RELATION_EQ, numel(&shape)); /* notes it as unmet */
         refuse_reshape(in->x, &in->shape, "the numbers of elements differ");
     }
-    if (current_trace()->is_eager && decide(numel(&own), RELATION_NE, number_as_size(0))) {
-        tie_matching_runs(&own, &shape);
-    }
+    tie_matching_runs(&own, &shape);
     assume(numel(&own), RELATION_EQ, numel(&shape));
     return reshape(in->x, &shape);
 }
@@ -145,6 +147,7 @@ static NodeId flatten_body(const Arguments *in) {
     Shape shape = shape_without(&own, BIT(last + 1) - BIT(first + 1));
     shape.rank = (int)max_i64(shape.rank, 1);
     shape.dims[first] = numel(&joined);
+    tie_matching_runs(&own, &shape);
     return reshape(in->x, &shape);
 }
 
