@@ -204,7 +204,8 @@ static void print_dims(Text *text, const Node *node) {
 
 static void print_measured(Printer *printer, const Node *measure) {
     SizePool *sizes = printer->graph->sizes;
-    Size *symbol = sizes->all.items[measured_symbol(sizes, measure->index, 0)->id];
+    int id = measured_symbol(sizes, measure->index, 0)->id; /* which may move the list */
+    Size *symbol = sizes->all.items[id];
     const char *name =
         name_claim(printer->arena, &printer->size_names, size_string(printer->arena, symbol));
     symbol->name = name_spelling(printer->arena, name);

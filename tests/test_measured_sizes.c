@@ -1,4 +1,5 @@
 /* Sizes that a replay works out from data. */
+#include "support/folder.h"
 #include "support/support.h"
 
 static tj_size count_positive(tj_tensor *x) {
@@ -94,6 +95,22 @@ TEST(run_into_needs_the_measured_shape) {
     assert_equals(right, ARRAY("f32[2]", -1, -2));
 }
 
+MODEL(measure_in_vain) {
+    count_positive(in[0]);
+    out[0] = in[0];
+    for (int i = 0; i < *(const int *)user; i++)
+        out[0] = tj_add(out[0], tj_size_of(100 + i));
+}
+
+/* Printing adds the symbol, so for one of these counts it makes the list of sizes grow. */
+TEST(a_measure_that_nothing_uses_is_printed) {
+    tj_tensor *x = TENSOR("f32[2]", 1, -1);
+    for (int others = 0; others < 70; others++) {
+        tj_graph *graph = owned_graph(tj_trace(measure_in_vain, &others, &x, 1, 1));
+        assert_contains(listing(tj_graph_text(graph)), "as=measured0");
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(later_ops_use_a_measured_size),
@@ -101,6 +118,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_guard_on_a_measured_size_comes_before_any_write),
         cmocka_unit_test(a_captured_position_moves_on),
         cmocka_unit_test(a_called_graph_measures_anew_and_has_gradients),
+        cmocka_unit_test(a_measure_that_nothing_uses_is_printed),
         cmocka_unit_test(run_into_needs_the_measured_shape),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
