@@ -6,6 +6,7 @@
 #                   PYTEST_FLAGS="--full -k softmax" for every dtype and layout of some ops
 #   make sanitize   run the tests under AddressSanitizer and UBSan
 #   make slow       run the tests that need minutes or up to 12 GB, which `make test` leaves out
+#   make random-graphs  check COUNT random graphs from seed FIRST on; takes DEVICE=cuda
 #   make races      run the threaded tests under ThreadSanitizer
 #   make bench      compare with PyTorch, JAX and ONNX Runtime; takes DEVICE=cuda,
 #                   BENCH_FLAGS="--group fused", and PYTHON=python3 if that has them already
@@ -16,6 +17,8 @@
 
 BUILD ?= build
 DEVICE ?= cpu
+FIRST ?= 1
+COUNT ?= 10000
 JOBS ?= $(shell nproc)
 PYTHON ?= $(PEERS_VENV)/bin/python
 
@@ -43,7 +46,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test slow races conformance sanitize bench overheads lint format docs
+.PHONY: demo test random-graphs slow races conformance sanitize bench overheads lint format docs
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -59,6 +62,14 @@ slow:
 	$(CONFIGURE) -B $(BUILD)
 	cmake --build $(BUILD)
 	$(CTEST) --test-dir $(BUILD) --build-config slow --label-regex slow
+
+random-graphs: export TRACEJIT_CACHE_DIR := $(abspath $(BUILD))/random-graphs-cache
+random-graphs: export TRACEJIT_CACHE_BYTES := 400000000
+random-graphs:
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target random_graphs
+	$(BUILD)/tests/random_graphs/random_graphs $(DEVICE) $(FIRST) $(COUNT) --jobs $(JOBS) \
+	    --folder $(BUILD)/failed-graphs
 
 conformance: export TRACEJIT_CACHE_DIR := $(abspath $(BUILD))/conformance-cache
 conformance: $(CONFORMANCE_VENV)/installed

@@ -27,6 +27,15 @@ array *naive_div(array *a, array *b);
 array *naive_where(array *condition, array *a, array *b);
 array *naive_clamp(array *x, array *min, array *max);
 
+/* What an op does to floats, before rounding. One of the two is set. */
+typedef struct {
+    double (*unary)(double x);
+    double (*binary)(double a, double b);
+} naive_real_form;
+
+naive_real_form naive_real_form_of(const char *op);
+naive_real_form naive_real_unary_form(const char *op);
+
 /* ---- Ops that move elements. */
 extents naive_broadcast_shape(extents a, extents b);
 array *naive_expand(const array *x, extents shape);

@@ -210,6 +210,14 @@ array *naive_binary(const char *op, array *a, array *b) {
     return NULL;
 }
 
+naive_real_form naive_real_form_of(const char *op) {
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (strcmp(rules[i].name, op) == 0)
+            return (naive_real_form){.binary = rules[i].real};
+    }
+    return naive_real_unary_form(op);
+}
+
 array *naive_add(array *a, array *b) {
     return naive_binary("add", a, b);
 }

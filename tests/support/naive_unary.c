@@ -204,6 +204,15 @@ array *naive_unary(const char *op, array *x) {
     return NULL;
 }
 
+naive_real_form naive_real_unary_form(const char *op) {
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (strcmp(rules[i].name, op) == 0)
+            return (naive_real_form){.unary = rules[i].real};
+    }
+    fail_msg("no op is called %s", op);
+    return (naive_real_form){NULL, NULL};
+}
+
 /* The rectifiers let values above a threshold through and bend the rest. */
 static array *rectify(array *x, double threshold, array *bent) {
     array *passes = naive_binary("gt", x, naive_float(threshold));

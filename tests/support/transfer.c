@@ -12,7 +12,7 @@ const char *const layout_names[LAYOUT_COUNT] = {
     [LAYOUT_MISALIGNED] = "misaligned",
 };
 
-static void store(void *memory, int64_t offset, const array *values, int64_t index) {
+void store_element(void *memory, int64_t offset, const array *values, int64_t index) {
     switch (values->dtype) {
     case TJ_F32:
         ((float *)memory)[offset] = (float)values->real[index];
@@ -92,7 +92,7 @@ static void *lay_out(const array *values, const placement *where) {
         int64_t offset = where->start;
         for (int d = 0; d < values->shape.rank; d++)
             offset += element.at[d] * where->strides[d];
-        store(memory, offset, values, i);
+        store_element(memory, offset, values, i);
     }
     return memory;
 }

@@ -14,6 +14,9 @@ typedef enum {
 
 extern const char *const layout_names[LAYOUT_COUNT];
 
+/* Writes one of the values at an offset that counts elements. */
+void store_element(void *memory, int64_t offset, const array *values, int64_t index);
+
 /* The tensor is on the back end's device. */
 tj_tensor *tensor_from_array(const array *values, memory_layout layout);
 array *array_from_tensor(const tj_tensor *tensor);
