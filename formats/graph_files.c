@@ -150,16 +150,20 @@ static const char *temporary_prefix(Arena *arena, const char *path) {
 /* A save locks its temporary file, so one that can be locked was left by a save that was killed. */
 static void remove_leftovers(Arena *arena, const char *path, const char *prefix) {
     DIR *folder = open_folder_of(arena, path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    int descriptor = folder ? dirfd(folder) : -1;
+    if (descriptor < 0) {
+        return;
+    }
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) {
             continue;
         }
-        int file = openat(dirfd(folder), entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        int file = openat(descriptor, entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         if (file < 0) {
             continue;
         }
         if (flock(file, LOCK_SH | LOCK_NB) == 0) {
-            unlinkat(dirfd(folder), entry->d_name, 0);
+            unlinkat(descriptor, entry->d_name, 0);
         }
         close(file);
     }

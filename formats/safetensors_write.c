@@ -70,7 +70,9 @@ static Contents lay_out(Arena *arena, const char *const *names, tj_tensor *const
 static void write_header(Arena *arena, TemporaryFile file, const char *path,
                          const Contents *contents) {
     char *json = safetensors_header_print(contents->entries, contents->count);
-    abandon_on_error(json ? TJ_OK : tj_error_status());
+    if (!json) {
+        abandon(tj_error_status(), "%s", tj_error_message());
+    }
     arena_own(arena, free, json);
     size_t padding = -strlen(json) % DATA_ALIGNMENT;
     uint64_t length = strlen(json) + padding;

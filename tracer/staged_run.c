@@ -141,7 +141,10 @@ static tj_status add_download(const StagedRun *run, tj_tensor **outputs, int fir
     download->from = tensor_view(&bytes, &bytes.layout, 0);
     download->to = allocate_span_like(&bytes, (tj_options){.device = HOST_DEVICE},
                                       run->staging->outputs[first].non_blocking);
-    tj_status status = download->from && download->to ? TJ_OK : tj_error_status();
+    if (!download->from || !download->to) {
+        return tj_error_status();
+    }
+    tj_status status = TJ_OK;
     for (int i = first; i < run->output_count && status == TJ_OK; i++) {
         if (outputs[i]->storage == bytes.storage && awaits_download(run, outputs, i)) {
             status = move_view(&outputs[i], &bytes, download->to);

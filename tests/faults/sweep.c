@@ -156,12 +156,11 @@ static void check_failure(void) {
     }
 }
 
-bool end_call(bool has_succeeded) {
+void end_call(bool has_succeeded) {
     sweep.last = stop_injecting();
     assert_true(thread_is_at_rest());
     if (!has_succeeded)
         check_failure();
-    return has_succeeded;
 }
 
 bool is_killed_at(long point, tj_status (*act)(const void *context), const void *context) {

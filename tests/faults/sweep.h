@@ -22,7 +22,8 @@
 #define FOR_EACH_NEW_FAULT(kind) for (start_sweep(kind, true); next_round();)
 /* Never samples. */
 #define FOR_EVERY_FAULT(kind) for (start_sweep(kind, false); next_round();)
-#define SUCCEEDS(condition) (start_call(), end_call(condition))
+#define SUCCEEDS(condition)                                                                        \
+    (start_call(), (condition) ? (end_call(true), true) : (end_call(false), false))
 
 /* Returns `t`, whose values this round's call must leave as they are if it fails. */
 tj_tensor *untouched_by_failure(tj_tensor *t);
@@ -41,4 +42,4 @@ void ignore_warnings(void);
 void start_sweep(fault_kind kind, bool may_sample);
 bool next_round(void);
 void start_call(void);
-bool end_call(bool has_succeeded);
+void end_call(bool has_succeeded);

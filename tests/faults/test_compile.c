@@ -88,13 +88,14 @@ TEST(choosing_options) {
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_compile_options *options = NULL;
         tj_program *program = NULL;
-        if (SUCCEEDS((options = tj_compile_options_new()) &&
-                     tj_compile_options_set_dry_run(options, true) == TJ_OK &&
-                     tj_compile_options_set_target(options, runs_on_cuda() ? "sm_90" : "x86-64") ==
-                         TJ_OK &&
-                     tj_compile_options_pin_size(options, 0, 0, 2) == TJ_OK &&
-                     tj_compile_options_pin_named_size(options, "count", 4) == TJ_OK &&
-                     (program = tj_compile(graph, options))))
+        bool has_worked = SUCCEEDS(
+            (options = tj_compile_options_new()) &&
+            tj_compile_options_set_dry_run(options, true) == TJ_OK &&
+            tj_compile_options_set_target(options, runs_on_cuda() ? "sm_90" : "x86-64") == TJ_OK &&
+            tj_compile_options_pin_size(options, 0, 0, 2) == TJ_OK &&
+            tj_compile_options_pin_named_size(options, "count", 4) == TJ_OK &&
+            (program = tj_compile(graph, options)));
+        if (has_worked)
             assert_contains(result_text(tj_program_text(program, TJ_STAGE_OPTIMIZED)), "[2, 4, 8]");
         tj_program_free(program);
         tj_compile_options_free(options);
@@ -115,7 +116,8 @@ TEST(listing_a_program) {
         const char *usual = result_text(describe(program, stages[i]));
         FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
             char *text = NULL;
-            if (SUCCEEDS((text = describe(program, stages[i])) != NULL))
+            bool has_worked = SUCCEEDS((text = describe(program, stages[i])) != NULL);
+            if (has_worked)
                 assert_string_equal(result_text(text), usual);
         }
     }

@@ -8,7 +8,9 @@ TEST(an_op_with_a_new_result) {
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_tensor *x = TENSOR("f32[2,2]", 1, 2, 3, 4);
         tj_tensor *y = NULL;
-        if (SUCCEEDS((y = tj_sum(tj_mul(tj_transpose(x, 0, 1), 2), 1, false)) != NULL))
+        bool has_worked =
+            SUCCEEDS((y = tj_sum(tj_mul(tj_transpose(x, 0, 1), 2), 1, false)) != NULL);
+        if (has_worked)
             assert_equals(y, ARRAY("f32[2]", 8, 12));
     }
 }
@@ -47,8 +49,9 @@ TEST(an_op_of_many_tensors) {
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             parts[i] = TENSOR("i8[]", (double)i);
         tj_tensor *views[2];
-        if (SUCCEEDS((parts[0] = tj_stack(parts, COUNT_OF(parts), 0)) &&
-                     tj_broadcast_tensors(parts, 2, views) == TJ_OK))
+        bool has_worked = SUCCEEDS((parts[0] = tj_stack(parts, COUNT_OF(parts), 0)) &&
+                                   tj_broadcast_tensors(parts, 2, views) == TJ_OK);
+        if (has_worked)
             assert_equals(views[0], ARRAY("i8[10]", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
     }
 }
@@ -58,8 +61,9 @@ TEST(sparse_tensors) {
         tj_tensor *indices = TENSOR("i64[1,3]", 2, 0, 2);
         tj_tensor *values = TENSOR("f32[3]", 1, 2, 3);
         tj_tensor *dense = NULL;
-        if (SUCCEEDS((dense = tj_to_dense(tj_coalesce(
-                          tj_sparse_coo_tensor(indices, values, TJ_SHAPE(3))))) != NULL))
+        bool has_worked = SUCCEEDS((dense = tj_to_dense(tj_coalesce(tj_sparse_coo_tensor(
+                                        indices, values, TJ_SHAPE(3))))) != NULL);
+        if (has_worked)
             assert_equals(dense, ARRAY("f32[3]", 2, 0, 4));
     }
 }
@@ -86,8 +90,9 @@ TEST(exchanging_and_printing) {
         DLManagedTensor *lent = NULL;
         tj_tensor *back = NULL;
         char *text = NULL;
-        if (SUCCEEDS((lent = tj_to_dlpack(x, NULL)) && (back = tj_from_dlpack(lent)) &&
-                     (text = tj_tensor_text(back))))
+        bool has_worked = SUCCEEDS((lent = tj_to_dlpack(x, NULL)) &&
+                                   (back = tj_from_dlpack(lent)) && (text = tj_tensor_text(back)));
+        if (has_worked)
             assert_contains(result_text(text), "[1, 2]");
         if (lent && !back)
             lent->deleter(lent);

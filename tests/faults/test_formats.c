@@ -10,7 +10,8 @@ static void load(const char *path) {
     const char *usual = text_in(path);
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_graph *graph = NULL;
-        if (SUCCEEDS((graph = tj_graph_load(path)) != NULL))
+        bool has_worked = SUCCEEDS((graph = tj_graph_load(path)) != NULL);
+        if (has_worked)
             assert_string_equal(result_text(tj_graph_text(owned_graph(graph))), usual);
         else
             assert_contains(tj_error_message(), path);
@@ -62,8 +63,9 @@ TEST(safetensors_with_a_long_name) {
         FOR_EVERY_FAULT(FAULT_MEMORY) {
             tj_safetensors *file = NULL;
             tj_tensor *loaded = NULL;
-            if (SUCCEEDS((file = tj_safetensors_open("file")) &&
-                         (loaded = tj_safetensors_get(file, name))))
+            bool has_worked = SUCCEEDS((file = tj_safetensors_open("file")) &&
+                                       (loaded = tj_safetensors_get(file, name)));
+            if (has_worked)
                 assert_equals(loaded, values);
             tj_safetensors_close(file);
         }

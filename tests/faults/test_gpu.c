@@ -84,7 +84,9 @@ TEST(queued_copies) {
     require_gpu();
     FOR_EACH_FAULT(FAULT_GPU_MEMORY) {
         tj_tensor *x = tj_full(TJ_SHAPE(2), 3, ON_HOST);
-        if (!SUCCEEDS((x = tj_to(tj_to(x, device_options(TJ_F32), true), ON_HOST, true)) != NULL))
+        bool has_worked =
+            SUCCEEDS((x = tj_to(tj_to(x, device_options(TJ_F32), true), ON_HOST, true)) != NULL);
+        if (!has_worked)
             continue;
         assert_ok(tj_synchronize(current_back_end()->device));
         assert_equals(x, ARRAY("f32[2]", 3, 3));

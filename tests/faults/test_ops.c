@@ -82,7 +82,8 @@ static void trace_op(example *it) {
     const char *usual = text_of(try_to_trace(it));
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_graph *graph = NULL;
-        if (SUCCEEDS((graph = try_to_trace(it)) != NULL))
+        bool has_worked = SUCCEEDS((graph = try_to_trace(it)) != NULL);
+        if (has_worked)
             assert_string_equal(text_of(graph), usual);
     }
 }
@@ -110,7 +111,8 @@ static void plan_op(example *it) {
     const char *usual = result_text(tj_program_text(compile_graph(graph, options), TJ_STAGE_PLAN));
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_program *program = NULL;
-        if (SUCCEEDS((program = tj_compile(graph, options)) != NULL))
+        bool has_worked = SUCCEEDS((program = tj_compile(graph, options)) != NULL);
+        if (has_worked)
             assert_string_equal(result_text(tj_program_text(program, TJ_STAGE_PLAN)), usual);
         tj_program_free(program);
     }
@@ -122,8 +124,9 @@ static void export_and_import_op(example *it) {
     const char *usual = text_of(tj_graph_load("op.onnx"));
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_graph *loaded = NULL;
-        if (SUCCEEDS(tj_graph_save(graph, "op.onnx") == TJ_OK &&
-                     (loaded = tj_graph_load("op.onnx"))))
+        bool has_worked = SUCCEEDS(tj_graph_save(graph, "op.onnx") == TJ_OK &&
+                                   (loaded = tj_graph_load("op.onnx")));
+        if (has_worked)
             assert_string_equal(text_of(loaded), usual);
     }
 }

@@ -167,9 +167,10 @@ TEST(measuring_a_run) {
         tj_memory_need need = {0};
         tj_profile *profile = NULL;
         tj_tensor *y = NULL;
-        if (!SUCCEEDS(tj_program_memory(program, &x, 1, &need) == TJ_OK &&
-                      tj_run(from_meta, &meta, 1, &y, 1) == TJ_OK &&
-                      (profile = tj_program_profile(program, &x, 1, 1))))
+        bool has_worked = SUCCEEDS(tj_program_memory(program, &x, 1, &need) == TJ_OK &&
+                                   tj_run(from_meta, &meta, 1, &y, 1) == TJ_OK &&
+                                   (profile = tj_program_profile(program, &x, 1, 1)));
+        if (!has_worked)
             continue;
         assert_int_equal(need.results, 400);
         assert_int_equal(tj_size_value(tj_dim(y, 0)), 7);

@@ -10,7 +10,8 @@ static void tracing(void **state) {
     FOR_EACH_FAULT(FAULT_MEMORY) {
         instance *it = watched(new_instance(*state));
         tj_graph *graph = NULL;
-        if (SUCCEEDS((graph = try_to_trace(it)) != NULL))
+        bool has_worked = SUCCEEDS((graph = try_to_trace(it)) != NULL);
+        if (has_worked)
             assert_string_equal(text_of(owned_graph(graph)), usual);
     }
 }
@@ -26,7 +27,9 @@ TEST(calling_a_graph) {
     const char *usual = text_of(trace_model(call_graph, called, INPUTS(it->inputs[0]), 1));
     FOR_EACH_FAULT(FAULT_MEMORY) {
         tj_graph *graph = NULL;
-        if (SUCCEEDS((graph = tj_trace(call_graph, called, it->inputs, 1, 1)) != NULL))
+        bool has_worked =
+            SUCCEEDS((graph = tj_trace(call_graph, called, it->inputs, 1, 1)) != NULL);
+        if (has_worked)
             assert_string_equal(text_of(owned_graph(graph)), usual);
     }
 }
@@ -38,7 +41,8 @@ TEST(listing_a_graph) {
         const char *usual = result_text(printers[i](graph));
         FOR_EACH_FAULT(FAULT_MEMORY) {
             char *text = NULL;
-            if (SUCCEEDS((text = printers[i](graph)) != NULL))
+            bool has_worked = SUCCEEDS((text = printers[i](graph)) != NULL);
+            if (has_worked)
                 assert_string_equal(result_text(text), usual);
         }
     }
