@@ -37,6 +37,16 @@ TEST(a_write_reaches_the_base) {
                              ARRAY("f32[2,3]", 100, 1, 2, 3, 104, 5));
 }
 
+MODEL(clear_every_other_element) {
+    tj_size half = tj_size_div(tj_numel(in[0]), 2);
+    out[0] = tj_zero_(tj_as_strided(in[0], TJ_SHAPE(half), TJ_SHAPE(2)));
+}
+
+TEST(a_guard_on_strides_lets_an_empty_tensor_pass) {
+    tj_program *program = build(clear_every_other_element, INPUTS(counted(2, 3)));
+    assert_equals(replay(program, INPUTS(sample_tensor("f32[2,0]"))), sample_array("f32[0]"));
+}
+
 MODEL(gradient_of_windows) {
     tj_size count = tj_size_sub(tj_numel(in[0]), 2);
     tj_tensor *windows = tj_as_strided(in[0], TJ_SHAPE(count, 3), TJ_SHAPE(1, 1));
@@ -107,6 +117,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(strides_are_sizes_in_a_trace),
         cmocka_unit_test(a_write_reaches_the_base),
+        cmocka_unit_test(a_guard_on_strides_lets_an_empty_tensor_pass),
         cmocka_unit_test(the_gradients_of_repeated_elements_add_up),
         cmocka_unit_test(a_stated_offset_guards_the_inputs),
         cmocka_unit_test(a_replay_keeps_the_channels_last),

@@ -40,6 +40,26 @@ Shape origin_strides(NodeId origin) {
     return strides;
 }
 
+/* A reshape divides by sizes that are 0 only in an empty tensor, whose strides mean nothing. But a
+ * graph that is read from text refuses to divide by 0, even in a guard. */
+static const Size *without_zero_divisors(const Size *size) {
+    const Size *sum = number_as_size(size->constant);
+    for (int i = 0; i < size->term_count; i++) {
+        const Size *monomial = size->terms[i].monomial;
+        const Size *term = number_as_size(size->terms[i].coefficient);
+        for (int j = 0; j < monomial->factor_count; j++) {
+            const Size *factor = monomial->factors[j];
+            if (factor->kind == SIZE_DIV && factor->right->low == 0) {
+                factor =
+                    size_div(without_zero_divisors(factor->left), size_at_least(factor->right, 1));
+            }
+            term = size_mul(term, factor);
+        }
+        sum = size_add(sum, term);
+    }
+    return sum;
+}
+
 /* A dimension's stride is how far one step along it moves, where that is the same for each step. */
 static Shape strides_of_view(const Node *view, const Shape *operand_strides) {
     const Graph *graph = current_trace()->graph;
@@ -53,6 +73,9 @@ static Shape strides_of_view(const Node *view, const Shape *operand_strides) {
     for (int d = 0; d < index.rank; d++) {
         index.dims[d] = number_as_size(1);
         Shape next = graph_view_index(graph, view, &index);
+        for (int k = 0; view->op == OP_RESHAPE && k < next.rank; k++) {
+            next.dims[k] = without_zero_divisors(next.dims[k]);
+        }
         strides.dims[d] = size_resolve(
             size_sub(placement_address(&operand, &next), placement_address(&operand, &first)));
         index.dims[d] = number_as_size(0);
