@@ -74,22 +74,17 @@ static int64_t argument_named(const Run *run, const char *name) {
 }
 
 static Words arguments_for(const Library *library, const Run *run) {
-    const char *ends[MAX_LIBRARY_PARAMETERS];
     const char *last = strstr(library->parameters, "void *workspace");
-    int count = 0;
-    for (const char *c = library->parameters; c < last && count < MAX_LIBRARY_PARAMETERS; c++) {
-        if (*c == ',')
-            ends[count++] = c;
-    }
+    const char *declared =
+        formatted("%.*s", (int)(last - library->parameters), library->parameters);
+    size_t output_count = (size_t)run->oracle->recipe->result_count;
     Words arguments = ZEROS;
-    int output_count = run->oracle->recipe->result_count;
-    for (int i = 0; i < count - output_count; i++) {
-        const char *name = ends[i];
-        while (*name != 'x')
-            name--;
+    const char *name = declared;
+    for (size_t i = output_count; i < occurrences(declared, ","); i++) {
+        name = strchr(name + 1, 'x'); /* which no type has in its name */
         push(&arguments, argument_named(run, name));
     }
-    for (int i = 0; i < output_count; i++)
+    for (size_t i = 0; i < output_count; i++)
         push(&arguments, (int64_t)tj_data_ptr(run->outputs[i]));
     return arguments;
 }
