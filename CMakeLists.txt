@@ -16,6 +16,7 @@ cmake_dependent_option(TRACEJIT_BUILD_EXAMPLES "Build the examples" ON PROJECT_I
 cmake_dependent_option(TRACEJIT_BUILD_BENCH "Build the benchmark" ON PROJECT_IS_TOP_LEVEL OFF)
 option(TRACEJIT_WERROR "Treat compiler warnings as errors" OFF)
 option(TRACEJIT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+cmake_dependent_option(TRACEJIT_FUZZ "Build the fuzzers, with Clang" OFF TRACEJIT_SANITIZE OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)

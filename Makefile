@@ -8,6 +8,8 @@
 #   make slow       run the tests that need minutes or up to 12 GB, which `make test` leaves out
 #   make random-graphs  check COUNT random graphs from seed FIRST on; takes DEVICE=cuda
 #   make races      run the threaded tests under ThreadSanitizer
+#   make fuzz       damage files for each reader, for 20 minutes each; takes FORMATS=onnx and
+#                   FUZZ_FLAGS=-max_total_time=60
 #   make bench      compare with PyTorch, JAX and ONNX Runtime; takes DEVICE=cuda,
 #                   BENCH_FLAGS="--group fused", and PYTHON=python3 if that has them already
 #   make overheads  time large graphs and small eager ops; a whole `make bench` ends with this
@@ -19,6 +21,8 @@ BUILD ?= build
 DEVICE ?= cpu
 FIRST ?= 1
 COUNT ?= 10000
+FORMATS ?= text safetensors onnx
+FUZZ_FLAGS ?= -max_total_time=1200
 JOBS ?= $(shell nproc)
 PYTHON ?= $(PEERS_VENV)/bin/python
 
@@ -31,10 +35,12 @@ test: PACKAGES += gfortran
 conformance: PACKAGES += git
 lint format: PACKAGES += clang-format-19 clang-tidy-19 git
 test sanitize: PACKAGES += gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+fuzz: PACKAGES += clang-19 libclang-rt-19-dev
 bench: PACKAGES += libtcmalloc-minimal4 python3-dev
 
 LINT_VENV := $(BUILD)/venv/lint
 CONFORMANCE_VENV := $(BUILD)/venv/conformance
+FUZZ_VENV := $(BUILD)/venv/fuzz
 PEERS_VENV := $(BUILD)/venv/peers-$(DEVICE)
 
 WERROR := OFF
@@ -46,7 +52,8 @@ SOURCES = git ls-files --cached --others --exclude-standard
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 MAKEFLAGS += --no-print-directory
-.PHONY: demo test random-graphs slow races conformance sanitize bench overheads lint format docs
+.PHONY: demo test random-graphs slow races conformance sanitize fuzz bench overheads \
+        lint format docs
 
 demo:
 	$(CONFIGURE) -B $(BUILD)
@@ -94,6 +101,15 @@ races:
 	    -DCMAKE_C_FLAGS="-O1 -g1 -fsanitize=thread -Wno-tsan"
 	cmake --build $(BUILD)/races --target threaded_tests
 	$(CTEST) --test-dir $(BUILD)/races --tests-regex '^test_(races|forks|replays|thread_pool|jit)$$'
+
+fuzz: $(FUZZ_VENV)/installed
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target tracejit_python
+	$(CONFIGURE) -B $(BUILD)/fuzz -DTRACEJIT_SANITIZE=ON -DTRACEJIT_FUZZ=ON \
+	    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -gline-tables-only"
+	cmake --build $(BUILD)/fuzz --target $(addprefix fuzz_,$(FORMATS))
+	PYTHONPATH=$(BUILD)/python $(FUZZ_VENV)/bin/python tests/fuzz/make_seeds.py $(BUILD)/fuzz/seeds
+	for format in $(FORMATS); do tests/fuzz/run.sh $(BUILD)/fuzz $$format $(FUZZ_FLAGS) || exit; done
 
 bench: $(if $(filter file,$(origin PYTHON)),$(PEERS_VENV)/installed)
 	$(CONFIGURE) -B $(BUILD)

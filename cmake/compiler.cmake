@@ -17,3 +17,10 @@ if(TRACEJIT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+if(TRACEJIT_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_definitions(TRACEJIT_FUZZ)
+  # Clang looks for a function's type in the bytes before it, and generated code has none there.
+  set_source_files_properties(runtime/launch_cpu.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=function)
+endif()

@@ -3,6 +3,15 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
+/* The fuzzers' sanitizer would otherwise see a whole chunk as one allocation. */
+#ifdef TRACEJIT_FUZZ
+#include <sanitizer/asan_interface.h>
+#define GAP_BYTES 32
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes) ((void)0)
+#define GAP_BYTES 0
+#endif
+
 enum {
     FIRST_CHUNK_BYTES = 4 << 10,
     LARGEST_CHUNK_BYTES = 1 << 20
@@ -49,8 +58,8 @@ void abandon_on_error(tj_status status) {
     }
 }
 
-static void *try_allocate(Arena *arena, size_t bytes) {
-    bytes = (bytes + _Alignof(max_align_t) - 1) & -_Alignof(max_align_t);
+static void *try_allocate(Arena *arena, size_t wanted) {
+    size_t bytes = (wanted + GAP_BYTES + _Alignof(max_align_t) - 1) & -_Alignof(max_align_t);
     if (!arena->chunk || arena->used + bytes > arena->chunk->bytes) {
         int64_t usual = arena->chunk ? 2 * (int64_t)arena->chunk->bytes : FIRST_CHUNK_BYTES;
         size_t size = (size_t)max_i64(min_i64(usual, LARGEST_CHUNK_BYTES), (int64_t)bytes);
@@ -64,6 +73,7 @@ static void *try_allocate(Arena *arena, size_t bytes) {
         arena->used = 0;
     }
     void *data = (char *)arena->chunk->data + arena->used;
+    ASAN_POISON_MEMORY_REGION((char *)data + wanted, bytes - wanted);
     arena->used += bytes;
     return data;
 }
