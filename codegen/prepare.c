@@ -59,6 +59,18 @@ static bool is_free_dim(const Graph *graph, const Size *size) {
            graph_node(graph, graph->inputs.items[symbol.index])->shape->dims[symbol.dim] == size;
 }
 
+static Graph *apply_equalities(Graph *graph, const char *origin) {
+    for (int i = 0; i < graph->guards.count; i++) {
+        if (size_is(size_resolve(guard_holds(&graph->guards.items[i])), 0)) {
+            Text text = {.arena = graph->arena};
+            guard_print(&text, &graph->guards.items[i]);
+            abandon(TJ_INVALID, "compile: with %s no run can pass the guard %s, from %s", origin,
+                    text_string(&text), graph->guards.items[i].source);
+        }
+    }
+    return graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true});
+}
+
 /* A trace has applied its equalities already; a graph that was written by hand has not. */
 static Graph *tie_equal_dims(Graph *graph) {
     for (int i = 0; i < graph->guards.count; i++) {
@@ -72,8 +84,7 @@ static Graph *tie_equal_dims(Graph *graph) {
             size_assume_equal(left, right);
         }
     }
-    return graph->sizes->epoch ? graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true})
-                               : graph;
+    return graph->sizes->epoch ? apply_equalities(graph, "the other guards") : graph;
 }
 
 static Graph *pin_sizes(Graph *graph, const tj_compile_options *options) {
@@ -84,16 +95,7 @@ static Graph *pin_sizes(Graph *graph, const tj_compile_options *options) {
             size_assume_equal(size, value);
         }
     }
-    for (int i = 0; i < graph->guards.count; i++) {
-        if (size_is(size_resolve(guard_holds(&graph->guards.items[i])), 0)) {
-            Text text = {.arena = graph->arena};
-            guard_print(&text, &graph->guards.items[i]);
-            abandon(TJ_INVALID,
-                    "compile: with these pinned sizes no run can pass the guard %s, from %s",
-                    text_string(&text), graph->guards.items[i].source);
-        }
-    }
-    return graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true});
+    return apply_equalities(graph, "these pinned sizes");
 }
 
 /* The device of the graph's work: a GPU if it has one. Host scalars go with any. */

@@ -221,12 +221,27 @@ static void parse_statement(Parser *parser) {
                               "sparse, end or a %value");
 }
 
+/* Looks only at how lines start, since reading that many would take a minute and gigabytes. */
+static void check_node_count(const Lexer *lexer) {
+    int count = 0;
+    for (const char *at = lexer->begin; (at = memchr(at, '\n', (size_t)(lexer->end - at)));) {
+        do {
+            at++;
+        } while (at < lexer->end && (*at == ' ' || *at == '\t'));
+        if (at < lexer->end && *at == '%' && ++count > MAX_NODES) {
+            abandon(TJ_BAD_FILE, "a graph has at most %d nodes", MAX_NODES);
+        }
+    }
+}
+
 void parse_graph(Parser *parser, const char *bytes, size_t size) {
     Lexer *lexer = &parser->lexer;
     lexer->arena = parser->arena;
     parser->graph = graph_new(size_pool_new(parser->arena));
+    size_pool_limit(parser->graph->sizes, size);
     lexer_start(lexer, bytes, size);
     parse_version(lexer);
+    check_node_count(lexer);
 
     Lexer first_statement = *lexer;
     declare_symbols(parser);

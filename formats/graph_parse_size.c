@@ -190,13 +190,14 @@ const Size *parse_size(Parser *parser) {
     if (++parser->nesting > MAX_SIZE_DEPTH) {
         abandon(TJ_BAD_FILE, "a size expression is more than %d levels deep", MAX_SIZE_DEPTH);
     }
-    const Size *sum = parse_term(parser, take_if(lexer, "-"));
+    const Size *first = parse_term(parser, take_if(lexer, "-"));
+    LIST(const Size *) terms = {&first, 1, 1};
     while (is_at(lexer, "+") || is_at(lexer, "-")) {
-        bool is_negative = take(lexer).text[0] == '-';
-        sum = size_add(sum, parse_term(parser, is_negative));
+        const Size *term = parse_term(parser, take(lexer).text[0] == '-');
+        PUSH(parser->arena, terms, term);
     }
     parser->nesting--;
-    return sum;
+    return size_sum(terms.items, terms.count);
 }
 
 void parse_size_definition(Parser *parser) {

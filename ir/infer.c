@@ -170,12 +170,14 @@ static Shape infer_gather(const Graph *graph, const Node *node) {
 static Shape infer_cat(const Graph *graph, const Node *node) {
     Shape shape = *graph_arg(graph, node, 0)->shape;
     expect_dim(node, &shape);
-    for (int i = 1; i < node->arg_count; i++) {
+    const Size **lengths = NEW(graph->arena, const Size *, node->arg_count);
+    for (int i = 0; i < node->arg_count; i++) {
         const Node *piece = graph_arg(graph, node, i);
         expect(node, piece->dtype == node->dtype && may_match(piece->shape, &shape, BIT(node->dim)),
                "pieces of one dtype that differ in one size only");
-        shape.dims[node->dim] = size_add(shape.dims[node->dim], piece->shape->dims[node->dim]);
+        lengths[i] = piece->shape->dims[node->dim];
     }
+    shape.dims[node->dim] = size_sum(lengths, node->arg_count);
     return shape;
 }
 

@@ -8,7 +8,10 @@
 
 enum {
     MAX_FACTORS = 64,
-    STACK_TERMS = 16
+    STACK_TERMS = 16,
+    LONG_SUM_TERMS = 64,
+    LONG_TERMS_OF_ANY_FILE = 1 << 20,
+    LONG_TERMS_FOR_EACH_BYTE = 16
 };
 
 static _Noreturn void overflow(void) {
@@ -35,6 +38,10 @@ SizePool *size_pool_new(Arena *arena) {
     SizePool *pool = NEW(arena, SizePool, 1);
     pool->arena = arena;
     return pool;
+}
+
+void size_pool_limit(SizePool *pool, size_t file_bytes) {
+    pool->most_long_terms = LONG_TERMS_OF_ANY_FILE + LONG_TERMS_FOR_EACH_BYTE * (int64_t)file_bytes;
 }
 
 static void depend_on(Size *size, const Size *part, int64_t weight) {
@@ -277,6 +284,15 @@ static Size *new_sum(SizePool *pool, int64_t constant, const Term *terms, int co
     return size;
 }
 
+static Term *room_for_terms(SizePool *pool, int64_t count) {
+    pool->long_terms += count > LONG_SUM_TERMS ? count : 0;
+    if (count > INT32_MAX / 4 ||
+        (pool->most_long_terms && pool->long_terms > pool->most_long_terms)) {
+        abandon(TJ_UNSUPPORTED, "the size expressions have too many terms once multiplied out");
+    }
+    return NEW(pool->arena, Term, count);
+}
+
 static const Size *sum_of(SizePool *pool, int64_t constant, Term *terms, int count) {
     count = collect_terms(terms, count);
     if (count == 0) {
@@ -311,13 +327,30 @@ static const Size *add_scaled(const Size *a, const Size *b, int64_t scale) {
     }
     Term few[STACK_TERMS];
     int most = a->term_count + b->term_count;
-    Term *terms = most <= STACK_TERMS ? few : NEW(a->pool->arena, Term, most);
+    Term *terms = most <= STACK_TERMS ? few : room_for_terms(a->pool, most);
     int count = append_scaled(terms, append_scaled(terms, 0, a, 1), b, scale);
     return sum_of(a->pool, checked_add(a->constant, checked_mul(b->constant, scale)), terms, count);
 }
 
 const Size *size_add(const Size *a, const Size *b) {
     return add_scaled(a, b, 1);
+}
+
+const Size *size_sum(const Size *const *parts, int count) {
+    SizePool *pool = parts[0]->pool;
+    int64_t constant = 0;
+    int64_t most = 0;
+    for (int i = 0; i < count; i++) {
+        constant = checked_add(constant, parts[i]->constant);
+        most += parts[i]->term_count;
+    }
+    Term few[STACK_TERMS];
+    Term *terms = most <= STACK_TERMS ? few : room_for_terms(pool, most);
+    int term_count = 0;
+    for (int i = 0; i < count; i++) {
+        term_count = append_scaled(terms, term_count, parts[i], 1);
+    }
+    return sum_of(pool, constant, terms, term_count);
 }
 
 const Size *size_sub(const Size *a, const Size *b) {
@@ -336,7 +369,7 @@ const Size *size_mul(const Size *a, const Size *b) {
         abandon(TJ_UNSUPPORTED, "a size expression has more than %d terms", MAX_TERMS);
     }
     Term few[STACK_TERMS];
-    Term *terms = most <= STACK_TERMS ? few : NEW(a->pool->arena, Term, most);
+    Term *terms = most <= STACK_TERMS ? few : room_for_terms(a->pool, most);
     int count = append_scaled(terms, append_scaled(terms, 0, a, b->constant), b, a->constant);
     for (int i = 0; i < a->term_count; i++) {
         for (int j = 0; j < b->term_count; j++) {

@@ -21,6 +21,9 @@ typedef struct {
     Table interned;
     LIST(Size *) all;
     const Size *recent_constants[RECENT_CONSTANTS]; /* by a hash of the value */
+    /* Products of sums multiply out, so a few lines of a file could fill all memory. */
+    int64_t long_terms;      /* those in all the long sums that were worked out */
+    int64_t most_long_terms; /* 0 is no limit */
     int epoch; /* counts the equalities that have been assumed */
 } SizePool;
 
@@ -90,12 +93,16 @@ struct Size {
 };
 
 SizePool *size_pool_new(Arena *arena);
+/* Keeps the work on sizes in proportion to the file that they come from. */
+void size_pool_limit(SizePool *pool, size_t file_bytes);
 
 const Size *size_constant(SizePool *pool, int64_t value);
 const Size *size_symbol(SizePool *pool, Symbol symbol, int64_t example);
 const Size *size_axis(int axis, const Size *extent);
 
 const Size *size_add(const Size *a, const Size *b);
+/* Of at least one part. Adding them one by one would take quadratic time and memory. */
+const Size *size_sum(const Size *const *parts, int count);
 const Size *size_sub(const Size *a, const Size *b);
 const Size *size_mul(const Size *a, const Size *b);
 const Size *size_div(const Size *a, const Size *b); /* rounds down */

@@ -36,12 +36,15 @@ static const Size *rebuild(SizePool *pool, const Size *size, Visit *visit, void 
         }
         return product;
     }
-    const Size *sum = size_constant(pool, size->constant);
+    const Size *few[8];
+    int count = size->term_count + 1;
+    const Size **parts = count <= LENGTH(few) ? few : NEW(pool->arena, const Size *, count);
+    parts[0] = size_constant(pool, size->constant);
     for (int i = 0; i < size->term_count; i++) {
         Term term = size->terms[i];
-        sum = size_add(sum, size_times(visit(context, term.monomial), term.coefficient));
+        parts[i + 1] = size_times(visit(context, term.monomial), term.coefficient);
     }
-    return sum;
+    return size_sum(parts, count);
 }
 
 static const Size *visit_rewrite(void *rewriter, const Size *part) {
@@ -128,24 +131,41 @@ static const Size *visit_resolve(void *unused, const Size *part) {
     return size_resolve(part);
 }
 
-const Size *size_resolve(const Size *size) {
-    if (size->pool->epoch == 0) {
-        return size;
-    }
-    if (size->resolved_epoch == size->pool->epoch) {
-        return size->resolved;
-    }
-    /* What an earlier equality gave must hold still, though a later one changed the size's parts.
-     */
-    const Size *earlier = size->resolved == size ? NULL : size->resolved;
-    /* Standing for itself meanwhile ends any cycle of replacements. */
+static bool is_resolved(const Size *size) {
+    return size->resolved_epoch == size->pool->epoch;
+}
+
+/* Standing for itself meanwhile ends any cycle of replacements. */
+static void start_resolving(const Size *size) {
     mutable_size(size)->resolved = size;
     mutable_size(size)->resolved_epoch = size->pool->epoch;
-    const Size *next = size->replacement ? size->replacement : earlier;
+}
+
+static const Size *resolve_unreplaced(const Size *size) {
+    /* What an earlier equality gave must hold still, though a later one changed its parts. */
+    const Size *next = size->resolved == size ? NULL : size->resolved;
+    start_resolving(size);
     if (!next) {
         next = size->kind == SIZE_SYMBOL ? size : rebuild(size->pool, size, visit_resolve, NULL);
     }
     return mutable_size(size)->resolved = size_resolve(next);
+}
+
+const Size *size_resolve(const Size *size) {
+    if (size->pool->epoch == 0) {
+        return size;
+    }
+    /* A loop, since each input may have given way to the one before it. */
+    const Size *last = size;
+    int links = 0;
+    for (; last->replacement && !is_resolved(last); last = last->replacement, links++) {
+        start_resolving(last);
+    }
+    const Size *resolved = is_resolved(last) ? last->resolved : resolve_unreplaced(last);
+    for (; links > 0; size = size->replacement, links--) {
+        mutable_size(size)->resolved = resolved;
+    }
+    return resolved;
 }
 
 /* Solves difference == 0 for the symbol of one term, or gives NULL. */

@@ -320,6 +320,22 @@ TEST(the_bound_evicts_the_oldest_entries_and_no_other_files) {
     assert_int_equal(paths_matching("cache/*/*.txt").count, SHARDS);
 }
 
+/* The planted entries are holes, which take no room on the disk. */
+static size_t evictions_with_shards_of(off_t bytes) {
+    enter_scratch_folder();
+    fill_to_the_limit(1);
+    for (int shard = 0; shard < SHARDS; shard++)
+        assert_int_equal(truncate(formatted("cache/%02x/%032x", shard, 1), bytes), 0);
+    assert_string_equal(compile(), ALL_COMPILED);
+    return SHARDS - paths_matching(formatted("cache/*/%032x", 1)).count;
+}
+
+TEST(the_usual_bound_is_4_gib) {
+    const off_t share = ((off_t)4 << 30) / SHARDS;
+    assert_int_equal(evictions_with_shards_of(share - (off_t)16 * PAGE_BYTES), 0);
+    assert_in_range(evictions_with_shards_of(share), 1, KERNELS);
+}
+
 TEST(a_hit_counts_as_a_use) {
     const char *entry = fill_cache().paths[0];
     assert_int_equal(utimensat(AT_FDCWD, entry, (struct timespec[]){{1, 0}, {1, 0}}, 0), 0);
@@ -384,6 +400,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_linked_shard_is_not_followed),
         cmocka_unit_test(everything_is_private),
         cmocka_unit_test(the_bound_evicts_the_oldest_entries_and_no_other_files),
+        cmocka_unit_test(the_usual_bound_is_4_gib),
         cmocka_unit_test(a_hit_counts_as_a_use),
         cmocka_unit_test(a_tiny_bound_keeps_nothing),
         cmocka_unit_test(a_limit_on_file_sizes_is_a_miss),

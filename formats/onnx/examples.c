@@ -7,70 +7,149 @@
 #include "tracer/trace.h"
 
 enum {
-    FARTHEST_MOVE = 4096
+    FARTHEST_MOVE = 4096,
+    /* Of the parts of a condition that one search evaluates, over all the values that it tries. */
+    MAX_SEARCH_WORK = 1 << 22
 };
 
+/* A guard, laid out so that trying a value allocates nothing. */
 typedef struct {
     const OnnxImport *import;
-    Guard condition;
-    const FreeSize *moved; /* NULL moves all of the condition's sizes together */
+    Guard guard;
+    LIST(const Size *) parts; /* each after its own */
+    LIST(FreeSize *) movable; /* in the order of the inputs */
+    bool *is_listed;          /* these two by a size's id */
+    int64_t *values;
+    int64_t work;
+} Condition;
+
+typedef struct {
+    Condition *condition;
+    FreeSize *moved; /* NULL moves all of the condition's sizes together */
     int64_t value;
-    bool is_final; /* the value becomes their example */
-    Arena arena;
-    bool uses_moved;
-    bool holds;
 } Trial;
 
-static FreeSize *free_size_behind(const OnnxImport *import, Symbol symbol) {
-    if (symbol.kind != SYMBOL_DIM && symbol.kind != SYMBOL_ELEMENT) {
+/* NULL for a size that is no symbol, or that the file or the caller has fixed. */
+static FreeSize *movable_behind(const OnnxImport *import, const Size *size) {
+    Symbol symbol = size->symbol;
+    if (size->kind != SIZE_SYMBOL || (symbol.kind != SYMBOL_DIM && symbol.kind != SYMBOL_ELEMENT)) {
         return NULL;
     }
     const OnnxInput *input = &import->inputs.items[symbol.index];
-    return symbol.kind == SYMBOL_DIM ? input->free[symbol.dim] : input->value;
+    FreeSize *free = symbol.kind == SYMBOL_DIM ? input->free[symbol.dim] : input->value;
+    return free && !free->is_given ? free : NULL;
 }
 
-static const Size *value_in_trial(SizeRewriter *rewriter, const Size *symbol) {
-    Trial *trial = (Trial *)rewriter->context;
-    FreeSize *size = free_size_behind(trial->import, symbol->symbol);
-    bool is_moved = size && !size->is_given && (!trial->moved || size == trial->moved);
-    if (is_moved && trial->is_final) {
-        size->example = trial->value;
-        size->moves++;
+static void list_parts(Condition *condition, const Size *size) {
+    if (condition->is_listed[size->id]) {
+        return;
     }
-    trial->uses_moved |= is_moved;
-    return size_constant(rewriter->pool, is_moved ? trial->value : symbol->example);
+    condition->is_listed[size->id] = true;
+    for (int i = 0; i < size->term_count; i++) {
+        list_parts(condition, size->terms[i].monomial);
+    }
+    for (int i = 0; i < size->factor_count; i++) {
+        list_parts(condition, size->factors[i]);
+    }
+    if (size->left) {
+        list_parts(condition, size->left);
+        list_parts(condition, size->right);
+    }
+    PUSH(size->pool->arena, condition->parts, size);
 }
 
-static void evaluate_trial(void *context) {
-    Trial *trial = context;
-    SizeRewriter values = {size_pool_new(&trial->arena), value_in_trial, .context = trial};
-    Guard guard = trial->condition;
-    guard.left = size_rewrite(&values, guard.left);
-    guard.right = size_rewrite(&values, guard.right);
-    trial->holds = size_is(guard_holds(&guard), 1);
+static Condition lay_out(const OnnxImport *import, Guard guard) {
+    const SizePool *pool = guard.left->pool;
+    Condition condition = {import, guard, .is_listed = NEW(pool->arena, bool, pool->all.count),
+                           .values = NEW(pool->arena, int64_t, pool->all.count)};
+    list_parts(&condition, guard.left);
+    list_parts(&condition, guard.right);
+    Table used = {0};
+    for (int i = 0; i < condition.parts.count; i++) {
+        const FreeSize *size = movable_behind(import, condition.parts.items[i]);
+        table_at_pointer(pool->arena, &used, size)->is_set = true;
+    }
+    for (int i = 0; i < import->free_sizes.count; i++) {
+        if (table_at_pointer(pool->arena, &used, import->free_sizes.items[i])->is_set) {
+            PUSH(pool->arena, condition.movable, import->free_sizes.items[i]);
+        }
+    }
+    return condition;
+}
+
+static int64_t value_of_function(SizeKind kind, int64_t a, int64_t b) {
+    switch (kind) {
+    case SIZE_DIV:
+        return floor_div_i64(a, b);
+    case SIZE_MOD:
+        return floor_mod_i64(a, b);
+    case SIZE_MINIMUM:
+        return min_i64(a, b);
+    case SIZE_MAXIMUM:
+        return max_i64(a, b);
+    default:
+        return a < b;
+    }
+}
+
+/* Tells whether it fits 64 bits. */
+static bool evaluate_part(const Trial *trial, const Size *size, int64_t *values) {
+    int64_t value = size->kind == SIZE_PRODUCT ? 1 : size->constant;
+    bool overflows = false;
+    if (size->kind == SIZE_SYMBOL) {
+        const FreeSize *free = movable_behind(trial->condition->import, size);
+        value = free && (!trial->moved || free == trial->moved) ? trial->value : size->example;
+    } else if (size->left) {
+        value = value_of_function(size->kind, values[size->left->id], values[size->right->id]);
+    }
+    for (int i = 0; size->kind == SIZE_PRODUCT && i < size->factor_count; i++) {
+        overflows |= __builtin_mul_overflow(value, values[size->factors[i]->id], &value);
+    }
+    for (int i = 0; size->kind == SIZE_SUM && i < size->term_count; i++) {
+        int64_t term = size->terms[i].coefficient;
+        overflows |= __builtin_mul_overflow(term, values[size->terms[i].monomial->id], &term);
+        overflows |= __builtin_add_overflow(value, term, &value);
+    }
+    values[size->id] = value;
+    return !overflows;
 }
 
 static bool holds_at(Trial *trial, int64_t value) {
+    Condition *condition = trial->condition;
     trial->value = value;
-    trial->arena = (Arena){0};
-    bool holds = attempt(evaluate_trial, trial) == TJ_OK && trial->holds;
-    arena_free(&trial->arena);
-    return holds;
+    condition->work += condition->parts.count;
+    for (int i = 0; i < condition->parts.count; i++) {
+        if (!evaluate_part(trial, condition->parts.items[i], condition->values)) {
+            return false;
+        }
+    }
+    int64_t left = condition->values[condition->guard.left->id];
+    int64_t right = condition->values[condition->guard.right->id];
+    Relation relation = condition->guard.relation;
+    return relation == RELATION_LE ? left <= right : (left == right) == (relation == RELATION_EQ);
 }
 
 /* These leave the value that they find in the trial. */
 typedef bool Search(Trial *trial);
 
+static bool is_within_reach(int64_t example) {
+    return example > -(INT64_C(1) << 40) && example < INT64_C(1) << 40;
+}
+
 static bool find_nearest(Trial *trial) {
+    const Condition *condition = trial->condition;
     int64_t present = trial->moved ? trial->moved->example : 1;
-    holds_at(trial, present);
-    for (int64_t distance = 1; distance <= FARTHEST_MOVE && trial->uses_moved; distance++) {
+    if (!is_within_reach(present)) {
+        return false;
+    }
+    for (int64_t distance = 1; distance <= FARTHEST_MOVE && condition->work < MAX_SEARCH_WORK;
+         distance++) {
         if (holds_at(trial, present + distance) ||
             (present - distance > 1 && holds_at(trial, present - distance))) {
             return true;
         }
     }
-    int64_t gap = trial->condition.right->example - trial->condition.left->example;
+    int64_t gap = condition->guard.right->example - condition->guard.left->example;
     return (present + gap > 1 && holds_at(trial, present + gap)) ||
            (present - gap > 1 && holds_at(trial, present - gap));
 }
@@ -79,33 +158,35 @@ static bool find_tiny(Trial *trial) {
     return holds_at(trial, 1) || holds_at(trial, 0);
 }
 
-static bool adopt_value(Trial *trial) {
-    trial->is_final = true;
-    return holds_at(trial, trial->value);
+static void move_to(FreeSize *size, int64_t example) {
+    size->example = example;
+    size->moves++;
 }
 
 /* Takes the size that has moved least, and of those the last, so that two conditions do not pull
  * one size back and forth. */
-static bool move_one(const OnnxImport *import, Guard condition, Search *search) {
+static bool move_one(Condition *condition, Search *search) {
     Trial best = {0};
-    for (int i = import->free_sizes.count - 1; i >= 0; i--) {
-        const FreeSize *size = import->free_sizes.items[i];
-        Trial trial = {.import = import, .condition = condition, .moved = size};
-        if ((!best.moved || size->moves < best.moved->moves) && search(&trial)) {
+    for (int i = condition->movable.count - 1; i >= 0 && condition->work < MAX_SEARCH_WORK; i--) {
+        Trial trial = {condition, .moved = condition->movable.items[i]};
+        if ((!best.moved || trial.moved->moves < best.moved->moves) && search(&trial)) {
             best = trial;
         }
     }
-    return best.moved && adopt_value(&best);
+    if (best.moved) {
+        move_to(best.moved, best.value);
+    }
+    return best.moved != NULL;
 }
 
 /* For a product, such as the patches of a square image. */
-static bool move_all(const OnnxImport *import, Guard condition, Search *search) {
-    Trial trial = {.import = import, .condition = condition};
-    return search(&trial) && adopt_value(&trial);
-}
-
-static bool is_within_reach(const Size *size) {
-    return size->example > -(INT64_C(1) << 40) && size->example < INT64_C(1) << 40;
+static bool move_all(Condition *condition, Search *search) {
+    Trial trial = {.condition = condition};
+    bool is_found = condition->movable.count > 0 && search(&trial);
+    for (int i = 0; is_found && i < condition->movable.count; i++) {
+        move_to(condition->movable.items[i], trial.value);
+    }
+    return is_found;
 }
 
 /* A size of 1 would broadcast, and so is the last resort. */
@@ -114,10 +195,12 @@ bool onnx_move_examples(OnnxImport *import) {
     const Trace *trace = current_trace();
     for (int s = 0; s < LENGTH(SEARCHES); s++) {
         for (int i = 0; i < trace->unmet.count; i++) {
-            Guard condition = trace->unmet.items[i];
-            if (is_within_reach(condition.left) && is_within_reach(condition.right) &&
-                (move_one(import, condition, SEARCHES[s]) ||
-                 move_all(import, condition, SEARCHES[s]))) {
+            Guard guard = trace->unmet.items[i];
+            if (!is_within_reach(guard.left->example) || !is_within_reach(guard.right->example)) {
+                continue;
+            }
+            Condition condition = lay_out(import, guard);
+            if (move_one(&condition, SEARCHES[s]) || move_all(&condition, SEARCHES[s])) {
                 return true;
             }
         }

@@ -66,8 +66,9 @@ static unsigned read_field(Wire *wire, Wire *contents) {
     }
 }
 
-/* protobuf-c recurses with no limit, so a deep message must not reach it. */
-static void check_nesting(Wire message, const ProtobufCMessageDescriptor *type) {
+/* protobuf-c recurses with no limit, and spends over a hundred bytes on each node. */
+static void check_limits(Wire message, const ProtobufCMessageDescriptor *type) {
+    int node_count = 0;
     Wire open[MAX_NESTING] = {message};
     const ProtobufCMessageDescriptor *types[MAX_NESTING] = {type};
     for (int depth = 0; depth >= 0;) {
@@ -81,6 +82,9 @@ static void check_nesting(Wire message, const ProtobufCMessageDescriptor *type) 
         if (field && field->type == PROTOBUF_C_TYPE_MESSAGE) {
             if (++depth == MAX_NESTING) {
                 abandon(TJ_BAD_FILE, "its messages nest more than %d deep", MAX_NESTING);
+            }
+            if (field->descriptor == &onnx__node_proto__descriptor && ++node_count > MAX_NODES) {
+                abandon(TJ_UNSUPPORTED, "it has more than %d nodes", MAX_NODES);
             }
             open[depth] = contents;
             types[depth] = field->descriptor;
@@ -107,7 +111,7 @@ static void free_message(void *message) {
 }
 
 static void *unpack(Arena *arena, Wire wire, const ProtobufCMessageDescriptor *type) {
-    check_nesting(wire, type);
+    check_limits(wire, type);
     bool lacks_memory = false;
     ProtobufCAllocator allocator = {allocate_block, free_block, &lacks_memory};
     void *message =
@@ -169,6 +173,7 @@ OnnxFile *onnx_file_read(Arena *arena, const char *path) {
     if (contents.size > INT32_MAX) {
         abandon(TJ_BAD_FILE, "an ONNX file is below 2 GiB, with larger weights as external data");
     }
+    file->bytes = contents.size;
     const uint8_t *bytes = (const uint8_t *)contents.bytes;
     file->model =
         unpack(arena, (Wire){bytes, bytes + contents.size}, &onnx__model_proto__descriptor);

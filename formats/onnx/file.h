@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const char *path;
+    size_t bytes;
     const Onnx__ModelProto *model;
     Table functions; /* by domain and name */
     Table tensors;   /* by TensorProto */

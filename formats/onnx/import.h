@@ -9,7 +9,8 @@
 
 enum {
     NEWEST_OPSET = 26,
-    MAX_SCOPE_DEPTH = 64
+    MAX_SCOPE_DEPTH = 64,
+    MAX_SUBGRAPH_RUNS = 1 << 16
 };
 
 /* Tensors that the caller has for inputs, by name. */
@@ -52,6 +53,7 @@ typedef struct {
     Table sequences;                /* by the tensor that stands for each */
     const Onnx__NodeProto *current; /* the node to blame */
     int64_t node_count;
+    int subgraph_count;
     bool starts_again; /* it fails, but the next has better examples */
 } OnnxImport;
 

@@ -4,7 +4,8 @@
 
 /* Each layer of a model may need larger examples than the one before. */
 enum {
-    MAX_TRACES = 200
+    MAX_TRACES = 200,
+    SPARE_TRACES = 8
 };
 
 typedef struct {
@@ -35,6 +36,7 @@ static void run_model(void *context) {
     Loading *loading = context;
     OnnxImport *import = &loading->import;
     const Onnx__GraphProto *graph = import->file->model->graph;
+    size_pool_limit(current_trace()->graph->sizes, import->file->bytes);
     OnnxScope *scope = onnx_scope_new(import);
     for (int i = 0; i < import->inputs.count; i++) {
         const OnnxInput *input = &import->inputs.items[i];
@@ -71,6 +73,7 @@ static tj_graph *trace_once(Loading *loading) {
     import->sequences = (Table){0};
     import->current = NULL;
     import->node_count = 0;
+    import->subgraph_count = 0;
     import->starts_again = false;
     for (int i = 0; i < import->free_sizes.count; i++) {
         import->free_sizes.items[i]->is_bound = false;
@@ -82,6 +85,26 @@ static tj_graph *trace_once(Loading *loading) {
     return tj_trace(model, loading, examples, (size_t)import->inputs.count, output_count(import));
 }
 
+/* Conditions that no examples meet would otherwise pull the sizes about until the last round. */
+static void trace_until_examples_fit(Loading *loading) {
+    OnnxImport *import = &loading->import;
+    Error before = error_save();
+    int64_t farthest_node = 0;
+    int last_progress = 0;
+    for (int round = 0; round < MAX_TRACES; round++) {
+        error_restore(&before);
+        loading->result = trace_once(loading);
+        if (import->node_count > farthest_node) {
+            farthest_node = import->node_count;
+            last_progress = round;
+        }
+        int patience = SPARE_TRACES + 2 * import->free_sizes.count;
+        if (!import->starts_again || round - last_progress > patience) {
+            return;
+        }
+    }
+}
+
 static void load(void *context) {
     Loading *loading = context;
     OnnxImport *import = &loading->import;
@@ -89,11 +112,7 @@ static void load(void *context) {
     onnx_survey(import->file);
     onnx_describe_inputs(import, loading->examples);
     onnx_read_guards(import);
-    Error before = error_save();
-    for (int round = 0; round == 0 || (import->starts_again && round < MAX_TRACES); round++) {
-        error_restore(&before);
-        loading->result = trace_once(loading);
-    }
+    trace_until_examples_fit(loading);
     if (!loading->result) {
         abandon_on_error(tj_error_status());
     }

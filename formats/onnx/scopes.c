@@ -189,6 +189,10 @@ tj_tensor **onnx_run_subgraph(const OnnxNode *node, const Onnx__GraphProto *grap
     if (graph->n_input != count) {
         abandon(TJ_BAD_FILE, "its subgraph has %zu inputs, not %zu", graph->n_input, count);
     }
+    if (++node->scope->import->subgraph_count > MAX_SUBGRAPH_RUNS) {
+        abandon(TJ_UNSUPPORTED, "the model's loops and branches take more than %d steps in all",
+                MAX_SUBGRAPH_RUNS);
+    }
     OnnxScope *scope = scope_inside(node);
     scope->outer = node->scope;
     scope->call = node->scope->call;

@@ -2,7 +2,7 @@ add_library(onnx_test_support STATIC builder.c)
 target_link_libraries(onnx_test_support PUBLIC test_support)
 target_include_directories(onnx_test_support PUBLIC ..)
 
-foreach(program test_onnx_files test_onnx_import)
+foreach(program test_onnx_files test_onnx_import test_onnx_limits)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE onnx_test_support)
   add_test(NAME ${program} COMMAND ${program})

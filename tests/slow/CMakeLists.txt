@@ -17,3 +17,8 @@ add_executable(test_library_limits test_library_limits.c)
 target_include_directories(test_library_limits PRIVATE ..)
 target_link_libraries(test_library_limits PRIVATE test_support)
 tracejit_add_slow_test(test_library_limits.cuda test_library_limits cuda)
+
+add_executable(test_most_nodes test_most_nodes.c)
+target_include_directories(test_most_nodes PRIVATE ..)
+target_link_libraries(test_most_nodes PRIVATE test_support)
+tracejit_add_slow_test(test_most_nodes test_most_nodes)
