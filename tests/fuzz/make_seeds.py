@@ -55,6 +55,13 @@ def sample_parts():
             yield f"{sample.stem}_{index}", "\n".join([*rest, output, "end"])
 
 
+def as_by_hand(text):
+    """Where types are left out, a change to one line does not contradict the next."""
+    inferred = r"(?! = (?:cast|cap|con|iota|reshape|expand|slice|as_s|argsort|irfft|pad|windows))"
+    text = re.sub(r"(?m)^(%\S+): \w+\[[^]]*\]" + inferred, r"\1", text)
+    return re.sub(r"(?m) from \w+$", "", text)
+
+
 def write_graphs(folder):
     """Each model is a seed in its own format, and in the other one if it can be converted."""
     for name, model in onnx_models():
@@ -105,6 +112,10 @@ def main(folder):
     write_graphs(folder)
     for weights in (folder / "text").glob("*.safetensors"):
         shutil.move(weights, folder / "weights" / weights.name)
+    for sample in [*ROOT.glob("examples/**/*.tj"), *ROOT.glob("tests/**/*.tj")]:
+        shutil.copy(sample, folder / "text")
+    for path in sorted((folder / "text").iterdir())[::2]:
+        path.write_text(as_by_hand(path.read_text("latin-1")), "latin-1")
     write_safetensors(folder / "safetensors")
     write_dictionary(folder / "text.dict", ["formats/graph_parse*.c", "ir/op.[ch]"])
     write_dictionary(folder / "safetensors.dict", ["formats/safetensors_header*"])

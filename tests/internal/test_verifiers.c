@@ -31,6 +31,12 @@ static void mixed_shapes(SizePool *sizes) {
     add_inputs_together(sizes, TJ_F32, 5);
 }
 
+static void one_node_too_many(SizePool *sizes) {
+    Graph *graph = graph_new(sizes);
+    graph->nodes.count = 1 << 24;
+    graph_add_constant(graph, TJ_I64, 0);
+}
+
 static void operand_defined_later(SizePool *sizes) {
     Graph *graph = graph_new(sizes);
     NodeId input = add_input(graph, TJ_F32, 4);
@@ -50,6 +56,12 @@ static void malformed_graphs_are_refused(void **state) {
     expect_refusal(mixed_dtypes, "one dtype");
     expect_refusal(mixed_shapes, "one shape");
     expect_refusal(operand_defined_later, "come before");
+}
+
+static void a_full_graph_takes_no_more_nodes(void **state) {
+    (void)state;
+    assert_int_equal(status_of(one_node_too_many), TJ_UNSUPPORTED);
+    assert_non_null(strstr(tj_error_message(), "at most 16777216 nodes"));
 }
 
 /* Stores element i1 of a row, or the row's sum, once for each row. */
@@ -83,6 +95,7 @@ static void malformed_kernels_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(malformed_graphs_are_refused),
+        cmocka_unit_test(a_full_graph_takes_no_more_nodes),
         cmocka_unit_test(malformed_kernels_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
