@@ -3,9 +3,9 @@
 
 #include "passes/passes.h"
 
-/* The columns that a CPU task reduces side by side. */
 enum {
-    BAND_WIDTH = 1024
+    BAND_WIDTH = 1024, /* the columns that a CPU task reduces side by side */
+    STACKED_ROWS = 4
 };
 
 /* Flat, tiles, rows or columns, and along which axes: what the kernel's accesses ask for, whatever
@@ -26,6 +26,9 @@ void add_variant(Procedure *procedure, const Step *step, const Size *when, const
 /* CPU: a kernel without the short axes that its vectors would run along, for where `when` is 1. Or
  * NULL. */
 Kernel *unroll_short_axes(const Kernel *kernel, const Target *target, const Size **when);
+/* CUDA: a flat kernel that takes STACKED_ROWS rows at once and needs that many; or NULL. It may
+ * store an element twice. */
+Kernel *stack_rows(const Kernel *kernel, int row_axis);
 /* Sets each value's `lane_step` and `bundle`, once the vector axis is chosen. */
 void mark_short_strides(Kernel *kernel);
 

@@ -246,6 +246,33 @@ static void schedule_groups(Procedure *procedure, Step step, const Value *put) {
     add_groups_variant(procedure, &step, size_sub(one, is_wide));
 }
 
+/* Each of these two adds a variant, and gives 1 where that applies, else 0. */
+static const Size *add_stacked_variant(Procedure *procedure, Step step) {
+    const Kernel *general = step.kernel;
+    int row_axis = general->schedule.vector_axis - 1;
+    bool is_possible = general->schedule.kind == SCHEDULE_FLAT && row_axis >= 0 && !step.overwrites;
+    step.kernel = is_possible ? stack_rows(general, row_axis) : NULL;
+    if (!step.kernel) {
+        return size_constant(general->sizes, 0);
+    }
+    step.kernel->schedule = general->schedule;
+    shape_blocks(step.kernel, true);
+    step.kernel->schedule.items = 1;
+    const Size *applies =
+        size_less(size_constant(general->sizes, STACKED_ROWS - 1), general->extents[row_axis]);
+    add_variant(procedure, &step, applies, count_blocks(step.kernel));
+    return applies;
+}
+
+static const Size *add_tuned_variant(Procedure *procedure, Step step) {
+    step.kernel = kernel_copy(step.kernel);
+    const Size *applies = tune(procedure, step.kernel);
+    if (!size_is(applies, 0)) {
+        add_variant(procedure, &step, applies, count_blocks(step.kernel));
+    }
+    return applies;
+}
+
 void schedule_for_cuda(Procedure *procedure, Step step) {
     if (kernel_find(step.kernel, OP_DOT) != NO_VALUE) {
         schedule_cuda_contraction(procedure, step);
@@ -265,13 +292,11 @@ void schedule_for_cuda(Procedure *procedure, Step step) {
     general->schedule = choose_layout(general);
     general->schedule.lanes = 1;
 
-    Step tuned = step;
-    tuned.kernel = kernel_copy(general);
+    const Size *applies = size_constant(general->sizes, 0);
     /* A step whose condition fails for the example is a corner case, not worth a second kernel. */
-    const Size *applies =
-        step.tasks->example ? tune(procedure, tuned.kernel) : size_constant(general->sizes, 0);
-    if (!size_is(applies, 0)) {
-        add_variant(procedure, &tuned, applies, count_blocks(tuned.kernel));
+    if (step.tasks->example) {
+        applies = add_stacked_variant(procedure, step);
+        applies = size_is(applies, 0) ? add_tuned_variant(procedure, step) : applies;
     }
     shape_blocks(general, false);
     add_variant(procedure, &step, size_plus(size_times(applies, -1), 1), count_blocks(general));

@@ -59,9 +59,9 @@ static const Size *size_at_step(const Unrolling *u, const Size *size, int64_t st
 /* The taps of a row share one address, and differ by a constant in the instruction. */
 static ValueId copy_load(const Unrolling *u, Value load, const ValueId *copies) {
     const Size *address = kernel_value(u->to, copies[load.args[0]])->size;
-    address = size_plus(address,
-                        load.args[1] == NO_VALUE ? 0 : kernel_value(u->from, load.args[1])->word);
-    int64_t offset = load.axes & u->axes ? address->constant : 0;
+    int64_t own_offset = load.args[1] == NO_VALUE ? 0 : kernel_value(u->from, load.args[1])->word;
+    address = size_plus(address, own_offset);
+    int64_t offset = load.axes & u->axes ? address->constant : own_offset;
     int buffer = u->from->bindings.items[load.word].buffer;
     Value copy = kernel_access(u->to, OP_LOAD, load.dtype, buffer, size_plus(address, -offset));
     if (load.args[2] != NO_VALUE && !kernel_is_true(u->to, copies[load.args[2]])) {

@@ -1,5 +1,6 @@
 /* Convolution, pooling, padding and interpolation: their rows, refusals and guards. */
 #include "cases/spatial.h"
+#include "support/folder.h"
 #include "support/support.h"
 
 #include <math.h>
@@ -166,6 +167,34 @@ TEST(neighbours_are_read_before_they_are_overwritten) {
     assert_close(x, naive_avg_pool(shifted, &is));
 }
 
+MODEL(depthwise_layer) {
+    out[0] = tj_add(tj_conv2d(in[0], in[1], TJ_NONE, ONE, TWO, ONE, 3), in[0]);
+}
+
+MODEL(depthwise_layer_in_place) {
+    out[0] = tj_add_(in[2], tj_conv2d(in[0], in[1], TJ_NONE, ONE, TWO, ONE, 3));
+}
+
+TEST(rows_that_share_their_loads_come_in_any_number) {
+    const char *filters = "f32[3,1,5,5]";
+    tj_tensor *weight = sample_tensor(filters);
+    tj_tensor *example = sample_tensor("f32[2,3,9,8]");
+    tj_program *fresh = build(depthwise_layer, INPUTS(example, weight));
+    tj_program *in_place =
+        build(depthwise_layer_in_place, INPUTS(example, weight, tj_clone(example)));
+    window_settings is = {
+        .stride = {1, 1}, .before = {2, 2}, .after = {2, 2}, .dilation = {1, 1}, .groups = 3};
+    for (int rows = 1; rows <= 9 && !current_back_end()->only_compiles; rows++) {
+        const char *image = formatted("f32[2,3,%d,%d]", rows, 38 - 4 * rows);
+        array *x = sample_array(image);
+        array *expected = naive_binary("add", naive_conv(x, sample_array(filters), NULL, &is), x);
+        tensor_list inputs = INPUTS(sample_tensor(image), weight, sample_tensor(image));
+        assert_matches(replay(fresh, (tensor_list){inputs.items, 2}), expected, MATCH_SCALED,
+                       image);
+        assert_matches(replay(in_place, inputs), expected, MATCH_SCALED, image);
+    }
+}
+
 int main(int argc, char **argv) {
     const op_case *const tables[] = {convolution_cases, pooling_cases, resizing_cases};
     const struct CMUnitTest others[] = {
@@ -177,6 +206,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_first_of_equal_maxima_gets_the_gradient),
         cmocka_unit_test(narrow_gradients_are_summed_in_float32),
         cmocka_unit_test(neighbours_are_read_before_they_are_overwritten),
+        cmocka_unit_test(rows_that_share_their_loads_come_in_any_number),
     };
     return run_cases(tables, COUNT_OF(tables), others, COUNT_OF(others), argc, argv);
 }
