@@ -100,7 +100,9 @@ static void shape_rows(Kernel *kernel, bool is_tuned) {
     schedule->range_threads = schedule->single_trip ? threads : (int)max_i64(threads, WARP);
     schedule->items =
         schedule->single_trip ? (int)items : LOADS_IN_FLIGHT * (schedule->lanes > 1 ? 1 : 2);
-    schedule->threads = (int)max_i64(schedule->range_threads, BLOCK / 2);
+    /* With a row for each thread, small blocks end faster than the GPU can start them. */
+    schedule->threads =
+        schedule->range_threads == 1 ? BLOCK : (int)max_i64(schedule->range_threads, BLOCK / 2);
 }
 
 static void shape_columns(Kernel *kernel) {
@@ -256,8 +258,8 @@ static const Size *add_stacked_variant(Procedure *procedure, Step step) {
         return size_constant(general->sizes, 0);
     }
     step.kernel->schedule = general->schedule;
-    shape_blocks(step.kernel, true);
-    step.kernel->schedule.items = 1;
+    step.kernel->schedule.items = step.kernel->schedule.range_threads = 1;
+    step.kernel->schedule.threads = BLOCK / 2; /* each takes many registers */
     const Size *applies =
         size_less(size_constant(general->sizes, STACKED_ROWS - 1), general->extents[row_axis]);
     add_variant(procedure, &step, applies, count_blocks(step.kernel));

@@ -27,14 +27,20 @@ static Kernel *split_rows(const Kernel *kernel, int row_axis) {
     split->extents[row_axis] = size_chunks(rows, STACKED_ROWS);
     split->extents[within] = size_constant(kernel->sizes, STACKED_ROWS);
     const Size *first = size_times(size_axis(row_axis, split->extents[row_axis]), STACKED_ROWS);
+    const Size *last_start = size_at_least(size_plus(rows, -STACKED_ROWS), 0);
     const Size *indices[MAX_AXES] = {NULL};
-    indices[row_axis] = size_add(size_min(first, size_at_least(size_plus(rows, -STACKED_ROWS), 0)),
-                                 size_axis(within, split->extents[within]));
+    indices[row_axis] =
+        size_add(size_min(first, last_start), size_axis(within, split->extents[within]));
 
     ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
     for (ValueId id = 0; id < kernel->values.count; id++) {
         Value value = *kernel_value(kernel, id);
-        value.size = value.size ? size_substitute_axes(value.size, indices) : NULL;
+        if (value.size == rows) {
+            /* In this form it proves that a stack's own rows need no test. */
+            value.size = size_plus(last_start, STACKED_ROWS);
+        } else if (value.size) {
+            value.size = size_substitute_axes(value.size, indices);
+        }
         imported[id] = kernel_import(split, kernel, value, imported);
     }
     return split;
