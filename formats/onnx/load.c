@@ -62,8 +62,9 @@ static void model(tj_tensor *const *inputs, tj_tensor **outputs, void *user) {
     Loading *loading = user;
     loading->inputs = inputs;
     loading->outputs = outputs;
-    if (attempt(run_model, loading) != TJ_OK && !loading->import.starts_again) {
-        attempt(move_examples, &loading->import);
+    if (attempt(run_model, loading) != TJ_OK && !loading->import.starts_again &&
+        attempt(move_examples, &loading->import) == TJ_NO_MEMORY) {
+        current_trace()->first_error = error_save(); /* the file is not to blame */
     }
 }
 

@@ -9,7 +9,8 @@
 
 enum {
     MOST_WATCHED = 32,
-    /* Eager ops keep their programs, so some rounds end with more memory. A leak never stops. */
+    /* Eager ops keep their programs and CUDA its files, so some rounds end with more. A leak never
+     * stops. */
     MOST_GROWTHS = 24,
     CHECKED_DESCRIPTORS = 8
 };
@@ -29,13 +30,13 @@ static struct {
     strike last;
     long rounds;
     int growths;
-    int first_descriptor;
 } sweep;
 
 static struct {
     tj_scope scope;
     size_t mark;
     long allocations;
+    int first_descriptor;
     int descriptors;
     tj_tensor *watched[MOST_WATCHED];
     const array *before[MOST_WATCHED];
@@ -66,7 +67,7 @@ static const char *last_strike(void) {
 static int open_descriptors(void) {
     int count = 0;
     for (int i = 0; i < CHECKED_DESCRIPTORS; i++)
-        count += fcntl(sweep.first_descriptor + i, F_GETFD) >= 0;
+        count += fcntl(round_start.first_descriptor + i, F_GETFD) >= 0;
     return count;
 }
 
@@ -79,8 +80,6 @@ void start_sweep(fault_kind kind, bool may_sample) {
     memset(&sweep, 0, sizeof sweep);
     sweep.samples = may_sample && samples();
     sweep.next = (injection){kind, .lasts = true, .samples = sweep.samples};
-    sweep.first_descriptor = dup(STDERR_FILENO);
-    close(sweep.first_descriptor);
     tj_set_num_threads(1);
 }
 
@@ -88,6 +87,8 @@ static void start_round(void) {
     round_start.scope = tj_scope_open();
     round_start.mark = cleanup_mark();
     round_start.allocations = allocations_in_use();
+    round_start.first_descriptor = dup(STDERR_FILENO);
+    close(round_start.first_descriptor);
     round_start.descriptors = open_descriptors();
     round_start.watched_count = 0;
     sweep.rounds++;
@@ -97,11 +98,10 @@ static void start_round(void) {
 static bool end_round(void) {
     tj_scope_close(round_start.scope);
     cleanup_since(round_start.mark);
-    if (open_descriptors() > round_start.descriptors)
-        fail_msg("%s leaks a descriptor", last_strike());
-    bool has_grown = allocations_in_use() > round_start.allocations;
+    bool has_opened = open_descriptors() > round_start.descriptors;
+    bool has_grown = has_opened || allocations_in_use() > round_start.allocations;
     if (has_grown && ++sweep.growths > MOST_GROWTHS)
-        fail_msg("%s leaks memory", last_strike());
+        fail_msg("%s leaks %s", last_strike(), has_opened ? "a descriptor" : "memory");
     return has_grown;
 }
 

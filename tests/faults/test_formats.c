@@ -2,6 +2,10 @@
  * each fails only the lines that none before it has. */
 #include "models.h"
 
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
 static const char *text_in(const char *path) {
     return result_text(tj_graph_text(owned_graph(tj_graph_load(path))));
 }
@@ -51,6 +55,28 @@ TEST(onnx_with_guards_and_external_data) {
     load("model.onnx");
 }
 
+MODEL(fold_in_sevens) {
+    out[0] = tj_reshape(in[0], TJ_SHAPE(-1, 7));
+}
+
+/* Renames the metadata that holds the examples, so that the importer has to search for some. */
+static void hide_examples(const char *path) {
+    static const char KEY[] = "tracejit.guards";
+    char bytes[1 << 14];
+    int file = open(path, O_RDWR);
+    ssize_t size = file < 0 ? -1 : read(file, bytes, sizeof bytes);
+    const char *key = size < 0 ? NULL : memmem(bytes, (size_t)size, KEY, strlen(KEY));
+    assert_true(key && pwrite(file, "T", 1, key - bytes) == 1 && close(file) == 0);
+}
+
+TEST(onnx_whose_first_examples_do_not_fit) {
+    enter_scratch_folder();
+    tj_graph *graph = trace_model(fold_in_sevens, NULL, INPUTS(sample_tensor("f32[14]")), 1);
+    assert_ok(tj_graph_save(graph, "model.onnx"));
+    hide_examples("model.onnx");
+    load("model.onnx");
+}
+
 /* Jansson's buffer for a token first grows at 16 bytes, and a closing quote is the worst to lose.
  */
 TEST(safetensors_with_a_long_name) {
@@ -79,6 +105,7 @@ int main(int argc, char **argv) {
         WITH_MODEL(as_onnx, vision),
         WITH_MODEL(as_onnx, training),
         cmocka_unit_test(onnx_with_guards_and_external_data),
+        cmocka_unit_test(onnx_whose_first_examples_do_not_fit),
         cmocka_unit_test(safetensors_with_a_long_name),
     };
     ignore_warnings();
