@@ -6,6 +6,7 @@
 #include "support/support.h"
 
 #include <dlfcn.h>
+#include <err.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,9 +32,16 @@ static int64_t heap_bytes(void) {
     return (int64_t)(sanitizers_counter() ? sanitizers_counter()() : heap.uordblks + heap.hblkhd);
 }
 
+static FILE *open_report(const char *path) {
+    FILE *file = fopen(path, "r");
+    if (!file)
+        err(1, "%s", path);
+    return file;
+}
+
 static int64_t resident_bytes(void) {
     char line[256] = "";
-    FILE *file = fopen("/proc/self/statm", "r");
+    FILE *file = open_report("/proc/self/statm");
     assert_non_null(fgets(line, sizeof line, file));
     fclose(file);
     return strtoll(line + strcspn(line, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
@@ -42,7 +50,7 @@ static int64_t resident_bytes(void) {
 static int64_t mapped_code_bytes(void) {
     int64_t bytes = 0;
     char line[4096];
-    FILE *file = fopen("/proc/self/maps", "r");
+    FILE *file = open_report("/proc/self/maps");
     while (fgets(line, sizeof line, file)) {
         char *rest;
         uint64_t start = strtoull(line, &rest, 16);

@@ -43,9 +43,20 @@ static void fork_or_keep_working(int member, void *shared) {
     }
 }
 
+static void fork_amid(bool (*work)(void), int forks) {
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* the child could inherit a held lock of the sanitizer's own malloc */
+#endif
+    run_crew(3, fork_or_keep_working, &(scene){work, .forks = forks});
+}
+
 static tj_tensor *three;
 static tj_jitted *jitted;
 static tj_program *program;
+
+static void free_jitted(void *function) {
+    tj_jit_free(function);
+}
 
 static bool call_the_function(void) {
     tj_tensor *output = NULL;
@@ -55,11 +66,9 @@ static bool call_the_function(void) {
 
 TEST(while_other_threads_call_a_function) {
     three = TENSOR("f32[1]", 3);
-    jitted = tj_jit(twice_plus_one, NULL, NULL);
+    jitted = cleanup_later(tj_jit(twice_plus_one, NULL, NULL), free_jitted);
     assert_true(call_the_function());
-    run_crew(3, fork_or_keep_working,
-             &(scene){call_the_function, .forks = short_or_full(40, 2000)});
-    tj_jit_free(jitted);
+    fork_amid(call_the_function, short_or_full(40, 2000));
 }
 
 MODEL(scaled) {
@@ -79,8 +88,7 @@ static bool compile_a_new_kernel(void) {
 
 TEST(while_other_threads_compile) {
     three = TENSOR("f32[1]", 3);
-    run_crew(3, fork_or_keep_working,
-             &(scene){compile_a_new_kernel, .forks = short_or_full(8, 500)});
+    fork_amid(compile_a_new_kernel, short_or_full(8, 500));
 }
 
 /* ---- A thread stops inside a compile, in its progress handler, until the child has ended. */
@@ -119,9 +127,8 @@ MODEL(add_four) {
 
 TEST(while_another_thread_traces_a_function) {
     three = TENSOR("f32[1]", 3);
-    jitted = tj_jit(add_four, NULL, NULL);
+    jitted = cleanup_later(tj_jit(add_four, NULL, NULL), free_jitted);
     fork_inside(call_the_function);
-    tj_jit_free(jitted);
 }
 
 static tj_tensor *stepped;

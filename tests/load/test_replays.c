@@ -27,16 +27,11 @@ MODEL(add_row_and_column_sums) {
 
 static void add_case(workload *load, int index, int64_t rows, int64_t columns) {
     array *x = array_new(TJ_F32, EXTENTS(rows, columns));
-    double *row_sums = scratch_memory((size_t)(rows + 1) * sizeof(double));
-    double *column_sums = scratch_memory((size_t)(columns + 1) * sizeof(double));
-    for (int64_t i = 0; i < x->count; i++) {
-        array_set_real(x, i, (double)((i * 7 + index) % 11));
-        row_sums[i / columns] += x->real[i];
-        column_sums[i % columns] += x->real[i];
-    }
-    array *result = load->results[index] = array_new(TJ_F32, x->shape);
     for (int64_t i = 0; i < x->count; i++)
-        result->real[i] = SCALE * x->real[i] + row_sums[i / columns] + column_sums[i % columns];
+        array_set_real(x, i, (double)((i * 7 + index) % 11));
+    array *sums = naive_add(naive_reduce("sum", x, TJ_DIMS(0), true),
+                            naive_reduce("sum", x, TJ_DIMS(1), true));
+    load->results[index] = naive_add(naive_mul(x, naive_int(SCALE)), sums);
 
     static const memory_layout LAYOUTS[] = {LAYOUT_CONTIGUOUS, LAYOUT_TRANSPOSED,
                                             LAYOUT_MISALIGNED};
