@@ -18,6 +18,7 @@ typedef struct {
     tj_tensor *input;
     array *expected;
     const char *path;
+    tj_compile_options *options;
 } chain;
 
 static void go_through_every_stage(int member, void *shared) {
@@ -30,7 +31,7 @@ static void go_through_every_stage(int member, void *shared) {
     char *picture = tj_graph_dot(loaded);
     expect(picture != NULL);
     free(picture);
-    tj_program *program = tj_compile(loaded, NULL);
+    tj_program *program = tj_compile(loaded, given->options);
     tj_graph_free(loaded);
     expect(holds_values(result_of(program, INPUTS(given->input)), given->expected));
     tj_program_free(program);
@@ -38,8 +39,13 @@ static void go_through_every_stage(int member, void *shared) {
 
 /* The model's argument is the number of links. */
 static void check_chain_in(const char *file, tj_model *model, int links, array *expected) {
-    chain given = {model, links, TENSOR("f32[2,2]", 1, 2, 3, 4), expected,
-                   formatted("%s/%s", scratch_folder(), file)};
+    chain given = {model,
+                   links,
+                   TENSOR("f32[2,2]", 1, 2, 3, 4),
+                   expected,
+                   formatted("%s/%s", scratch_folder(), file),
+                   back_end_options()};
+    assert_ok(tj_compile_options_set_device(given.options, current_back_end()->device));
     run_on_stack_of(STACK_BYTES, go_through_every_stage, &given);
 }
 

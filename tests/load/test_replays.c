@@ -8,6 +8,7 @@
 enum {
     THREADS = 16,
     CASES = 256,
+    IN_FLIGHT = 20, /* replays between two waits */
     SCALE = 3
 };
 
@@ -16,7 +17,6 @@ typedef struct {
     tj_tensor *inputs[CASES];
     array *results[CASES];
     int replays_each;
-    unsigned seeds[THREADS];
 } workload;
 
 /* The sums lie in the workspace, so runs that shared one would mix up their results. */
@@ -46,24 +46,40 @@ static void add_cases(workload *load) {
     add_case(load, CASES - 1, 3, 30011);
 }
 
-static void replay_case(const workload *load, int index) {
+static void replay_cases(const workload *load, const int cases[IN_FLIGHT]) {
     tj_scope scope = tj_scope_open();
-    tj_tensor *result = result_of(load->program, INPUTS(load->inputs[index]));
-    expect(holds_values(result, load->results[index]));
+    tj_tensor *results[IN_FLIGHT];
+    for (int i = 0; i < IN_FLIGHT; i++) {
+        tj_scope inner = tj_scope_open();
+        tj_tensor *result = result_of(load->program, INPUTS(load->inputs[cases[i]]));
+        results[i] = tj_scope_return(inner, tj_to(result, (tj_options){.dtype = TJ_F32}, true));
+    }
+    expect(tj_synchronize(current_back_end()->device) == TJ_OK);
+    for (int i = 0; i < IN_FLIGHT; i++)
+        expect(holds_values(results[i], load->results[cases[i]]));
     tj_scope_close(scope);
 }
 
 static void replay_every_case(int member, void *load) {
     tj_set_num_threads(4);
-    for (int i = 0; i < CASES; i++)
-        replay_case(load, (i + member) % CASES);
+    for (int first = member; first < member + CASES; first += IN_FLIGHT) {
+        int cases[IN_FLIGHT];
+        for (int i = 0; i < IN_FLIGHT; i++)
+            cases[i] = (first + i) % CASES;
+        replay_cases(load, cases);
+    }
 }
 
 static void replay_at_random(int member, void *shared) {
-    workload *load = shared;
+    const workload *load = shared;
     tj_set_num_threads(1 + member % 4);
-    for (int i = 0; i < load->replays_each; i++)
-        replay_case(load, rand_r(&load->seeds[member]) % CASES);
+    unsigned seed = member;
+    for (int done = 0; done < load->replays_each; done += IN_FLIGHT) {
+        int cases[IN_FLIGHT];
+        for (int i = 0; i < IN_FLIGHT; i++)
+            cases[i] = rand_r(&seed) % CASES;
+        replay_cases(load, cases);
+    }
 }
 
 TEST(sixteen_threads_replay_one_program_in_flat_memory) {
@@ -72,8 +88,6 @@ TEST(sixteen_threads_replay_one_program_in_flat_memory) {
                                   INPUTS(sample_tensor("f32[9,40]")), 1);
     load->replays_each = short_or_full(16000, 1000000) / THREADS;
     add_cases(load);
-    for (int i = 0; i < THREADS; i++)
-        load->seeds[i] = i;
 
     run_crew(THREADS, replay_every_case, load);
     footprint before = measure_footprint();
