@@ -1,5 +1,6 @@
 #include "runtime/library/convolution.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -49,6 +50,7 @@ enum {
 typedef struct {
     ConvolutionProblem problem;
     int64_t alignments[CONVOLUTION_TENSORS];
+    int64_t accumulates; /* adds to what the result holds */
 } Key;
 
 typedef struct {
@@ -129,7 +131,7 @@ static void *describe_operation(CudnnDescriptors *owner, const Key *key) {
                                    {first + 5, AS_DESCRIPTOR, 1, &response},
                                    {first + 2, AS_DESCRIPTOR, 1, &geometry},
                                    {first, real, 1, one},
-                                   {first + 1, real, 1, zero}};
+                                   {first + 1, real, 1, key->accumulates ? one : zero}};
     return cudnn_describe(owner, OPERATIONS[key->problem.goal].kind, attributes,
                           LENGTH(attributes));
 }
@@ -164,8 +166,9 @@ static const CudnnPlan *plan_for(Context *context, const Key *key) {
                                                                                 : NULL;
 }
 
-static tj_status launch(Context *context, void *stream, const ConvolutionCall *call) {
-    Key key = {.problem = call->problem};
+static tj_status launch(Context *context, void *stream, const ConvolutionCall *call,
+                        bool accumulates) {
+    Key key = {.problem = call->problem, .accumulates = accumulates};
     for (int which = 0; which < CONVOLUTION_TENSORS; which++) {
         uintptr_t bits = (uintptr_t)call->tensors[which] | BEST_ALIGNMENT;
         key.alignments[which] = (int64_t)(bits & -bits);
@@ -177,6 +180,48 @@ static tj_status launch(Context *context, void *stream, const ConvolutionCall *c
     return cudnn_execute(context->handle, plan, call->tensors, call->workspace, stream);
 }
 
+static int64_t elements_from(const ConvolutionProblem *problem, ConvolutionGoal which,
+                             int first_dim) {
+    int64_t count = 1;
+    for (int d = first_dim; d < problem->rank; d++) {
+        count *= problem->sizes[which][d];
+    }
+    return count;
+}
+
+static ConvolutionCall batch_slice(const ConvolutionCall *call, int64_t first, int64_t count) {
+    ConvolutionCall slice = *call;
+    int64_t width = (int64_t)tj_dtype_size((tj_dtype)call->problem.dtype);
+    for (ConvolutionGoal which = FIND_RESPONSE; which <= FIND_IMAGE; which++) {
+        slice.tensors[which] =
+            (char *)call->tensors[which] + first * elements_from(&call->problem, which, 1) * width;
+        slice.problem.sizes[which][0] = count;
+    }
+    return slice;
+}
+
+/* Some engines take a tensor of 2^31 elements, and then get it wrong. */
+static tj_status launch_in_slices(Context *context, void *stream, const ConvolutionCall *call) {
+    const ConvolutionProblem *problem = &call->problem;
+    int64_t each =
+        max_i64(elements_from(problem, FIND_IMAGE, 1), elements_from(problem, FIND_RESPONSE, 1));
+    int64_t largest = max_i64(each, elements_from(problem, FIND_WEIGHT, 0));
+    if (largest > INT32_MAX) {
+        return fail(TJ_UNSUPPORTED,
+                    "convolution: cuDNN takes a weight or one image of fewer than 2^31 elements, "
+                    "not %" PRId64,
+                    largest);
+    }
+    int64_t batch = problem->sizes[FIND_IMAGE][0];
+    int64_t most = INT32_MAX / max_i64(each, 1);
+    tj_status status = TJ_OK;
+    for (int64_t first = 0; first < batch && status == TJ_OK; first += most) {
+        ConvolutionCall slice = batch_slice(call, first, min_i64(batch - first, most));
+        status = launch(context, stream, &slice, first > 0 && problem->goal == FIND_WEIGHT);
+    }
+    return status;
+}
+
 /* A handle holds its stream, so one thread at a time may queue work through it. */
 tj_status convolution_launch(int device_index, const ConvolutionCall *call) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -185,7 +230,8 @@ tj_status convolution_launch(int device_index, const ConvolutionCall *call) {
         return tj_error_status();
     }
     pthread_mutex_lock(&lock);
-    tj_status status = launch(&contexts[device_index], cuda_current_stream(device_index), call);
+    tj_status status =
+        launch_in_slices(&contexts[device_index], cuda_current_stream(device_index), call);
     pthread_mutex_unlock(&lock);
     return status;
 }

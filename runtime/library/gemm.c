@@ -263,6 +263,12 @@ static Gemm batch_slice(const Gemm *gemm, int64_t first) {
 }
 
 tj_status gemm_launch(int device_index, const Gemm *gemm) {
+    if (gemm->m > INT32_MAX || gemm->n > INT32_MAX || gemm->k > INT32_MAX) {
+        return fail(TJ_UNSUPPORTED,
+                    "matmul: cuBLASLt takes sizes below 2^31, not %" PRId64 " x %" PRId64
+                    " x %" PRId64,
+                    gemm->m, gemm->k, gemm->n);
+    }
     void *handle;
     if (cuda_library_open(&library) != TJ_OK || handle_of(device_index, &handle) != TJ_OK) {
         return tj_error_status();

@@ -41,22 +41,17 @@ TEST(products_with_millions_of_lines) {
     }
 }
 
-TEST(a_product_with_billions_of_rows) {
-    check_product(TJ_F16, BEYOND_INT, 1, 1);
-}
-
-TEST(a_product_with_billions_of_columns) {
-    check_product(TJ_F16, 1, 1, BEYOND_INT);
+TEST(a_product_with_billions_of_lines_or_terms_is_refused) {
+    tj_tensor *column = pattern(TJ_F16, TJ_SHAPE(BEYOND_INT, 1));
+    tj_tensor *row = tj_transpose(column, 0, 1);
+    tj_tensor *single = pattern(TJ_F16, TJ_SHAPE(1, 1));
+    assert_refused(tj_matmul(column, single), TJ_UNSUPPORTED, "matmul", "2^31");
+    assert_refused(tj_matmul(single, row), TJ_UNSUPPORTED, "matmul", "2^31");
+    assert_refused(tj_matmul(row, column), TJ_UNSUPPORTED, "matmul", "2^31");
 }
 
 TEST(a_product_with_billions_of_elements) {
     check_product(TJ_F16, BEYOND_INT / 16 + 1, 16, 16);
-}
-
-TEST(a_product_with_billions_of_terms) {
-    tj_tensor *picks = tj_zeros(TJ_SHAPE(1, BEYOND_INT), device_options(TJ_F16));
-    succeeded(tj_fill_(tj_narrow(picks, 1, BEYOND_INT - 2, 2), 1));
-    expect_no_difference(product_differs, INPUTS(picks, pattern(TJ_F16, TJ_SHAPE(BEYOND_INT, 1))));
 }
 
 static void check_strided_product(tj_shape sizes, tj_shape strides, tj_shape other) {
@@ -106,8 +101,36 @@ TEST(convolutions_of_a_batch_with_billions_of_elements) {
     check_convolutions(TJ_F16, TJ_SHAPE(257, 2, 2048, 2048));
 }
 
-TEST(convolutions_of_an_image_with_billions_of_elements) {
-    check_convolutions(TJ_F16, TJ_SHAPE(1, 2, 32769, 32769));
+MODEL(weight_gradient_differs) {
+    tj_dims one = TJ_DIMS(1, 1);
+    tj_tensor *y = tj_conv2d(in[0], in[1], TJ_NONE, one, TJ_DIMS(0, 0), one, 1);
+    tj_tensor *found = NULL;
+    tj_tensor *expected = NULL;
+    tj_grad(tj_sum_all(tj_mul(y, in[2])), &in[1], 1, &found);
+    tj_grad(tj_sum_all(tj_mul(mix_channels(in[0], in[1]), in[2])), &in[1], 1, &expected);
+    out[0] = differ(found, expected);
+}
+
+TEST(a_weights_gradient_over_billions_of_elements) {
+    tj_shape shape = TJ_SHAPE(257, 2, 2048, 2048);
+    tj_tensor *picks = tj_zeros(shape, device_options(TJ_F16));
+    succeeded(tj_fill_(tj_select(tj_select(picks, 3, 5), 2, 2047), 1));
+    succeeded(tj_mul_(tj_select(picks, 0, 256), 5));
+    expect_no_difference(
+        weight_gradient_differs,
+        INPUTS(pattern(TJ_F16, shape), pattern(TJ_F16, TJ_SHAPE(2, 2, 1, 1)), picks));
+}
+
+TEST(convolutions_of_the_largest_image) {
+    check_convolutions(TJ_F16, TJ_SHAPE(1, 2, 32767, 32769));
+}
+
+TEST(a_convolution_of_a_larger_image_is_refused) {
+    tj_tensor *x = pattern(TJ_F16, TJ_SHAPE(1, 2, 32769, 32769));
+    tj_tensor *weight = pattern(TJ_F16, TJ_SHAPE(2, 2, 1, 1));
+    tj_dims one = TJ_DIMS(1, 1);
+    assert_refused(tj_conv2d(x, weight, TJ_NONE, one, TJ_DIMS(0, 0), one, 1), TJ_UNSUPPORTED,
+                   "convolution", "2^31");
 }
 
 MODEL(constant_term_differs) {
@@ -123,15 +146,15 @@ TEST(transforms_of_billions_of_elements) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_with_millions_of_lines),
-        cmocka_unit_test(a_product_with_billions_of_rows),
-        cmocka_unit_test(a_product_with_billions_of_columns),
+        cmocka_unit_test(a_product_with_billions_of_lines_or_terms_is_refused),
         cmocka_unit_test(a_product_with_billions_of_elements),
-        cmocka_unit_test(a_product_with_billions_of_terms),
         cmocka_unit_test(a_product_whose_rows_are_billions_apart),
         cmocka_unit_test(a_product_whose_matrices_are_billions_apart),
         cmocka_unit_test(convolutions_of_millions_of_images),
         cmocka_unit_test(convolutions_of_a_batch_with_billions_of_elements),
-        cmocka_unit_test(convolutions_of_an_image_with_billions_of_elements),
+        cmocka_unit_test(a_weights_gradient_over_billions_of_elements),
+        cmocka_unit_test(convolutions_of_the_largest_image),
+        cmocka_unit_test(a_convolution_of_a_larger_image_is_refused),
         cmocka_unit_test(transforms_of_billions_of_elements),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
