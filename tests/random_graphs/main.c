@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "generator/generate.h"
@@ -17,6 +18,7 @@ static const char USAGE[] =
     "usage: %s [cpu | cuda | cuda-compile] FIRST_SEED COUNT\n"
     "  --jobs N      worker processes (1)\n"
     "  --aot N       compile every Nth graph to a library too (200; 0 for none)\n"
+    "  --sample N    run only every Nth graph eagerly and from text (1)\n"
     "  --shrink N    shrink at most this many failures (3)\n"
     "  --folder DIR  where shrunk graphs go (failed-graphs)\n"
     "  --verbose     name each refusal\n";
@@ -26,13 +28,15 @@ enum {
     EXIT_SKIPPED = 77,
     MAX_JOBS = 256,
     GRAPHS_FOR_A_WORKER = 1000, /* since a process keeps every eager program */
-    GRAPHS_BETWEEN_REPORTS = 5000
+    SECONDS_BETWEEN_REPORTS = 5
 };
 
 typedef _Atomic uint64_t Count;
 
 /* In memory that all the processes share. */
 typedef struct {
+    time_t start;
+    Count next_report; /* in seconds from then */
     Count next_seed;
     Count current_seeds[MAX_JOBS];
     Count graphs, refused_graphs, steps, kernels;
@@ -85,8 +89,16 @@ static void add_report(Progress *p, const Recipe *recipe, const Report *report) 
     p->library_runs += report->library_runs;
     p->elements += report->findings.elements;
     p->unknown_elements += report->findings.unknown_elements;
-    if (++p->graphs % GRAPHS_BETWEEN_REPORTS == 0)
-        print_totals(p);
+    p->graphs++;
+}
+
+/* Less and less often, so that a long run's log stays short. */
+static void report_progress(Progress *p) {
+    uint64_t seconds = (uint64_t)(time(NULL) - p->start);
+    uint64_t due = p->next_report;
+    uint64_t next = seconds + SECONDS_BETWEEN_REPORTS + seconds / 8;
+    if (seconds >= due && atomic_compare_exchange_strong(&p->next_report, &due, next))
+        printf("%" PRIu64 " graphs after %" PRIu64 " s\n", p->graphs, seconds);
 }
 
 static bool lacks_nvrtc(const Settings *settings, const Report *report) {
@@ -113,6 +125,7 @@ static int work(const Campaign *campaign, int job) {
         if (lacks_nvrtc(&campaign->settings, &report))
             return EXIT_SKIPPED;
         add_report(progress, &recipe, &report);
+        report_progress(progress);
         has_failed = report.findings.text[0] != '\0';
     }
     return EXIT_SUCCESS;
@@ -162,6 +175,9 @@ static bool read_option(Campaign *campaign, int option) {
     case 'a':
         campaign->settings.aot_period = number;
         return true;
+    case 'e':
+        campaign->settings.sample_period = number;
+        return number > 0;
     case 's':
         campaign->most_shrunk = number;
         return true;
@@ -177,10 +193,13 @@ static bool read_option(Campaign *campaign, int option) {
 }
 
 static bool read_arguments(Campaign *campaign, int argc, char **argv) {
-    static const struct option options[] = {
-        {"jobs", required_argument, NULL, 'j'},   {"aot", required_argument, NULL, 'a'},
-        {"shrink", required_argument, NULL, 's'}, {"folder", required_argument, NULL, 'f'},
-        {"verbose", no_argument, NULL, 'v'},      {NULL, 0, NULL, 0}};
+    static const struct option options[] = {{"jobs", required_argument, NULL, 'j'},
+                                            {"aot", required_argument, NULL, 'a'},
+                                            {"shrink", required_argument, NULL, 's'},
+                                            {"folder", required_argument, NULL, 'f'},
+                                            {"sample", required_argument, NULL, 'e'},
+                                            {"verbose", no_argument, NULL, 'v'},
+                                            {NULL, 0, NULL, 0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (!read_option(campaign, option))
             return false;
@@ -205,7 +224,7 @@ static void ignore_warning(const char *message, void *user) {
 int main(int argc, char **argv) {
     Progress *progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    Campaign campaign = {.settings.aot_period = 200,
+    Campaign campaign = {.settings = {.aot_period = 200, .sample_period = 1},
                          .jobs = 1,
                          .most_shrunk = 3,
                          .folder = "failed-graphs",
@@ -214,6 +233,8 @@ int main(int argc, char **argv) {
         fprintf(stderr, USAGE, argv[0]);
         return EXIT_USAGE;
     }
+    progress->start = time(NULL);
+    progress->next_report = SECONDS_BETWEEN_REPORTS;
     setlinebuf(stdout);
     tj_set_warning_handler(ignore_warning, NULL);
     if (!run_workers(&campaign)) {

@@ -240,9 +240,10 @@ static void check_program(Check *c, tj_program *program) {
         if (!c->recipe->skips[point])
             check_replay(c, program, point);
     }
-    if (!has_failed(c))
+    bool is_sampled = c->recipe->seed % c->settings->sample_period == 0;
+    if (!has_failed(c) && is_sampled)
         check_eager(c);
-    if (!has_failed(c))
+    if (!has_failed(c) && is_sampled)
         check_text(c);
     uint64_t period = c->settings->aot_period;
     if (!has_failed(c) && period && c->recipe->seed % period == 0 && suits_a_library(c->recipe))

@@ -5,10 +5,11 @@
 
 typedef struct {
     tj_device device;
-    bool only_compiles;  /* for CUDA, from a trace on the CPU */
-    uint64_t aot_period; /* of the seeds that are compiled to a library too; 0 for none */
-    bool is_verbose;     /* names each refusal */
-    const char *keep_as; /* a path without its extension, for the graph and the failing inputs */
+    bool only_compiles;     /* for CUDA, from a trace on the CPU */
+    uint64_t aot_period;    /* of the seeds that are compiled to a library too; 0 for none */
+    uint64_t sample_period; /* of those that run eagerly and from text too */
+    bool is_verbose;        /* names each refusal */
+    const char *keep_as;    /* a path without its extension, for the graph and the failing inputs */
 } Settings;
 
 typedef struct {

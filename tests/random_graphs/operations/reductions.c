@@ -145,8 +145,10 @@ static Element extreme_of(const Row *row) {
     share.error = is_bounded(y) ? share.error : INFINITY;
     for (int64_t i = 0; i < row->length; i++) {
         Element x = contender(row, i);
-        if (is_rival(row, x, best) || isinf(share.error))
-            tape_link(row->in->oracle->arithmetic.tape, &y.node, row->dtype, x, share);
+        /* The others get 0 times the gradient, which may be NaN. */
+        bool has_share = is_rival(row, x, best) || isinf(share.error);
+        tape_link(row->in->oracle->arithmetic.tape, &y.node, row->dtype, x,
+                  has_share ? share : (Slope){0, 0});
         if (x.high > best.high)
             y = covering(y, row->in->step->ints[2] ? -x.high : x.high);
     }
