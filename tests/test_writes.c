@@ -278,6 +278,32 @@ TEST(flattening_a_size_of_one_away_gives_a_view) {
                  CHANGES({ARRAY("f32[2,2]", 1, 2, 3, 4), ARRAY("f32[2,2]", 1, 0, 3, 0)}));
 }
 
+MODEL(negate_a_column_of_a_detached_expansion) {
+    tj_tensor *wide = tj_detach(tj_expand(in[0], TJ_SHAPE(-1, 3)));
+    tj_neg_(tj_select(wide, 1, 0));
+    out[0] = tj_clone(wide);
+}
+
+MODEL(negate_a_detached_window) {
+    tj_tensor *windows = tj_detach(tj_as_strided(in[0], TJ_SHAPE(2, 2), TJ_SHAPE(1, 1)));
+    tj_neg_(tj_select(windows, 0, 0));
+    out[0] = tj_clone(windows);
+}
+
+MODEL(negate_a_real_column_of_an_expansion) {
+    out[0] = tj_neg_(tj_select(tj_real(tj_expand(in[0], TJ_SHAPE(-1, 3))), 1, 0));
+}
+
+TEST(a_write_is_not_undone_by_the_repeats_of_its_elements) {
+    check_writes(negate_a_column_of_a_detached_expansion, ARRAY("f32[2,3]", -1, -1, -1, -2, -2, -2),
+                 CHANGES({ARRAY("f32[2,1]", 1, 2), ARRAY("f32[2,1]", -1, -2)}));
+    check_writes(negate_a_detached_window, ARRAY("f32[2,2]", -1, -2, -2, 3),
+                 CHANGES({ARRAY("f32[3]", 1, 2, 3), ARRAY("f32[3]", -1, -2, 3)}));
+    tj_tensor *z = tj_ones(TJ_SHAPE(2, 1), device_options(TJ_C64));
+    assert_refused(tj_trace(negate_a_real_column_of_an_expansion, NULL, &z, 1, 1), TJ_INVALID,
+                   "overlap");
+}
+
 MODEL(negate_a_turned_temporary) {
     out[0] = tj_neg_(tj_flatten(tj_transpose(tj_abs(in[0]), 0, 1), 0, 1));
 }
@@ -376,6 +402,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_write_through_a_view_reaches_its_base),
         cmocka_unit_test(a_view_sees_a_later_write_and_a_clone_does_not),
         cmocka_unit_test(two_inputs_swap),
+        cmocka_unit_test(a_write_is_not_undone_by_the_repeats_of_its_elements),
         cmocka_unit_test(flattening_a_size_of_one_away_gives_a_view),
         cmocka_unit_test(an_op_reads_everything_before_it_writes),
         cmocka_unit_test(a_detached_tensor_shares_storage),

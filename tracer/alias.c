@@ -144,34 +144,52 @@ static bool reinterprets(const Alias *alias) {
     return op_reinterprets(graph_node(current_trace()->graph, alias->first_node)->op);
 }
 
-/* Gives the alias where the write stopped: the owner, or one on the way to it that is detached or
- * has another dtype. */
-static Alias *write_up_to_detach(Alias *alias, NodeId value) {
-    Alias *top = alias;
-    while (!owns_storage(top) && top->sharing != SHARES_BUT_DETACHED && !reinterprets(top)) {
-        top = top->parent;
+/* What is written, and where: `view` is nothing but views of the alias's node. */
+typedef struct {
+    Alias *alias;
+    NodeId view;
+    NodeId value;
+} Write;
+
+/* The owner, or an alias on the way to it that is detached or has another dtype. */
+static Alias *end_of_plain_views(Alias *alias) {
+    while (!owns_storage(alias) && alias->sharing != SHARES_BUT_DETACHED && !reinterprets(alias)) {
+        alias = alias->parent;
     }
-    catch_up(alias);
-    top->node = as_own_node(assign_view(top->node, alias->node, value));
-    return top;
+    return alias;
+}
+
+/* Only the written part goes past a detach, since the rest of an expanded tensor repeats its old
+ * elements. A change of dtype is undone as a whole, so there no element may repeat. */
+static Write write_to_parent(const Alias *top, NodeId old, Write write) {
+    Alias *parent = top->parent;
+    if (!reinterprets(top)) {
+        return (Write){parent, repeat_views(write.view, old, parent->node), write.value};
+    }
+    refuse_repeated_elements(parent);
+    NodeId whole = undo_reinterpretation(top->first_node, top->node, parent->node);
+    return (Write){parent, parent->node, whole};
 }
 
 void alias_write(Alias *alias, NodeId value) {
     decide_sharing(alias);
     refuse_repeated_elements(alias);
-    Alias *top = write_up_to_detach(alias, value);
-    bool is_beyond_detach = false;
-    add_version(top, top->node);
-    while (!owns_storage(top)) {
+    catch_up(alias);
+    Write write = {alias, alias->node, value};
+    for (bool is_beyond_detach = false;;) {
+        Alias *top = end_of_plain_views(write.alias);
+        NodeId old = top->node;
+        NodeId written = assign_view(old, write.view, write.value);
         /* Beyond a detach the values change, and their gradients go where they went before. */
-        is_beyond_detach |= !reinterprets(top);
-        NodeId old = top->parent->node;
-        value = reinterprets(top) ? undo_reinterpretation(top->first_node, top->node, old)
-                                  : surrogate(top->node, old);
-        top = write_up_to_detach(top->parent, value);
+        top->node = as_own_node(is_beyond_detach ? surrogate(written, old) : written);
         if (!is_beyond_detach) {
             add_version(top, top->node);
         }
+        if (owns_storage(top)) {
+            break;
+        }
+        is_beyond_detach |= !reinterprets(top);
+        write = write_to_parent(top, old, write);
     }
     alias->family->write_count++;
 }
