@@ -73,6 +73,8 @@ static Slope slope_of(const Formula *formula, Element a, Element b, int operand,
     double least = INFINITY;
     double most = -INFINITY;
     bool is_tame = is_bounded(a) && is_bounded(b) && formula->is.behaviour != JUMPS;
+    if (formula->is.behaviour == DIVIDES) /* its rule may overflow on the way */
+        is_tame &= magnitude_of(formula->real.unary ? a : b) > 1e-12;
     for (int i = 0; i < 2 * corners.count; i++) {
         double x[] = {corners.at[i / 2][0], corners.at[i / 2][1]};
         double from = x[operand];
