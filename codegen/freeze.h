@@ -17,5 +17,5 @@ Layout without_repeats(Layout layout);
 
 /* Gives a graph in which each frozen value that a run reads is a capture that only the program
  * holds, or a view of one. A result is row-major, so a pass that wants a layout ends with a clone.
- * A broadcast stays a broadcast. */
-Graph *evaluate_frozen(const Graph *original, const tj_program *program);
+ * A broadcast stays a broadcast. `owners` says what the outputs must share. */
+Graph *evaluate_frozen(const Graph *original, const int *owners, const tj_program *program);

@@ -127,14 +127,9 @@ static void replace_results(Graph *graph, const NodeList *results, const tj_prog
     }
 }
 
-Graph *evaluate_frozen(const Graph *original, const tj_program *program) {
+Graph *evaluate_frozen(const Graph *original, const int *owners, const tj_program *program) {
     double start = debug_clock_us();
     Graph *graph = graph_rebuild((Rebuild){.from = original});
-    int *owners = NEW(graph->arena, int, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++) {
-        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
-    }
     NodeList results = choose_frozen_results(graph, program);
     replace_results(graph, &results, program);
     graph = graph_rebuild((Rebuild){.from = graph});

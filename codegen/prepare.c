@@ -68,7 +68,8 @@ static Graph *apply_equalities(Graph *graph, const char *origin) {
                     text_string(&text), graph->guards.items[i].source);
         }
     }
-    return graph_rebuild((Rebuild){.from = graph, .resolves_sizes = true});
+    return graph_rebuild(
+        (Rebuild){.from = graph, .resolves_sizes = true, .keeps_outputs_apart = true});
 }
 
 /* A trace has applied its equalities already; a graph that was written by hand has not. */
@@ -186,9 +187,10 @@ static Graph *place_on_device(tj_program *program, Graph *graph,
 /* What the target's passes do to the weights is then done once, for all of the program's plans. */
 static Graph *fold_frozen(tj_program *program, Graph *graph) {
     Target target = program_target(program);
+    const int *owners = graph_output_owners(graph);
     const Graph *adapted = adapt_to_target(merge_projections(fold_scales(graph), target), target);
     program->is_frozen = true;
-    Graph *folded = evaluate_frozen(pack_matmuls(adapted, target), program);
+    Graph *folded = evaluate_frozen(pack_matmuls(adapted, target), owners, program);
     show(DEBUG_PASSES, "after freezing", folded);
     return folded;
 }

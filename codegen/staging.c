@@ -139,11 +139,7 @@ static const Staging *stage_ports(Graph *graph, const Usage *usage, const Stagin
 /* Nodes that only their devices kept apart become one, but their outputs must stay apart. */
 static Graph *gather_on_device(Graph *graph, const Usage *usage, int usage_count,
                                tj_device device) {
-    int *owners = NEW(graph->arena, int, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++) {
-        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
-    }
+    const int *owners = graph_output_owners(graph);
     for (NodeId id = 0; id < usage_count; id++) {
         Node *node = &graph->nodes.items[id];
         if (usage[id].is_written || (node->op != OP_INPUT && !node_is_host_scalar(node))) {

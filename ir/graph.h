@@ -191,8 +191,9 @@ typedef struct Rebuild {
     void *context;                                       /* for `visit` */
     SizeRewriter *sizes;                                 /* NULL: both graphs share a pool */
     bool resolves_sizes;
-    NodeId original;      /* for `visit`: the node's id in `from` */
-    const NodeId *copies; /* and the id in `to` of each node that has been visited */
+    bool keeps_outputs_apart; /* where different nodes may come out as one */
+    NodeId original;          /* for `visit`: the node's id in `from` */
+    const NodeId *copies;     /* and the id in `to` of each node that has been visited */
 } Rebuild;
 
 Graph *graph_rebuild(Rebuild rebuild);
@@ -202,6 +203,8 @@ const Size *symbol_import(SizeRewriter *rewriter, const Size *symbol);
 /* Clones what it must, so that output i shares storage with output j only if owners[i] ==
  * owners[j], and with an input or a capture only if owners[i] is negative. */
 void graph_separate_outputs(Graph *graph, const int *owners);
+/* The owners that describe what the outputs share now. */
+const int *graph_output_owners(const Graph *graph);
 /* Where outputs share a computed base, puts a numbered clone in its place, which passes leave
  * alone. The storage then has that base's layout, whatever the base turns out to be a view of. */
 void graph_fix_shared_storage(Graph *graph);

@@ -135,22 +135,45 @@ Graph *graph_rebuild(Rebuild rebuild) {
     }
     copy_sparse_ports(to->arena, &to->sparse_inputs, &from->sparse_inputs);
     copy_sparse_ports(to->arena, &to->sparse_outputs, &from->sparse_outputs);
+    if (rebuild.keeps_outputs_apart) {
+        graph_separate_outputs(to, graph_output_owners(from));
+    }
     return to;
 }
 
-static NodeId clone_for(Graph *graph, NodeId id, int owner) {
-    Node clone = {.op = OP_CLONE, .args = &id, .arg_count = 1, .index = owner + 1};
+const int *graph_output_owners(const Graph *graph) {
+    int *owners = NEW(graph->arena, int, graph->outputs.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
+        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
+    }
+    return owners;
+}
+
+/* A new clone must not turn out to be one that an earlier pass made for another output. */
+static int64_t first_free_clone_number(const Graph *graph) {
+    int64_t last = 0;
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph_node(graph, id);
+        last = node->op == OP_CLONE ? max_i64(last, node->index) : last;
+    }
+    return last + 1;
+}
+
+static NodeId clone_for(Graph *graph, NodeId id, int64_t number) {
+    Node clone = {.op = OP_CLONE, .args = &id, .arg_count = 1, .index = number};
     clone.source = "clone";
     return graph_add(graph, clone);
 }
 
 /* The same views as those of `id`, on a clone of their base. */
-static NodeId view_of_clone(Graph *graph, NodeId id, int owner) {
+static NodeId view_of_clone(Graph *graph, NodeId id, int64_t number) {
     NodeId base = graph_view_base(graph, id);
-    return graph_repeat_views(graph, id, base, clone_for(graph, base, owner));
+    return graph_repeat_views(graph, id, base, clone_for(graph, base, number));
 }
 
 void graph_separate_outputs(Graph *graph, const int *owners) {
+    int64_t first_number = first_free_clone_number(graph);
     Table claims = {0};
     Table output_counts = {0}; /* by owner */
     for (int i = 0; i < graph->outputs.count; i++) {
@@ -169,13 +192,14 @@ void graph_separate_outputs(Graph *graph, const int *owners) {
             /* An output that shares with no other is row-major, whatever views it came by. */
             bool is_alone =
                 table_at(graph->arena, &output_counts, &(int64_t){owners[i]}, 1)->index == 1;
-            graph->outputs.items[i] =
-                (is_alone ? clone_for : view_of_clone)(graph, graph->outputs.items[i], owners[i]);
+            graph->outputs.items[i] = (is_alone ? clone_for : view_of_clone)(
+                graph, graph->outputs.items[i], first_number + owners[i]);
         }
     }
 }
 
 void graph_fix_shared_storage(Graph *graph) {
+    int64_t first_number = first_free_clone_number(graph);
     int *users = NEW(graph->arena, int, graph->nodes.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         users[graph_view_base(graph, graph->outputs.items[i])]++;
@@ -183,7 +207,8 @@ void graph_fix_shared_storage(Graph *graph) {
     for (int i = 0; i < graph->outputs.count; i++) {
         NodeId base = graph_view_base(graph, graph->outputs.items[i]);
         if (users[base] > 1 && !node_is_callers_memory(graph_node(graph, base))) {
-            graph->outputs.items[i] = view_of_clone(graph, graph->outputs.items[i], base);
+            graph->outputs.items[i] =
+                view_of_clone(graph, graph->outputs.items[i], first_number + base);
         }
     }
 }

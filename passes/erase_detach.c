@@ -10,5 +10,6 @@ static NodeId skip_detach(Rebuild *rebuild, Node node) {
 }
 
 Graph *erase_detach(const Graph *graph) {
-    return graph_rebuild((Rebuild){.from = graph, .visit = skip_detach});
+    return graph_rebuild(
+        (Rebuild){.from = graph, .visit = skip_detach, .keeps_outputs_apart = true});
 }

@@ -260,11 +260,7 @@ static bool has_node(const Graph *graph, bool (*is_wanted)(Op op)) {
 
 /* Two convolutions that are written differently may come out as one node. */
 static Graph *rebuild_with_outputs_apart(const Graph *graph, Target target) {
-    int *owners = NEW(graph->arena, int, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++) {
-        NodeId base = graph_view_base(graph, graph->outputs.items[i]);
-        owners[i] = node_is_callers_memory(graph_node(graph, base)) ? -1 : base;
-    }
+    const int *owners = graph_output_owners(graph);
     Graph *expanded = graph_rebuild((Rebuild){.from = graph, .visit = visit, .context = &target});
     if (has_node(expanded, op_is_packed)) {
         expanded = propagate_layouts(expanded, has_channels_last);

@@ -174,6 +174,7 @@ const Graph *recognize_attention(const Graph *graph, Target target) {
     if (!has_any) {
         return graph;
     }
-    graph = graph_rebuild((Rebuild){.from = graph, .visit = visit, .context = &recognition});
+    graph = graph_rebuild((Rebuild){
+        .from = graph, .visit = visit, .context = &recognition, .keeps_outputs_apart = true});
     return graph_rebuild((Rebuild){.from = graph}); /* without the composed forms */
 }

@@ -48,9 +48,52 @@ TEST(a_view_of_a_reshape_that_copies_lies_in_the_copy) {
     assert_equals(x, ARRAY("f32[2,2]", 1, 2, 3, 4));
 }
 
+MODEL(differ_by_a_detach) {
+    out[0] = tj_neg(in[0]);
+    out[1] = tj_neg(tj_detach(in[0]));
+}
+
+MODEL(differ_unless_the_length_is_pinned) {
+    out[0] = tj_mul(in[0], tj_dim(in[0], 0));
+    out[1] = tj_mul(in[0], tj_size_min(tj_dim(in[0], 0), 3));
+}
+
+MODEL(differ_unless_the_scale_is_folded) {
+    tj_tensor *weight = user;
+    out[0] = tj_relu(tj_mul(tj_matmul(in[0], weight), 2));
+    out[1] = tj_relu(tj_matmul(in[0], tj_mul(weight, 2)));
+}
+
+MODEL(differ_unless_attention_is_recognised) {
+    tj_tensor *keys = tj_transpose(in[0], 0, 1);
+    tj_tensor *scores[] = {tj_mul(tj_matmul(in[0], keys), 2), tj_matmul(tj_mul(in[0], 2), keys)};
+    for (int i = 0; i < 2; i++)
+        out[i] = tj_matmul(tj_softmax(scores[i], -1), in[0]);
+}
+
+TEST(outputs_that_a_pass_finds_equal_stay_apart) {
+    tj_model *const models[] = {differ_by_a_detach, differ_unless_the_length_is_pinned,
+                                differ_unless_the_scale_is_folded,
+                                differ_unless_attention_is_recognised};
+    tj_tensor *x = sample_tensor("f32[2,8]");
+    tj_compile_options *options = back_end_options();
+    assert_ok(tj_compile_options_pin_size(options, 0, 0, 2));
+    assert_ok(tj_compile_options_set_freeze(options, true));
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        tj_graph *graph = trace_model(models[i], sample_tensor("f32[8,3]"), INPUTS(x), 2);
+        tj_tensor *outputs[2];
+        assert_ok(tj_run(compile_graph(graph, options), &x, 1, outputs, 2));
+        const array *first = array_from_tensor(outputs[0]);
+        assert_close(outputs[1], first);
+        succeeded(tj_fill_(outputs[1], 77));
+        assert_equals(outputs[0], first);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_tensor_is_row_major_and_so_flattens_to_a_view),
+        cmocka_unit_test(outputs_that_a_pass_finds_equal_stay_apart),
         cmocka_unit_test(so_is_the_result_of_a_called_graph),
         cmocka_unit_test(a_view_of_a_reshape_that_copies_lies_in_the_copy),
     };
