@@ -19,7 +19,8 @@ if(TRACEJIT_SANITIZE)
 endif()
 
 if(TRACEJIT_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  # Tracing comparisons would take half of the time, and the dictionaries have the words anyway.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
   add_compile_definitions(TRACEJIT_FUZZ)
   # Clang looks for a function's type in the bytes before it, and generated code has none there.
   set_source_files_properties(runtime/launch_cpu.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=function)

@@ -1,6 +1,8 @@
 /* Which elements of its operands each element of a node is made from. */
 #include "formats/onnx/known.h"
 
+#include <math.h>
+
 enum {
     MAX_KNOWN_ELEMENTS = 128,
     MAX_OPERANDS = 3
@@ -193,11 +195,20 @@ static const KnownElement *all_elements(const Evaluation *at, int count) {
     return elements;
 }
 
+static double example_numel(const Shape *shape) {
+    double count = 1;
+    for (int d = 0; d < shape->rank; d++) {
+        count *= (double)max_i64(shape->dims[d]->example, 1);
+    }
+    return count;
+}
+
 static Known evaluate(const KnownNodes *nodes, const Graph *graph, const Node *node) {
     Evaluation at = {.graph = graph, .nodes = nodes, .node = node};
     bool is_fixed = has_fixed_shape(node, &at.layout);
     bool is_knowable = is_fixed && is_small(&at.layout);
     Known known = {.count = is_knowable ? (int)layout_numel(&at.layout) : 0, .scalar_input = -1};
+    known.largest = example_numel(node->shape);
     known.varies = !is_fixed || node->op == OP_INPUT ||
                    (node->size && size_resolve(node->size)->kind != SIZE_CONSTANT);
     if (node->op == OP_INPUT && known.count == 1 && dtype_kind(node->dtype) == KIND_INTEGER) {
@@ -206,6 +217,7 @@ static Known evaluate(const KnownNodes *nodes, const Graph *graph, const Node *n
     for (int i = 0; i < node->arg_count; i++) {
         const Known *operand = operand_of(&at, i);
         known.varies |= operand->varies;
+        known.largest = fmax(known.largest, operand->largest);
         if (!operand->elements) {
             known.scalar_input = (int)max_i64(known.scalar_input, operand->scalar_input);
             is_knowable = false;

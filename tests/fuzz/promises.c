@@ -20,8 +20,7 @@ static const char *check_refusal(const char *path) {
 static const char *check_stored_tensor(tj_safetensors *file, size_t index, const char *path) {
     tj_tensor *tensor = tj_safetensors_get(file, tj_safetensors_name(file, index));
     if (!tensor) {
-        return tj_error_status() == TJ_UNSUPPORTED ? check_refusal(path)
-                                                   : "a listed tensor is read";
+        return check_refusal(path);
     }
     struct stat status;
     size_t bytes =

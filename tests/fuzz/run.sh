@@ -15,9 +15,10 @@ mkdir -p "$build/corpus/$format"
 cd "$scratch"
 
 # A file may ask for any amount of memory, and must then be refused.
-export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=512:malloc_context_size=8
+export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=32:malloc_context_size=8
 export UBSAN_OPTIONS=print_stacktrace=1
 export TRACEJIT_CACHE_DIR="$scratch/cache"
 "$build/tests/fuzz/fuzz_$format" -dict="$build/seeds/$format.dict" -max_len=4096 -timeout=20 \
-    -rss_limit_mb=4096 -artifact_prefix="$build/$format-" -print_final_stats=1 "$@" \
+    -rss_limit_mb=4096 -entropic_scale_per_exec_time=1 \
+    -artifact_prefix="$build/$format-" -print_final_stats=1 "$@" \
     "$build/corpus/$format" "$build/seeds/$format"

@@ -63,12 +63,28 @@ TEST(a_size_nests_at_most_256_deep) {
                    "more than 256 levels deep");
 }
 
+TEST(loading_computes_on_no_huge_tensor) {
+    enter_scratch_folder();
+    wire huge = graph_input("x", ONNX_FLOAT, "1000000 1000000");
+    assert_refused(try_graph(JOIN(huge, node("NonZero", "x", "y", NO_FIELDS), Y)), TJ_UNSUPPORTED,
+                   "NonZero", "1000000000000 elements", "without example inputs");
+    assert_refused(try_graph(JOIN(huge, node("Unique", "x", "y", NO_FIELDS), Y)), TJ_UNSUPPORTED,
+                   "Unique", "1000000000000 elements");
+    wire total = JOIN(integers("many", "1", "1000000000000000"),
+                      node("ConstantOfShape", "many", "zeros", NO_FIELDS),
+                      node("ReduceSum", "zeros", "sum", NO_FIELDS),
+                      node("Cast", "sum", "shape", int_attribute("to", ONNX_INT64)));
+    assert_refused(try_graph(JOIN(X, total, node("Reshape", "x shape", "y", NO_FIELDS), Y)),
+                   TJ_UNSUPPORTED, "Reshape", "the most is 268435456");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(too_many_ports_are_refused),
         cmocka_unit_test(too_many_nodes_are_refused_before_they_are_decoded),
         cmocka_unit_test(loops_in_loops_cannot_unroll_without_end),
         cmocka_unit_test(a_size_nests_at_most_256_deep),
+        cmocka_unit_test(loading_computes_on_no_huge_tensor),
     };
     return cap_memory_at_4_gb() ? run_suite(tests, COUNT_OF(tests), argc, argv) : 1;
 }

@@ -96,6 +96,8 @@ OnnxInts ints_argument(const OnnxNode *node, int index, const char *attribute);
 /* Whether sizes_in or reals_in would need no guard and no example. */
 bool holds_sizes(const OnnxNode *node, tj_tensor *t);
 bool holds_constants(const OnnxNode *node, tj_tensor *t);
+/* For a tensor whose values are about to be computed, as part of the import. */
+tj_tensor *affordable(const OnnxNode *node, tj_tensor *t);
 /* One element that is known becomes a constant or a size, so that kernels need not compute it. */
 tj_tensor *simplest_form(OnnxImport *import, tj_tensor *t);
 

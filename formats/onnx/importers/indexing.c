@@ -120,12 +120,12 @@ static tj_tensor *top_k(OnnxNode *node) {
 }
 
 static tj_tensor *nonzero(OnnxNode *node) {
-    return tj_transpose(tj_nonzero(ranked_input(node, 0, 1)), 0, 1);
+    return tj_transpose(tj_nonzero(affordable(node, ranked_input(node, 0, 1))), 0, 1);
 }
 
 static tj_tensor *compress(OnnxNode *node) {
     tj_tensor *x = input_at(node, 0);
-    tj_tensor *kept = tj_select(tj_nonzero(ranked_input(node, 1, 1)), 1, 0);
+    tj_tensor *kept = tj_select(tj_nonzero(affordable(node, ranked_input(node, 1, 1))), 1, 0);
     return has_attribute(node, "axis")
                ? tj_index_select(x, axis_attribute(node, 0, tj_rank(x)), kept)
                : tj_index_select(tj_flatten(x, 0, -1), 0, kept);
@@ -133,7 +133,8 @@ static tj_tensor *compress(OnnxNode *node) {
 
 static tj_tensor *unique(OnnxNode *node) {
     bool has_axis = has_attribute(node, "axis");
-    tj_tensor *x = has_axis ? input_at(node, 0) : checked(tj_flatten(input_at(node, 0), 0, -1));
+    tj_tensor *x = affordable(node, input_at(node, 0));
+    x = has_axis ? x : checked(tj_flatten(x, 0, -1));
     int axis = axis_attribute(node, 0, tj_rank(x));
     tj_tensor *values = NULL;
     tj_tensor *inverse = NULL;

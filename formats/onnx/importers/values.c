@@ -2,6 +2,10 @@
 #include "tracer/guards.h"
 #include "tracer/trace.h"
 
+enum {
+    MAX_COMPUTED_ELEMENTS = 1 << 28
+};
+
 static Known knowledge_of(OnnxImport *import, tj_tensor *t) {
     NodeId id = trace_node_of(checked(t));
     return known_of(&import->known, current_trace()->graph, id);
@@ -35,6 +39,19 @@ int64_t fixed_size(const OnnxNode *node, tj_size size) {
     return expression->example;
 }
 
+/* A file can claim any size for an input or a constant, but the caller's examples are real. */
+tj_tensor *affordable(const OnnxNode *node, tj_tensor *t) {
+    Known known = knowledge_of(node->scope->import, t);
+    if (known.largest > MAX_COMPUTED_ELEMENTS &&
+        !(known.varies && node->scope->import->has_examples)) {
+        abandon(TJ_UNSUPPORTED,
+                "loading would have to compute on a tensor of %.0f elements, and the most is %d%s",
+                known.largest, MAX_COMPUTED_ELEMENTS,
+                known.varies ? " without example inputs" : "");
+    }
+    return t;
+}
+
 static Known known_of_data(const char *data, tj_dtype dtype, int count) {
     KnownElement *elements = ROOM_FOR(KnownElement, count);
     for (int i = 0; i < count; i++) {
@@ -53,7 +70,7 @@ static Known read_values(const OnnxNode *node, tj_tensor *t) {
     }
     size_t bytes = (size_t)count * tj_dtype_size(t->dtype);
     char *data = trace_room(bytes);
-    abandon_on_error(tj_read(t, data, bytes));
+    abandon_on_error(tj_read(affordable(node, t), data, bytes));
     return known_of_data(data, t->dtype, (int)count);
 }
 
