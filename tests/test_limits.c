@@ -1,6 +1,7 @@
 /* The limits of docs/limits.md, in a trace and in text. */
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "support/folder.h"
 #include "support/memory_cap.h"
@@ -13,7 +14,8 @@ enum {
 static FILE *start_text(void) {
     enter_scratch_folder();
     FILE *file = fopen("big.tj", "w");
-    assert_non_null(file);
+    if (!file)
+        abort();
     fputs("tracejit 1\ninput %x: float32[n]\n", file);
     return file;
 }

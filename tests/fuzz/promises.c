@@ -57,7 +57,9 @@ static bool have_same_bytes(const char *first_path, const char *second_path) {
         byte = getc(first);
         is_same = byte == getc(second);
     }
-    return (!first || fclose(first) == 0) && (!second || fclose(second) == 0) && is_same;
+    is_same &= first && fclose(first) == 0;
+    is_same &= second && fclose(second) == 0;
+    return is_same;
 }
 
 static const char *check_saving(const tj_graph *graph) {

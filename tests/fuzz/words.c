@@ -70,18 +70,18 @@ void mutate_word(Input *input, const Input *donor) {
     }
 }
 
-static Span random_part(const Input *text, char separator) {
+static Span random_part(const Input *text, uint8_t separator) {
     Span part = {.begin = random_below(text->size)};
     part.end = part.begin;
     while (part.begin > 0 && text->data[part.begin - 1] != separator) {
         part.begin--;
     }
-    while (part.end < text->size && text->data[part.end++] != separator) {
-    }
+    const uint8_t *next = memchr(text->data + part.end, separator, text->size - part.end);
+    part.end = next ? (size_t)(next + 1 - text->data) : text->size;
     return part;
 }
 
-void mutate_part(Input *input, const Input *donor, char separator) {
+void mutate_part(Input *input, const Input *donor, uint8_t separator) {
     Span part = random_part(input, separator);
     Span other = random_part(donor, separator);
     size_t choice = random_below(3);

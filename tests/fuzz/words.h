@@ -6,4 +6,4 @@
 /* Swaps a word for one of the donor's that plays a like part, or a number for another. */
 void mutate_word(Input *input, const Input *donor);
 /* Drops, adds or replaces a part that ends in `separator`. */
-void mutate_part(Input *input, const Input *donor, char separator);
+void mutate_part(Input *input, const Input *donor, uint8_t separator);

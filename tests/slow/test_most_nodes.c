@@ -1,5 +1,6 @@
 /* Graphs of more than 2^24 nodes. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "support/folder.h"
 #include "support/memory_cap.h"
@@ -12,7 +13,8 @@ enum {
 TEST(text_is_refused_before_it_is_parsed) {
     enter_scratch_folder();
     FILE *file = fopen("big.tj", "w");
-    assert_non_null(file);
+    if (!file)
+        abort();
     fputs("tracejit 1\ninput %0: float32[n]\n", file);
     for (int i = 0; i <= MOST_NODES; i++)
         fprintf(file, "%%%d = neg %%%d\n", i + 1, i);
