@@ -77,13 +77,14 @@ static const char *check_saving(const tj_graph *graph) {
     return is_same ? NULL : "saving what was loaded gives the same bytes";
 }
 
-/* The passes may refuse a graph, as one whose sizes overflow, but not spoil it. */
-static const char *check_planning(const tj_graph *graph, tj_device_type device) {
+/* The passes may refuse a graph, as one whose sizes overflow. They may even find it malformed, if
+ * it has guards that contradict each other; those of a traced one hold for its examples. */
+static const char *check_planning(const tj_graph *graph, tj_device_type device, bool is_traced) {
     tj_compile_options *options = tj_compile_options_new();
     tj_compile_options_set_dry_run(options, true);
     tj_compile_options_set_device(options, (tj_device){device, 0});
     tj_program *program = tj_compile(graph, options);
-    bool is_spoiled = !program && strstr(tj_error_message(), "malformed");
+    bool is_spoiled = !program && is_traced && strstr(tj_error_message(), "malformed");
     tj_program_free(program);
     tj_compile_options_free(options);
     return is_spoiled ? "the passes keep a graph well formed" : NULL;
@@ -94,9 +95,10 @@ static const char *check_graph(const char *path) {
     if (!graph) {
         return check_refusal(path);
     }
+    bool is_traced = strstr(path, ".onnx") != NULL;
     const char *broken = check_saving(graph);
-    broken = broken ? broken : check_planning(graph, TJ_CPU);
-    broken = broken ? broken : check_planning(graph, TJ_CUDA);
+    broken = broken ? broken : check_planning(graph, TJ_CPU, is_traced);
+    broken = broken ? broken : check_planning(graph, TJ_CUDA, is_traced);
     tj_graph_free(graph);
     return broken;
 }
