@@ -76,7 +76,8 @@ TEST(distinct_programs_are_compiled_and_freed_in_flat_memory) {
     run_cycles(compile_run_and_free, warm_up, count);
     assert_flat_since(before, spare_bytes());
 
-    int distinct = runs_on_cuda() && count > CUDA_FACTORS ? CUDA_FACTORS - warm_up : count;
+    int distinct =
+        runs_on_cuda() && warm_up + count > CUDA_FACTORS ? CUDA_FACTORS - warm_up : count;
     assert_true(tj_get_counters().kernels_compiled - compiled_before >= (uint64_t)distinct);
 }
 
