@@ -78,6 +78,8 @@ MODEL(count_up) {
 }
 
 TEST(running_with_many_tensors) {
+    if (runs_on_cuda())
+        skip(); /* Its rounds would wait for the GPU some 100,000 times. */
     tj_tensor *inputs[MANY];
     tj_tensor *outputs[MANY];
     for (int i = 0; i < MANY; i++)
