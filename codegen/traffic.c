@@ -1,7 +1,7 @@
 #include "codegen/traffic.h"
 
 #include "ir/attention.h"
-#include "passes/schedule.h"
+#include "passes/schedule/schedule.h"
 #include "runtime/library/convolution.h"
 #include "runtime/library/decomposition.h"
 #include "runtime/library/fft.h"

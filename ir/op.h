@@ -113,8 +113,8 @@ enum {
     X(CONV,     "conv",     OTHER,       2, ANY,    1) \
     X(CONV_TRANSPOSE, "conv_transpose", OTHER, 2, ANY, 1) \
     X(CONV_WEIGHT, "conv_weight", OTHER, 2, ANY,    1) \
-    X(PACKED_MATMUL, "packed_matmul", OTHER, 2, ANY, 1)  /* see passes/pack_matmuls.c */ \
-    X(PACKED_CONV, "packed_conv", OTHER, 2, FLOAT,  1)   /* see passes/packed_convolution.h */ \
+    X(PACKED_MATMUL, "packed_matmul", OTHER, 2, ANY, 1)  /* see passes/products/pack_matmuls.c */ \
+    X(PACKED_CONV, "packed_conv", OTHER, 2, FLOAT,  1)   /* see passes/products/packed_convolution.h */ \
     X(WINOGRAD, "winograd", OTHER,       1, FLOAT,  1)   /* see winograd.h */ \
     X(EIGH,     "eigh",     OTHER,       1, FLOAT,  100) /* these three: all parts in one vector */ \
     X(EIGVALSH, "eigvalsh", OTHER,       1, FLOAT,  100) \

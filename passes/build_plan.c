@@ -1,5 +1,5 @@
 /* Flattens a scheduled procedure into the runtime's plan. */
-#include "passes/schedule.h"
+#include "passes/schedule/schedule.h"
 
 typedef struct {
     const Procedure *procedure;

@@ -1,6 +1,6 @@
 /* On CUDA, a scatter with a long index first sorts it. The sort is stable, so elements still meet
  * in the index's order, but each destination's are adjacent and no thread walks the whole index. */
-#include "passes/fusion.h"
+#include "passes/fusion/fusion.h"
 
 enum {
     LONGEST_WALK = 128,

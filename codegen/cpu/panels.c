@@ -1,4 +1,4 @@
-/* A convolution over packed weights, with the channels last (passes/packed_convolution.h).
+/* A convolution over packed weights, with the channels last (passes/products/packed_convolution.h).
  *
  * The rows count through the batch and all positions. A task's rows pass over one slab of a panel
  * after another, in register tiles, and meanwhile fetch the next slab, which follows in memory.

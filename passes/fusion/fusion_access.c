@@ -1,0 +1,198 @@
+#include "passes/fusion/fusion.h"
+
+Placement memory_placement(const Fusion *fusion, NodeId memory) {
+    const Graph *graph = fusion->graph;
+    const Node *node = graph_node(graph, fusion->nodes[memory].home);
+    if (node->op == OP_INPUT) {
+        return fusion->inputs[node->index];
+    }
+    Placement placement = placement_row_major(graph->sizes, node->shape);
+    for (int d = 0; node->op == OP_CAPTURE && d < node->shape->rank; d++) {
+        int64_t stride = graph->captures.items[node->index]->layout.strides[d];
+        placement.strides.dims[d] = size_constant(graph->sizes, stride);
+    }
+    return placement;
+}
+
+static bool is_row_major(const Fusion *fusion, NodeId memory) {
+    const Shape *shape = graph_node(fusion->graph, memory)->shape;
+    Placement row_major = placement_row_major(fusion->graph->sizes, shape);
+    Placement placement = memory_placement(fusion, memory);
+    Shape index = shape_identity_index(shape);
+    return placement_address(&placement, &index) == placement_address(&row_major, &index);
+}
+
+void require_row_major(Fusion *fusion, NodeId memory) {
+    if (!is_row_major(fusion, memory)) {
+        demand_caution(fusion, fusion->nodes[fusion->nodes[memory].home].write);
+    }
+}
+
+bool is_passed_by_value(const Fusion *fusion, NodeId id) {
+    const Node *node = graph_node(fusion->graph, id);
+    return node_is(node, CLASS_SOURCE) && node->device.type == TJ_CPU &&
+           fusion->target.device.type != TJ_CPU;
+}
+
+/* Follows views down to memory, or to `stop`. An output that views a write lies in the tensor that
+ * is written. */
+static bool find_strides_for(const Fusion *fusion, NodeId id, NodeId stop, bool is_output,
+                             Access *access) {
+    const Graph *graph = fusion->graph;
+    const Shape *shape = graph_node(graph, id)->shape;
+    Shape index = shape_identity_index(shape);
+    for (;
+         id != stop && node_is(graph_node(graph, id), CLASS_VIEW) && !fusion->nodes[id].is_isolated;
+         id = graph_node(graph, id)->args[0]) {
+        index = graph_view_index(graph, graph_node(graph, id), &index);
+        if (index_is_unwieldy(&index)) {
+            return false;
+        }
+    }
+    if (is_output && graph_node(graph, id)->op == OP_WRITE) {
+        id = graph_node(graph, id)->args[0];
+    }
+    Placement base = memory_placement(fusion, id);
+    const Size *address = placement_address(&base, &index);
+    const Size *origin[MAX_AXES] = {NULL};
+    *access = (Access){.memory = id, .placement.strides.rank = shape->rank};
+    for (int d = 0; d < shape->rank; d++) {
+        origin[d] = size_constant(graph->sizes, 0);
+        access->placement.strides.dims[d] = size_stride(address, d);
+        if (!access->placement.strides.dims[d]) {
+            return false;
+        }
+    }
+    access->placement.offset = size_substitute_axes(address, origin);
+    return true;
+}
+
+static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
+    return find_strides_for(fusion, id, NO_NODE, false, access);
+}
+
+static Access keep_in_memory(Fusion *fusion, Access access) {
+    fusion->nodes[access.memory].in_memory = true;
+    return access;
+}
+
+/* A reshape of something row-major moves nothing, so it is the operand that goes in memory. */
+static Access access_whole(Fusion *fusion, NodeId id) {
+    const Graph *graph = fusion->graph;
+    Access access = {id, placement_row_major(graph->sizes, graph_node(graph, id)->shape)};
+    const Node *node = graph_node(graph, id);
+    if (node_is(node, CLASS_SOURCE)) {
+        abandon(TJ_INVALID, "malformed graph: a source would have to be laid out anew");
+    }
+    while (node->op == OP_RESHAPE && !node_is_callers_memory(graph_arg(graph, node, 0)) &&
+           is_row_major(fusion, node->args[0])) {
+        access.memory = node->args[0];
+        node = graph_node(graph, access.memory);
+    }
+    require_row_major(fusion, access.memory);
+    return keep_in_memory(fusion, access);
+}
+
+Access access_strided(Fusion *fusion, NodeId id) {
+    Access access;
+    if (find_strides(fusion, id, &access) && !is_passed_by_value(fusion, access.memory)) {
+        return keep_in_memory(fusion, access);
+    }
+    return access_whole(fusion, id);
+}
+
+Access access_rows(Fusion *fusion, NodeId id, int first) {
+    const Shape *shape = graph_node(fusion->graph, id)->shape;
+    Placement row_major = placement_row_major(fusion->graph->sizes, shape);
+    Access access;
+    bool suits = find_strides(fusion, id, &access) && !is_passed_by_value(fusion, access.memory);
+    for (int d = first; suits && d < shape->rank; d++) {
+        suits = size_is(shape->dims[d], 1) ||
+                access.placement.strides.dims[d] == row_major.strides.dims[d];
+    }
+    return suits ? keep_in_memory(fusion, access) : access_whole(fusion, id);
+}
+
+/* The memory of the last reshape on the way to the node that has to copy, or NO_NODE. */
+static NodeId last_copy_before(Fusion *fusion, NodeId id) {
+    const Graph *graph = fusion->graph;
+    LIST(NodeId) reshapes = {0};
+    for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
+        if (graph_node(graph, id)->op == OP_RESHAPE) {
+            PUSH(graph->arena, reshapes, id);
+        }
+    }
+    NodeId copy = NO_NODE;
+    while (reshapes.count > 0) {
+        NodeId reshape = reshapes.items[--reshapes.count];
+        if (!find_strides_for(fusion, reshape, copy, true, &(Access){0})) {
+            copy = access_whole(fusion, reshape).memory;
+        }
+    }
+    return copy;
+}
+
+Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
+    const Node *base = graph_node(fusion->graph, graph_view_base(fusion->graph, id));
+    bool changes_device = base->device.type != graph_node(fusion->graph, id)->device.type;
+    bool is_view = node_is(graph_node(fusion->graph, id), CLASS_VIEW);
+    bool keeps_layout = shares_base || (is_view && base->op == OP_CLONE && base->index != 0);
+    Access access;
+    if (((node_is_callers_memory(base) && !changes_device) || keeps_layout) &&
+        find_strides_for(fusion, id, last_copy_before(fusion, id), true, &access)) {
+        return keep_in_memory(fusion, access);
+    }
+    return access_whole(fusion, id);
+}
+
+const Size *joint_stride(const Shape *shape, const Placement *placement, int count) {
+    const Size *joint = NULL;
+    const Size *expected = NULL;
+    for (int d = count - 1; d >= 0; d--) {
+        const Size *stride = placement->strides.dims[d];
+        if (size_is(shape->dims[d], 1)) {
+            continue;
+        }
+        if (expected && stride != expected) {
+            return NULL;
+        }
+        joint = joint ? joint : stride;
+        expected = size_mul(stride, shape->dims[d]);
+    }
+    return joint ? joint : size_constant(placement->offset->pool, 0);
+}
+
+/* Whether lines of `length` adjacent elements follow each other without overlap. */
+static bool has_lines(const Size *length, const Size *step, const Size *lines, const Size *pitch) {
+    return (size_is(length, 1) || size_is(step, 1)) &&
+           (size_is(lines, 1) || size_proves_le(length, pitch));
+}
+
+static bool suits_library(const Shape *shape, const Placement *placement, bool folds_rows) {
+    int last = shape->rank - 1;
+    Shape leading = *shape;
+    leading.rank = last;
+    const Size *rows =
+        folds_rows ? shape_numel(placement->offset->pool, &leading) : shape->dims[last - 1];
+    const Size *row_stride =
+        folds_rows ? joint_stride(shape, placement, last) : placement->strides.dims[last - 1];
+    const Size *columns = shape->dims[last];
+    const Size *column_stride = placement->strides.dims[last];
+    return row_stride && joint_stride(shape, placement, last - 1) &&
+           (has_lines(columns, column_stride, rows, row_stride) ||
+            has_lines(rows, row_stride, columns, column_stride));
+}
+
+Access access_matrices(Fusion *fusion, NodeId id, bool folds_rows) {
+    const Node *node = graph_node(fusion->graph, id);
+    Access access;
+    if (find_strides(fusion, id, &access) && !is_passed_by_value(fusion, access.memory) &&
+        suits_library(node->shape, &access.placement, folds_rows)) {
+        return keep_in_memory(fusion, access);
+    }
+    return access_whole(fusion, id);
+}
+
+Access access_row_major(Fusion *fusion, NodeId id) {
+    return access_rows(fusion, id, 0);
+}
