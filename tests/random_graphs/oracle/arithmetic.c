@@ -2,9 +2,11 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 Formula formula_of(Accuracy accuracy) {
-    return (Formula){accuracy, naive_real_form_of(accuracy.name)};
+    bool scales = strcmp(accuracy.name, "mul") == 0 || strcmp(accuracy.name, "div") == 0;
+    return (Formula){accuracy, naive_real_form_of(accuracy.name), scales};
 }
 
 static double evaluate(const Formula *formula, const double *x) {
@@ -67,6 +69,17 @@ static Element regrouped(Element y, double operands, tj_dtype dtype) {
                           (dtype == TJ_F16 ? 0x1p-24 : FLT_MIN));
 }
 
+/* A mask's -infinity stays exact. An extreme scale may overflow the weight that it moves into. */
+static Element regrouped_result(const Formula *formula, Element y, Element a, Element b,
+                                tj_dtype dtype) {
+    double operands = magnitude_of(a) + magnitude_of(b);
+    if (!formula->scales && (a.high == -INFINITY || b.high == -INFINITY))
+        return y;
+    bool divides_by_little = formula->is.behaviour == DIVIDES && magnitude_of(b) < 1e-15;
+    y.is_unknown |= formula->scales && (operands > 1e15 || divides_by_little);
+    return regrouped(y, operands, dtype);
+}
+
 /* Differences to either side of each corner: at a kink they cover whatever convention holds. */
 static Slope slope_of(const Formula *formula, Element a, Element b, int operand, tj_dtype dtype) {
     Corners corners = corners_of(a, b);
@@ -100,9 +113,8 @@ Element apply_formula(const Arithmetic *arithmetic, const Formula *formula, Elem
         y = with_error(&formula->is, y, a, dtype);
     if (formula->is.has_either_zero)
         y = with_either_zero(y);
-    bool is_masked = a.high == -INFINITY || b.high == -INFINITY;
-    if (arithmetic->may_regroup && y.is_reordered && !is_masked)
-        y = regrouped(y, magnitude_of(a) + magnitude_of(b), dtype);
+    if (arithmetic->may_regroup && y.is_reordered)
+        y = regrouped_result(formula, y, a, b, dtype);
 
     Element operands[] = {a, b};
     for (int i = 0; i < 2; i++) {

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     Accuracy is;
     naive_real_form real;
+    bool scales;
 } Formula;
 
 Formula formula_of(Accuracy accuracy);
