@@ -245,7 +245,9 @@ const Size *size_less(const Size *a, const Size *b) {
     if (size_proves_le(b, a)) {
         return size_constant(a->pool, 0);
     }
-    if (is_moderate(a) && size_proves_le(size_plus(a, 1), b)) {
+    /* Any size is at most INT64_MAX, but a + 1 need not be a size. */
+    bool may_be_equal = a->high == INT64_MAX && size_is(b, INT64_MAX);
+    if (!may_be_equal && is_moderate(a) && size_proves_le(size_plus(a, 1), b)) {
         return size_constant(a->pool, 1);
     }
     return size_atom(SIZE_LESS, a, b);

@@ -72,6 +72,8 @@ POOL_TEST(bounds_hold_next_to_the_extremes) {
     const Size *largest =
         size_max(free_size(sizes, 0, 1), size_plus(free_size(sizes, 1, 0), INT64_MAX));
     assert_true(size_times(largest, -1)->high >= -INT64_MAX);
+    const Size *is_less = size_less(free_size(sizes, 0, 1), size_constant(sizes, INT64_MAX));
+    assert_int_equal(evaluate(is_less, &(Point){.symbols = {INT64_MAX}}), 0);
 }
 
 static void multiply_too_far(SizePool *sizes) {
