@@ -186,6 +186,8 @@ void add_product(Total *total, Element a, Element b) {
     product.integer = (int64_t)((uint64_t)a.integer * (uint64_t)b.integer);
     product.is_unknown |= a.is_unknown || b.is_unknown;
     product.is_reordered = a.is_reordered || b.is_reordered;
+    /* A product of wider factors may have been rounded, which a fused multiply-add does not do. */
+    total->is_inexact |= (float)a.low != a.low || (float)b.low != b.low;
     add_bounds(total, product);
     if (a.node || b.node) {
         tape_link(total->arithmetic->tape, &total->flags.node, total->dtype, a, as_slope(b));
