@@ -203,12 +203,25 @@ static double example_numel(const Shape *shape) {
     return count;
 }
 
+/* 0 for a weight, which the file really holds, and for what is no larger than an operand. */
+static double claimed_numel(const Graph *graph, const Node *node) {
+    double count = example_numel(node->shape);
+    for (int i = 0; i < node->arg_count; i++) {
+        if (count <= example_numel(graph_arg(graph, node, i)->shape)) {
+            return 0;
+        }
+    }
+    bool is_held =
+        node->op == OP_CAPTURE && layout_numel(&graph->captures.items[node->index]->layout) > 0;
+    return is_held ? 0 : count;
+}
+
 static Known evaluate(const KnownNodes *nodes, const Graph *graph, const Node *node) {
     Evaluation at = {.graph = graph, .nodes = nodes, .node = node};
     bool is_fixed = has_fixed_shape(node, &at.layout);
     bool is_knowable = is_fixed && is_small(&at.layout);
     Known known = {.count = is_knowable ? (int)layout_numel(&at.layout) : 0, .scalar_input = -1};
-    known.largest = example_numel(node->shape);
+    known.largest = claimed_numel(graph, node);
     known.varies = !is_fixed || node->op == OP_INPUT ||
                    (node->size && size_resolve(node->size)->kind != SIZE_CONSTANT);
     if (node->op == OP_INPUT && known.count == 1 && dtype_kind(node->dtype) == KIND_INTEGER) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const KnownElement *elements; /* row-major, or NULL if they are not known */
     int count;
-    double largest;   /* the most elements, for the examples, in any tensor on the way to it */
+    double largest;   /* the most elements that a tensor on the way claims, for the examples */
     bool varies;      /* with an input's values or sizes */
     int scalar_input; /* an input of one integer that it is computed from, or -1 */
 } Known;

@@ -1,5 +1,6 @@
 /* The limits of docs/limits.md that a small model can pass by far. */
 #include <string.h>
+#include <unistd.h>
 
 #include "builder.h"
 #include "support/memory_cap.h"
@@ -70,12 +71,29 @@ TEST(loading_computes_on_no_huge_tensor) {
                    "NonZero", "1000000000000 elements", "without example inputs");
     assert_refused(try_graph(JOIN(huge, node("Unique", "x", "y", NO_FIELDS), Y)), TJ_UNSUPPORTED,
                    "Unique", "1000000000000 elements");
+    wire of_nothing = JOIN(weight("w", ONNX_FLOAT, "0 1000000000000", raw(NO_FIELDS)),
+                           integers("rows", "1", "0"), node("ReduceSum", "w rows", "z", NO_FIELDS));
+    assert_refused(try_graph(JOIN(X, of_nothing, node("NonZero", "z", "y", NO_FIELDS), Y)),
+                   TJ_UNSUPPORTED, "NonZero", "1000000000000 elements");
     wire total = JOIN(integers("many", "1", "1000000000000000"),
                       node("ConstantOfShape", "many", "zeros", NO_FIELDS),
                       node("ReduceSum", "zeros", "sum", NO_FIELDS),
                       node("Cast", "sum", "shape", int_attribute("to", ONNX_INT64)));
     assert_refused(try_graph(JOIN(X, total, node("Reshape", "x shape", "y", NO_FIELDS), Y)),
                    TJ_UNSUPPORTED, "Reshape", "the most is 268435456");
+}
+
+/* As the routing of a language model's experts, which follows from its table of embeddings. */
+TEST(a_weight_that_the_file_holds_is_not_too_huge) {
+    enter_scratch_folder();
+    put_bytes("w.bin", NO_FIELDS);
+    assert_int_equal(truncate("w.bin", INT64_C(1024) * 262145), 0);
+    wire model = JOIN(graph_input("x", ONNX_INT64, "n"),
+                      weight("w", ONNX_INT8, "1024 262145", external("w.bin", "0")),
+                      node("Transpose", "w", "table", NO_FIELDS),
+                      node("Gather", "table x", "rows", NO_FIELDS),
+                      node("NonZero", "rows", "y", NO_FIELDS), Y);
+    assert_succeeded(tj_graph_output_count(owned_graph(try_graph(model))) == 1);
 }
 
 int main(int argc, char **argv) {
@@ -85,6 +103,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(loops_in_loops_cannot_unroll_without_end),
         cmocka_unit_test(a_size_nests_at_most_256_deep),
         cmocka_unit_test(loading_computes_on_no_huge_tensor),
+        cmocka_unit_test(a_weight_that_the_file_holds_is_not_too_huge),
     };
     return cap_memory_at_4_gb() ? run_suite(tests, COUNT_OF(tests), argc, argv) : 1;
 }
