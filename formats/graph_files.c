@@ -13,6 +13,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+/* Or filling a folder with saves would take quadratic time. */
+enum {
+    MOST_NAMES_SEARCHED = 2000
+};
+
 static _Noreturn void abandon_with_errno(const char *path, const char *action) {
     tj_status status = errno == ENOMEM ? TJ_NO_MEMORY : TJ_BAD_FILE;
     abandon(status, "%s: cannot %s: %s", path, action, strerror(errno));
@@ -154,7 +159,8 @@ static void remove_leftovers(Arena *arena, const char *path, const char *prefix)
     if (descriptor < 0) {
         return;
     }
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+    const struct dirent *entry;
+    for (int seen = 0; seen < MOST_NAMES_SEARCHED && (entry = readdir(folder)); seen++) {
         if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) {
             continue;
         }
