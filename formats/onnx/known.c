@@ -200,6 +200,9 @@ static double example_numel(const Shape *shape) {
     for (int d = 0; d < shape->rank; d++) {
         count *= (double)max_i64(shape->dims[d]->example, 1);
     }
+    if (count >= 0x1p63) {
+        abandon(TJ_OUT_OF_RANGE, "the number of a tensor's elements overflows 64 bits");
+    }
     return count;
 }
 
