@@ -64,6 +64,14 @@ TEST(a_size_nests_at_most_256_deep) {
                    "more than 256 levels deep");
 }
 
+TEST(a_count_of_elements_fits_64_bits) {
+    enter_scratch_folder();
+    wire pad = JOIN(integers("pads", "4", "0 0 0 4611686018427387904"),
+                    node("Pad", "x pads", "y", NO_FIELDS));
+    assert_refused(try_graph(JOIN(graph_input("x", ONNX_FLOAT, "3 3"), pad, Y)), TJ_BAD_FILE, "Pad",
+                   "overflows");
+}
+
 TEST(loading_computes_on_no_huge_tensor) {
     enter_scratch_folder();
     wire huge = graph_input("x", ONNX_FLOAT, "1000000 1000000");
@@ -102,6 +110,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(too_many_nodes_are_refused_before_they_are_decoded),
         cmocka_unit_test(loops_in_loops_cannot_unroll_without_end),
         cmocka_unit_test(a_size_nests_at_most_256_deep),
+        cmocka_unit_test(a_count_of_elements_fits_64_bits),
         cmocka_unit_test(loading_computes_on_no_huge_tensor),
         cmocka_unit_test(a_weight_that_the_file_holds_is_not_too_huge),
     };
