@@ -274,8 +274,26 @@ TEST(bfloat16_rounds_to_nearest_even) {
     check_narrowing(TJ_BF16);
 }
 
+MODEL(magnitudes_against_zero) {
+    tj_tensor *magnitude = tj_abs(in[0]);
+    tj_tensor *const forms[] = {tj_maximum(magnitude, 0), tj_minimum(magnitude, 0),
+                                tj_where(tj_isnan(in[0]), 0, tj_relu(magnitude))};
+    out[0] = tj_clone(forms[*(const size_t *)user]);
+}
+
+TEST(a_magnitude_is_not_taken_for_its_operand) {
+    const array *expected[] = {ARRAY("f32[3]", 2, 3, NAN), ARRAY("f32[3]", 0, 0, NAN),
+                               ARRAY("f32[3]", 2, 3, 0)};
+    tensor_list inputs = INPUTS(TENSOR("f32[3]", -2, 3, NAN));
+    for (size_t form = 0; form < COUNT_OF(expected); form++) {
+        tj_program *program = build_program(magnitudes_against_zero, &form, inputs, 1);
+        assert_equals(replay(program, inputs), expected[form]);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_magnitude_is_not_taken_for_its_operand),
         cmocka_unit_test(exp_is_within_2_ulp),
         cmocka_unit_test(log_is_within_2_ulp),
         cmocka_unit_test(exp2_and_log2_are_within_4_ulp),

@@ -53,12 +53,19 @@ static Ir emit_float_extreme(const Builder *b, Op op, Ir x, Ir y) {
     return ir_select(b, x_is_nan, x, ir_select(b, x_wins, x, y));
 }
 
+/* LLVM 19 takes |x| > 0 for x > 0 where it joins that with another test of x, as in max(|x|, 0).
+ * The fence hides x from it, and is no instruction. */
+static Ir emit_float_abs(const Builder *b, Ir x) {
+    Ir magnitude = ir_call(b, "llvm.fabs", &x, 1);
+    return ir_call(b, "llvm.arithmetic.fence", &magnitude, 1);
+}
+
 static Ir emit_float(const Builder *b, Op op, tj_dtype dtype, Ir *args) {
     switch (op) {
     case OP_NEG:
         return LLVMBuildFNeg(b->at, args[0], "");
     case OP_ABS:
-        return ir_call(b, "llvm.fabs", args, 1);
+        return emit_float_abs(b, args[0]);
     case OP_FLOOR:
     case OP_CEIL:
     case OP_RINT:
