@@ -304,6 +304,19 @@ TEST(a_write_is_not_undone_by_the_repeats_of_its_elements) {
                    "overlap");
 }
 
+MODEL(overwrite_a_packed_expansion) {
+    tj_tensor *wide = tj_expand(tj_neg(tj_slice(in[0], 1, 0, 1, 1)), tj_shape_of(in[0]));
+    out[0] = tj_copy_(tj_contiguous(wide), in[0]);
+}
+
+/* In the example nothing repeats, so contiguous is no copy. */
+TEST(a_write_to_an_expansion_that_would_be_copied_is_refused) {
+    tj_program *program = build(overwrite_a_packed_expansion, INPUTS(TENSOR("f32[2,1]", 1, 2)));
+    assert_equals(replay(program, INPUTS(TENSOR("f32[1,1]", 3))), ARRAY("f32[1,1]", 3));
+    assert_status(replay_status(program, INPUTS(sample_tensor("f32[2,3]"))), TJ_GUARD_FAILED,
+                  "contiguous_as_a_view");
+}
+
 MODEL(negate_a_turned_temporary) {
     out[0] = tj_neg_(tj_flatten(tj_transpose(tj_abs(in[0]), 0, 1), 0, 1));
 }
@@ -402,6 +415,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_write_through_a_view_reaches_its_base),
         cmocka_unit_test(a_view_sees_a_later_write_and_a_clone_does_not),
         cmocka_unit_test(two_inputs_swap),
+        cmocka_unit_test(a_write_to_an_expansion_that_would_be_copied_is_refused),
         cmocka_unit_test(a_write_is_not_undone_by_the_repeats_of_its_elements),
         cmocka_unit_test(flattening_a_size_of_one_away_gives_a_view),
         cmocka_unit_test(an_op_reads_everything_before_it_writes),

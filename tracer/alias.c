@@ -117,6 +117,10 @@ static void refuse_repeated_elements(Alias *alias) {
         may_repeat |= has_view(OP_EXPAND, view->first_node, view->first_parent_node);
         may_overlap |= has_view(OP_AS_STRIDED, view->first_node, view->first_parent_node);
     }
+    /* What follows judges by strides, which hold only while each view on the way stays one. */
+    if (may_repeat || may_overlap) {
+        guard_sharing_above(alias);
+    }
     if (may_overlap && !assume_no_overlap(alias)) {
         abandon(TJ_INVALID, "cannot write to a view from as_strided whose elements overlap");
     }
