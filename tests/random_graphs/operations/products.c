@@ -78,6 +78,22 @@ static tj_tensor *run_linear(const Tensors *in) {
 
 OPERATION(linear, 2);
 
+static bool is_in_image(const Value *image, coordinates at) {
+    return at.at[1] >= 0 && at.at[1] < image->shape.dims[1] && at.at[2] >= 0 &&
+           at.at[2] < image->shape.dims[2];
+}
+
+/* The gradient of a strided convolution has taps of 0, which carry a NaN one place further. */
+static void link_zero_taps(const Operands *in, Total *total, coordinates tap) {
+    for (int neighbour = 0; neighbour < 9; neighbour++) {
+        coordinates at = {
+            {tap.at[0], tap.at[1] + neighbour / 3 - 1, tap.at[2] + neighbour % 3 - 1}};
+        if (is_in_image(in->x, at))
+            tape_link(total->arithmetic->tape, &total->flags.node, total->dtype,
+                      value_at(in->x, array_index(in->x->places, at)), (Slope){0, 0});
+    }
+}
+
 /* Of an image without a batch. ints are the stride, the padding and the groups. */
 static Total convolved(const Operands *in, coordinates at) {
     const Value *weight = in->values[1];
@@ -88,11 +104,11 @@ static Total convolved(const Operands *in, coordinates at) {
     for (int64_t i = at.at[0] * taps; i < (at.at[0] + 1) * taps; i++) {
         coordinates tap = array_coordinates(weight->places, i);
         coordinates from = {{group * weight->shape.dims[1] + tap.at[1]}};
-        bool is_inside = true;
-        for (int d = 1; d < 3; d++) {
+        for (int d = 1; d < 3; d++)
             from.at[d] = at.at[d] * is[0] + tap.at[d + 1] - is[1];
-            is_inside &= from.at[d] >= 0 && from.at[d] < in->x->shape.dims[d];
-        }
+        bool is_inside = is_in_image(in->x, from);
+        if (is[0] > 1)
+            link_zero_taps(in, &total, from);
         add_product(&total, value_at(weight, i),
                     is_inside ? value_at(in->x, array_index(in->x->places, from)) : exact_real(0));
     }
