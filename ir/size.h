@@ -24,7 +24,7 @@ typedef struct {
     /* Products of sums multiply out, so a few lines of a file could fill all memory. */
     int64_t long_terms;      /* those in all the long sums that were worked out */
     int64_t most_long_terms; /* 0 is no limit */
-    int epoch; /* counts the equalities that have been assumed */
+    int epoch;               /* counts the equalities that have been assumed */
 } SizePool;
 
 typedef enum {
