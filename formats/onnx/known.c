@@ -221,10 +221,11 @@ static double claimed_numel(const Graph *graph, const Node *node) {
 
 static Known evaluate(const KnownNodes *nodes, const Graph *graph, const Node *node) {
     Evaluation at = {.graph = graph, .nodes = nodes, .node = node};
+    double largest = claimed_numel(graph, node); /* first, since it refuses an overflow */
     bool is_fixed = has_fixed_shape(node, &at.layout);
     bool is_knowable = is_fixed && is_small(&at.layout);
     Known known = {.count = is_knowable ? (int)layout_numel(&at.layout) : 0, .scalar_input = -1};
-    known.largest = claimed_numel(graph, node);
+    known.largest = largest;
     known.varies = !is_fixed || node->op == OP_INPUT ||
                    (node->size && size_resolve(node->size)->kind != SIZE_CONSTANT);
     if (node->op == OP_INPUT && known.count == 1 && dtype_kind(node->dtype) == KIND_INTEGER) {
