@@ -6,7 +6,7 @@
 enum {
     THREADS = 4,
     /* NVRTC is slow, so CUDA's kernels recur. Each program still loads modules of its own. */
-    CUDA_FACTORS = 499,
+    CUDA_FACTORS = 127,
     OFFSETS = 21,
     RUNS_FOR_A_CUDA_GRAPH = 5
 };
