@@ -199,7 +199,7 @@ const int64_t *kernel_signature(const Kernel *kernel, int *length) {
                         kernel->routine.kind,  kernel->routine.op,  kernel->routine.dtype,
                         kernel->routine.traits};
     append(kernel->arena, &words, header, LENGTH(header));
-    int64_t schedule[sizeof(Schedule) / sizeof(int64_t) + 1] = {0};
+    int64_t schedule[(sizeof(Schedule) + 7) / 8] = {0};
     memcpy(schedule, &kernel->schedule, sizeof(Schedule));
     append(kernel->arena, &words, schedule, LENGTH(schedule));
     append(kernel->arena, &words, &(int64_t){kernel->bindings.count}, 1);
