@@ -22,7 +22,7 @@ static const Graph *graph_of_results(Graph *graph, const NodeList *results) {
             value = graph_add_capture_on(graph, part, graph_node(graph, value)->device);
         }
         Node clone = {.op = OP_CLONE, .args = &value, .arg_count = 1, .source = "freeze"};
-        clone.index = MAX_GRAPH_PORTS + graph->nodes.count; /* unlike any other clone's */
+        clone.index = MAX_GRAPH_PORTS + graph->nodes.count; /* passes keep a numbered clone */
         PUSH(graph->arena, wanted.outputs, graph_add(graph, clone));
     }
     wanted.sizes = graph->sizes;

@@ -18,13 +18,20 @@ Kernel *kernel_new_like(const Kernel *kernel) {
     return like;
 }
 
-Kernel *kernel_copy(const Kernel *kernel) {
-    Kernel *copy = kernel_new_like(kernel);
+Kernel *kernel_copy_into(Kernel *empty, const Kernel *kernel, SizeMap *map, void *context) {
     ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
     for (ValueId id = 0; id < kernel->values.count; id++) {
-        imported[id] = kernel_import(copy, kernel, *kernel_value(kernel, id), imported);
+        Value value = *kernel_value(kernel, id);
+        if (map && value.size) {
+            value.size = map(context, value.size);
+        }
+        imported[id] = kernel_import(empty, kernel, value, imported);
     }
-    return copy;
+    return empty;
+}
+
+Kernel *kernel_copy(const Kernel *kernel) {
+    return kernel_copy_into(kernel_new_like(kernel), kernel, NULL, NULL);
 }
 
 Value value_of(Op op, tj_dtype dtype) {

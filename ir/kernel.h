@@ -22,6 +22,11 @@ enum {
     MAX_SLIDING_TAPS = 11
 };
 
+enum {
+    WARP = 32,
+    BLOCK_THREADS = 256 /* on a GPU, where a kernel has no reason for another number */
+};
+
 typedef int32_t ValueId;
 
 /* The word of a convolution's dot. Its first factor is the weight, which lies straight through all
@@ -168,6 +173,9 @@ Kernel *kernel_new(SizePool *sizes);
 /* A kernel with the same axes and schedule, and no values. */
 Kernel *kernel_new_like(const Kernel *kernel);
 Kernel *kernel_copy(const Kernel *kernel);
+/* The kernel's values over the axes of `empty`, which it returns. A NULL `map` keeps each size. */
+typedef const Size *SizeMap(void *context, const Size *size);
+Kernel *kernel_copy_into(Kernel *empty, const Kernel *kernel, SizeMap *map, void *context);
 
 /* A value with no operands yet. */
 Value value_of(Op op, tj_dtype dtype);

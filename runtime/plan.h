@@ -201,6 +201,7 @@ typedef struct {
 
 /* Launches the work and fills `outputs`, each with one reference and no scope. An entry that is not
  * NULL on the way in must suit a `fills_buffer` output: it is written in place. A failed value
- * guard is raised only if `explains`. Without a `recipient`, the outputs are made last. */
+ * guard is raised only if `explains`. Without a `recipient`, the outputs are made last, so that
+ * a failure leaves none to release. */
 tj_status plan_execute(const Plan *plan, tj_tensor *const *inputs, int64_t *values,
                        tj_tensor **outputs, const Recipient *recipient, bool explains);

@@ -7,7 +7,6 @@
 enum {
     ROWS,
     COLUMNS,
-    WARP = 32,
     MOST_THREAD_LINES = 4
 };
 

@@ -4,7 +4,6 @@
 #include "codegen/cuda/source.h"
 
 enum {
-    WARP = 32,
     MAX_LANES = 8
 };
 

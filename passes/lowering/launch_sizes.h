@@ -4,11 +4,6 @@
 
 #include "ir/kernel.h"
 
-enum {
-    WARP = 32,
-    BLOCK_THREADS = 256
-};
-
 static inline Binding number(const Size *size) {
     return (Binding){NO_BUFFER, size};
 }

@@ -1,14 +1,12 @@
 #include "passes/lowering/lowering.h"
 
+static const Size *with_indices(void *indices, const Size *size) {
+    return size_substitute_axes(size, indices);
+}
+
 /* The kernel's values over the axes of `like`, with `indices` in place of its own. */
-static Kernel *reindex(const Kernel *kernel, Kernel *like, const Size *const *indices) {
-    ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
-    for (ValueId id = 0; id < kernel->values.count; id++) {
-        Value value = *kernel_value(kernel, id);
-        value.size = value.size ? size_substitute_axes(value.size, indices) : NULL;
-        imported[id] = kernel_import(like, kernel, value, imported);
-    }
-    return like;
+static Kernel *reindex(const Kernel *kernel, Kernel *like, const Size **indices) {
+    return kernel_copy_into(like, kernel, with_indices, indices);
 }
 
 /* An empty kernel whose axes after `axis` have moved by `shift`, and the indices that follow. */

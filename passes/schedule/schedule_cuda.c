@@ -3,9 +3,7 @@
 #include "passes/schedule/schedule.h"
 
 enum {
-    WARP = 32,
-    BLOCK = 256,
-    MAX_BLOCK = 1024,
+    MAX_BLOCK_THREADS = 1024,
     MAX_LANES = 8,
     LOADS_IN_FLIGHT = 4
 };
@@ -73,8 +71,8 @@ static void shape_tiles(Kernel *kernel) {
     Schedule *schedule = &kernel->schedule;
     int64_t vectors = chunks(kernel->extents[schedule->vector_axis]->example, schedule->lanes);
     bool transposes = has_transposed_load(kernel);
-    int across = power_of_two_within(vectors, 8, transposes ? 16 : BLOCK / 2);
-    schedule->threads = transposes ? BLOCK : BLOCK / 2;
+    int across = power_of_two_within(vectors, 8, transposes ? 16 : BLOCK_THREADS / 2);
+    schedule->threads = transposes ? BLOCK_THREADS : BLOCK_THREADS / 2;
     schedule->range_threads = schedule->threads / across;
     schedule->items = transposes && schedule->lanes == 1 ? 8 : (int)max_i64(schedule->lanes, 4);
     /* What is the same for all rows is worth spreading over many, once there are blocks to spare.
@@ -88,10 +86,10 @@ static void shape_rows(Kernel *kernel, bool is_tuned) {
     const Size *range = kernel_volume(kernel, kernel_inner_axes(kernel));
     int64_t vectors = chunks(max_i64(range->example, 1), schedule->lanes);
     bool revisits = kernel_pass_count(kernel) > 1;
-    int for_loads = power_of_two_within(chunks(vectors, LOADS_IN_FLIGHT), 1, MAX_BLOCK);
+    int for_loads = power_of_two_within(chunks(vectors, LOADS_IN_FLIGHT), 1, MAX_BLOCK_THREADS);
     /* Sharing a row of a few elements would leave each thread one small load in flight. */
     int64_t for_sectors = schedule->lanes == 1 && vectors <= SHORT_ROW ? 1 : min_i64(vectors, WARP);
-    int threads = power_of_two_within(max_i64(for_loads, for_sectors), 1, MAX_BLOCK);
+    int threads = power_of_two_within(max_i64(for_loads, for_sectors), 1, MAX_BLOCK_THREADS);
     int64_t items = chunks(vectors, threads);
     bool is_like_example = is_tuned || range->kind == SIZE_CONSTANT;
     bool fits = items * schedule->lanes * threads <= (int64_t)MAX_REGISTER_ELEMENTS * 512 &&
@@ -101,8 +99,9 @@ static void shape_rows(Kernel *kernel, bool is_tuned) {
     schedule->items =
         schedule->single_trip ? (int)items : LOADS_IN_FLIGHT * (schedule->lanes > 1 ? 1 : 2);
     /* With a row for each thread, small blocks end faster than the GPU can start them. */
-    schedule->threads =
-        schedule->range_threads == 1 ? BLOCK : (int)max_i64(schedule->range_threads, BLOCK / 2);
+    schedule->threads = schedule->range_threads == 1
+                            ? BLOCK_THREADS
+                            : (int)max_i64(schedule->range_threads, BLOCK_THREADS / 2);
 }
 
 static void shape_columns(Kernel *kernel) {
@@ -111,16 +110,17 @@ static void shape_columns(Kernel *kernel) {
     int64_t vectors = kernel_volume(kernel, kernel_outer_axes(kernel))->example / schedule->lanes;
     bool is_narrow = vectors < (int64_t)FEW_BLOCKS * WARP;
     int least = range->kind == SIZE_CONSTANT ? 1 : 4;
-    schedule->threads = BLOCK;
+    schedule->threads = BLOCK_THREADS;
     schedule->items = LOADS_IN_FLIGHT;
-    schedule->range_threads = power_of_two_within(chunks(range->example, LOADS_IN_FLIGHT), least,
-                                                  is_narrow ? BLOCK / 8 : BLOCK / WARP);
+    schedule->range_threads =
+        power_of_two_within(chunks(range->example, LOADS_IN_FLIGHT), least,
+                            is_narrow ? BLOCK_THREADS / 8 : BLOCK_THREADS / WARP);
 }
 
 static void shape_blocks(Kernel *kernel, bool is_tuned) {
     Schedule *schedule = &kernel->schedule;
     if (schedule->kind == SCHEDULE_FLAT) {
-        schedule->threads = BLOCK;
+        schedule->threads = BLOCK_THREADS;
         schedule->range_threads = 1;
         schedule->items = schedule->lanes > 1 ? 1 : LOADS_IN_FLIGHT;
     } else if (schedule->kind == SCHEDULE_TILES) {
@@ -195,10 +195,10 @@ static void schedule_scatter(Procedure *procedure, Step step) {
                                   .row_axis = NO_AXIS,
                                   .lanes = 1,
                                   .items = kernel_inner_axes(kernel) ? STEPS_AT_ONCE : 1,
-                                  .threads = BLOCK / 2,
+                                  .threads = BLOCK_THREADS / 2,
                                   .range_threads = power_of_two_within(owners, 1, MAX_OWNERS)};
     const Size *threads = size_times(points, kernel->schedule.range_threads);
-    add_variant(procedure, &step, size_at_most(range, 1), size_chunks(threads, BLOCK / 2));
+    add_variant(procedure, &step, size_at_most(range, 1), size_chunks(threads, BLOCK_THREADS / 2));
 }
 
 /* What a put's position is multiplied by, or NULL. */
@@ -230,7 +230,7 @@ static void schedule_groups(Procedure *procedure, Step step, const Value *put) {
                                   NO_AXIS,
                                   .lanes = 1,
                                   .items = is_narrow ? 4 * LOADS_IN_FLIGHT : LOADS_IN_FLIGHT,
-                                  .threads = BLOCK / 2,
+                                  .threads = BLOCK_THREADS / 2,
                                   .range_threads = 1};
     const Size *one = size_constant(kernel->sizes, 1);
     const Size *is_wide = size_constant(kernel->sizes, 0);
@@ -259,7 +259,7 @@ static const Size *add_stacked_variant(Procedure *procedure, Step step) {
     }
     step.kernel->schedule = general->schedule;
     step.kernel->schedule.items = step.kernel->schedule.range_threads = 1;
-    step.kernel->schedule.threads = BLOCK / 2; /* each takes many registers */
+    step.kernel->schedule.threads = BLOCK_THREADS / 2; /* each takes many registers */
     const Size *applies =
         size_less(size_constant(general->sizes, STACKED_ROWS - 1), general->extents[row_axis]);
     add_variant(procedure, &step, applies, count_blocks(step.kernel));

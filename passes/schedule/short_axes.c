@@ -16,19 +16,17 @@ static const Size *fix_symbol(SizeRewriter *rewriter, const Size *symbol) {
     return symbol == rewriter->context ? size_constant(rewriter->pool, symbol->example) : symbol;
 }
 
+static const Size *rewritten(void *rewriter, const Size *size) {
+    return size_rewrite(rewriter, size);
+}
+
 static Kernel *with_example_of(const Kernel *kernel, const Size *symbol) {
     SizeRewriter sizes = {.pool = kernel->sizes, .swap = fix_symbol, .context = symbol};
     Kernel *fixed = kernel_new_like(kernel);
     for (int axis = 0; axis < kernel->axis_count; axis++) {
         fixed->extents[axis] = size_rewrite(&sizes, kernel->extents[axis]);
     }
-    ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
-    for (ValueId id = 0; id < kernel->values.count; id++) {
-        Value value = *kernel_value(kernel, id);
-        value.size = value.size ? size_rewrite(&sizes, value.size) : NULL;
-        imported[id] = kernel_import(fixed, kernel, value, imported);
-    }
-    return fixed;
+    return kernel_copy_into(fixed, kernel, rewritten, &sizes);
 }
 
 /* A short range also costs a reduction across the lanes for each row, so it may be longer. */

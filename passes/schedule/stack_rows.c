@@ -17,6 +17,18 @@ static int count_taps(const Kernel *kernel, int row_axis) {
     return count;
 }
 
+typedef struct {
+    const Size *rows;
+    const Size *end_of_last; /* `rows`, in a form that proves that a stack's own need no test */
+    const Size *indices[MAX_AXES];
+} Stacking;
+
+static const Size *in_stacks(void *context, const Size *size) {
+    const Stacking *stacking = context;
+    return size == stacking->rows ? stacking->end_of_last
+                                  : size_substitute_axes(size, stacking->indices);
+}
+
 /* The row axis counts stacks, and a new last axis the rows of one. The last stack moves up to fit,
  * and stores some rows a second time. */
 static Kernel *split_rows(const Kernel *kernel, int row_axis) {
@@ -28,22 +40,10 @@ static Kernel *split_rows(const Kernel *kernel, int row_axis) {
     split->extents[within] = size_constant(kernel->sizes, STACKED_ROWS);
     const Size *first = size_times(size_axis(row_axis, split->extents[row_axis]), STACKED_ROWS);
     const Size *last_start = size_at_least(size_plus(rows, -STACKED_ROWS), 0);
-    const Size *indices[MAX_AXES] = {NULL};
-    indices[row_axis] =
+    Stacking stacking = {.rows = rows, .end_of_last = size_plus(last_start, STACKED_ROWS)};
+    stacking.indices[row_axis] =
         size_add(size_min(first, last_start), size_axis(within, split->extents[within]));
-
-    ValueId *imported = NEW(kernel->arena, ValueId, kernel->values.count);
-    for (ValueId id = 0; id < kernel->values.count; id++) {
-        Value value = *kernel_value(kernel, id);
-        if (value.size == rows) {
-            /* In this form it proves that a stack's own rows need no test. */
-            value.size = size_plus(last_start, STACKED_ROWS);
-        } else if (value.size) {
-            value.size = size_substitute_axes(value.size, indices);
-        }
-        imported[id] = kernel_import(split, kernel, value, imported);
-    }
-    return split;
+    return kernel_copy_into(split, kernel, in_stacks, &stacking);
 }
 
 Kernel *stack_rows(const Kernel *kernel, int row_axis) {

@@ -84,7 +84,10 @@ class Program:
         return listing("program_dot", self._program)
 
     def profile(self, *args: Any, repeats: int = 10, **kwargs: Any) -> list[Launch]:
-        """Replays the program on these arguments, and gives the median time of each launch."""
+        """Replays the program on these arguments, and gives the median time of each launch.
+
+        If the model has a parameter `repeats` of its own, pass that one by position.
+        """
         inputs = self._signature.inputs(args, kwargs)
         found = ffi.gc(
             call("program_profile", self._program, inputs, len(inputs), repeats), lib.free
