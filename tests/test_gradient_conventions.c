@@ -63,6 +63,7 @@ FUNCTION(power_0, tj_pow(x, 0))
 FUNCTION(power_minus_2, tj_pow(x, -2))
 FUNCTION(power_2_5, tj_pow(x, 2.5))
 FUNCTION(power_of_0, tj_pow(0, x))
+FUNCTION(dividing_0, tj_div(all(x, 0), x))
 FUNCTION(atan2_over_0, tj_atan2(all(x, 0), x))
 FUNCTION(remainder_of_minus_7, tj_remainder(all(x, -7), x))
 FUNCTION(floor_divide_into_7, tj_floor_divide(all(x, 7), x))
@@ -143,6 +144,7 @@ static const convention CONVENTIONS[] = {
     ROW(power_minus_2, (-0.0, 0, 2, INF), (INF, -INF, -0.25, 0)),
     ROW(power_2_5, (-3, 0, 4), (NAN, 0, 20)),
     ROW(power_of_0, (-3, 0, 3), (-INF, 0, 0)),
+    ROW(dividing_0, (1e-40, 2, 0), (0, 0, NAN)),
     ROW(atan2_over_0, (0, 1), (0, 0)),
     ROW(remainder_of_minus_7, (2, -2), (4, -3)),
     ROW(floor_divide_into_7, (2, 0), (0, 0)),

@@ -68,9 +68,10 @@ static void give_both(const Step *step, NodeId first, NodeId second) {
     give(step, 1, second);
 }
 
+/* Reusing the dividend's gradient would make 0 * inf of 0 / b, where 1 / b overflows. */
 static void div_rule(const Step *step, NodeId b) {
-    NodeId of_dividend = over(step->gradient, b);
-    give_both(step, of_dividend, negated(times(of_dividend, step->result)));
+    NodeId g = step->gradient;
+    give_both(step, over(g, b), negated(times(g, over(step->result, b))));
 }
 
 /* Where a ** b is constant in one operand, the general formula would be 0 * inf. The operands are
