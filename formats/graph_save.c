@@ -68,10 +68,18 @@ static const char *save_weights(Saving *saving, const StoredWeights *weights) {
     return arena_format(arena, "\"%s\" checksum=\"%s\"", name, checksum);
 }
 
+/* Loading multiplies out each shape, where a term may overflow. It is better refused now. */
+static void check_counts(const Graph *graph) {
+    for (NodeId id = 0; id < graph->nodes.count; id++) {
+        shape_numel(graph->sizes, graph_node(graph, id)->shape);
+    }
+}
+
 static void save(void *context) {
     Saving *saving = context;
     Arena *arena = &saving->arena;
     Graph *graph = graph_canonical(arena, saving->graph);
+    check_counts(graph);
     StoredWeights weights = weights_arrange(graph);
     int folder = lock_folder_of(arena, saving->path, true);
     try_quietly(find_old_weights, saving);

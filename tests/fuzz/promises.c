@@ -65,12 +65,12 @@ static bool have_same_bytes(const char *first_path, const char *second_path) {
 static const char *check_saving(const tj_graph *graph) {
     mkdir("saved", S_IRWXU);
     if (tj_graph_save(graph, FIRST_SAVE) != TJ_OK) {
-        return "a loaded graph can be saved";
+        /* A term of a shape can overflow where the total does not. */
+        return strstr(tj_error_message(), "overflows") ? NULL : "a loaded graph can be saved";
     }
     tj_graph *again = tj_graph_load(FIRST_SAVE);
     if (!again) {
-        /* Loading multiplies out each shape, and a term can overflow where the total does not. */
-        return strstr(tj_error_message(), "overflows") ? NULL : "a saved graph can be loaded";
+        return "a saved graph can be loaded";
     }
     bool is_same =
         tj_graph_save(again, SECOND_SAVE) == TJ_OK && have_same_bytes(FIRST_SAVE, SECOND_SAVE);
