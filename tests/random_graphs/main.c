@@ -28,6 +28,7 @@ enum {
     EXIT_SKIPPED = 77,
     MAX_JOBS = 256,
     GRAPHS_FOR_A_WORKER = 1000, /* since a process keeps every eager program */
+    GRAPHS_FOR_A_RATE = 200,
     SECONDS_BETWEEN_REPORTS = 5
 };
 
@@ -66,6 +67,15 @@ static void print_totals(const Progress *p) {
            p->eager_runs, p->text_runs, p->library_runs);
     printf("  %" PRIu64 " elements compared, of which the oracle could not bound %" PRIu64 "\n",
            p->elements, p->unknown_elements);
+}
+
+/* A refusal is never wrong, but a library that baked in every size must not pass. */
+static bool refuses_too_much(const Progress *p) {
+    bool is_too_much = p->graphs >= GRAPHS_FOR_A_RATE && (p->refused_replays > p->replays / 10 ||
+                                                          p->refused_graphs > p->graphs / 100);
+    if (is_too_much)
+        printf("FAILED: over 10%% of the valid replays, or 1%% of the graphs, were refused\n");
+    return is_too_much;
 }
 
 static void add_failure(Progress *p, uint64_t seed, const char *cause) {
@@ -246,5 +256,5 @@ int main(int argc, char **argv) {
         if (i < campaign.most_shrunk)
             shrink_seed(progress->failed_seeds[i], &campaign.settings, campaign.folder);
     }
-    return progress->failures > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return progress->failures > 0 || refuses_too_much(progress) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -21,6 +21,7 @@ static const struct {
     {add_scatter, {3, 6, 4, 2}},         {add_normalization, {4, 1, 3, 2}},
     {add_matmul, {5, 1, 3, 6}},          {add_projections, {0, 0, 0, 14}},
     {add_attention, {12, 0, 8, 3}},      {add_convolution, {1, 0, 1, 6}},
+    {add_rivals, {0, 10, 0, 0}},
 };
 
 static Motif *any_motif(Builder *b, Theme theme) {

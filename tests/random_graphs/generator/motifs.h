@@ -12,6 +12,8 @@ typedef int Motif(Builder *b, int x);
 Motif add_elementwise, add_cast, add_view, add_copy, add_reduction, add_gather, add_branch;
 /* motifs_writes.c */
 Motif add_write, add_scatter, add_gradient_step;
+/* motifs_rivals.c */
+Motif add_rivals;
 /* motifs_layers.c */
 Motif add_normalization, add_matmul, add_projections, add_attention, add_convolution;
 
