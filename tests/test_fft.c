@@ -58,7 +58,8 @@ TEST(one_trace_serves_every_length) {
 TEST(windows_follow_their_formulas) {
     tj_options options = device_options(TJ_F32);
     assert_close(tj_hann_window(4, true, options), ARRAY("f32[4]", 0, 0.5, 1, 0.5));
-    assert_close(tj_hamming_window(3, false, 0.54, 0.46, options), ARRAY("f32[3]", 0.08, 1, 0.08));
+    assert_close(tj_hamming_window(3, false, options), ARRAY("f32[3]", 0.08, 1, 0.08));
+    assert_close(tj_hamming_window_with(3, false, 3, 2, options), ARRAY("f32[3]", 1, 5, 1));
     assert_close(tj_blackman_window(4, true, options), ARRAY("f32[4]", 0, 0.34, 1, 0.34));
     assert_close(tj_bartlett_window(5, false, options), ARRAY("f32[5]", 0, 0.5, 1, 0.5, 0));
     assert_close(tj_hann_window(1, false, options), ARRAY("f32[1]", 1));

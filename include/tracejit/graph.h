@@ -5,9 +5,10 @@
 
 TJ_BEGIN_API
 
-/* Writes a .tj file and, beside it, a .safetensors file with the weights as they are now; or an
- * ONNX model if the path ends in .onnx, with a warning for whatever ONNX cannot express. A failure
- * or a kill leaves either the old files or the new ones. */
+/* Writes a .tj file, with the weights as they are now: all but the smallest go beside it, into
+ * weights-CHECKSUM.safetensors. A path that ends in .onnx gives an ONNX model instead, with a
+ * warning for whatever ONNX cannot express. A failure or a kill leaves either the old files or the
+ * new ones. */
 tj_status tj_graph_save(const tj_graph *graph, const char *path);
 /* Reads .tj text, or an ONNX model if the path ends in .onnx. Needs no GPU, wherever the graph was
  * traced: weights stay on the host until tj_compile. */

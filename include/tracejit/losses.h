@@ -22,6 +22,8 @@ tj_tensor *tj_cross_entropy_with(tj_tensor *logits, tj_tensor *target, tj_tensor
 tj_tensor *tj_nll_loss(tj_tensor *x, tj_tensor *target);
 tj_tensor *tj_nll_loss_with(tj_tensor *x, tj_tensor *target, tj_tensor *weight,
                             int64_t ignore_index, tj_reduction reduction);
-tj_tensor *tj_mse_loss(tj_tensor *x, tj_tensor *target, tj_reduction reduction);
+/* The short form takes the mean. */
+tj_tensor *tj_mse_loss(tj_tensor *x, tj_tensor *target);
+tj_tensor *tj_mse_loss_with(tj_tensor *x, tj_tensor *target, tj_reduction reduction);
 
 TJ_END_API

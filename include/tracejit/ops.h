@@ -3,7 +3,8 @@
  * arguments that the short one leaves at PyTorch's defaults.
  *
  * An *operand* is a tensor, a C number or a tj_size: tj_mul(x, 2.0). As in PyTorch, a number takes
- * part in type promotion by its kind alone, and a 0-d CPU tensor mixes with any device. */
+ * part in type promotion by its kind alone, and a 0-d CPU tensor mixes with any device. Before C23,
+ * `true` is the integer 1, so write (bool)true. */
 #pragma once
 
 #include <tracejit/activations.h>

@@ -1,5 +1,5 @@
-/* Reductions over one dimension, several (_dims) or all (_all). As in PyTorch, TJ_NO_DIMS also
- * means all. */
+/* Reductions over one dimension, several (_dims) or all (_all). TJ_NO_DIMS also means all, even
+ * for tj_any_dims and tj_all_dims, where PyTorch takes it to mean none. */
 #pragma once
 
 #include <tracejit/tensor.h>

@@ -24,8 +24,9 @@ tj_tensor *tj_irfft(tj_tensor *x, tj_size n, int dim, tj_fft_norm norm);
 tj_tensor *tj_hann_window(tj_size length, bool periodic, tj_options options);
 tj_tensor *tj_blackman_window(tj_size length, bool periodic, tj_options options);
 tj_tensor *tj_bartlett_window(tj_size length, bool periodic, tj_options options);
-/* The usual alpha and beta are 0.54 and 0.46. */
-tj_tensor *tj_hamming_window(tj_size length, bool periodic, double alpha, double beta,
-                             tj_options options);
+/* In the short form alpha is 0.54 and beta 0.46. */
+tj_tensor *tj_hamming_window(tj_size length, bool periodic, tj_options options);
+tj_tensor *tj_hamming_window_with(tj_size length, bool periodic, double alpha, double beta,
+                                  tj_options options);
 
 TJ_END_API

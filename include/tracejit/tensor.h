@@ -29,7 +29,8 @@ typedef enum TJ_GROWING {
     TJ_U64 = 14
 } tj_dtype;
 
-/* Zeroed options mean float32 on the CPU: start from {0} in C, or from {} in C++. */
+/* Zeroed options mean float32 on the CPU: start from {0} in C, or from {} in C++. Whatever
+ * takes them makes a dense tensor; sparse.h has its own factories. */
 typedef struct {
     tj_device device;
     tj_dtype dtype;

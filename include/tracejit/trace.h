@@ -17,9 +17,9 @@ typedef struct tj_compile_options tj_compile_options;
  * return: no C++ exception or longjmp may pass through the library. */
 typedef void tj_model(tj_tensor *const *inputs, tj_tensor **outputs, void *user);
 
-/* Calls `model` once, on stand-ins for the examples, and runs no kernel. Every dimension of an
- * input is free to change on replay. Any other tensor that the model uses is captured by
- * reference. */
+/* Calls `model` once, on stand-ins for the examples, and runs no kernel unless the model reads
+ * a value or data decides a size. Every dimension of an input is free to change on replay. Any
+ * other tensor that the model uses is captured by reference. */
 tj_graph *tj_trace(tj_model *model, void *user, tj_tensor *const *examples, size_t n_inputs,
                    size_t n_outputs);
 /* Like every _free and _close of a pointer, this takes NULL. */
@@ -44,7 +44,8 @@ void tj_compile_options_free(tj_compile_options *options);
  * copied to it once, by tj_compile; those that the graph writes, there and back on each run. */
 tj_status tj_compile_options_set_device(tj_compile_options *options, tj_device device);
 /* An x86-64 level ("x86-64-v3") or a CUDA architecture ("sm_90") instead of this machine's.
- * With a CUDA architecture, compiling needs no GPU. */
+ * It must suit the device, which it does not set. With a CUDA architecture, compiling needs no GPU.
+ */
 tj_status tj_compile_options_set_target(tj_compile_options *options, const char *target);
 /* Fixes one dimension of one input, so that kernels treat it as a constant. A guard checks it. */
 tj_status tj_compile_options_pin_size(tj_compile_options *options, size_t input, int dim,

@@ -31,6 +31,7 @@
 #define tj_irfft(x, n, dim, norm) tj_irfft(x, TJ_SIZE(n), dim, norm)
 #define tj_hann_window(length, ...) tj_hann_window(TJ_SIZE(length), __VA_ARGS__)
 #define tj_hamming_window(length, ...) tj_hamming_window(TJ_SIZE(length), __VA_ARGS__)
+#define tj_hamming_window_with(length, ...) tj_hamming_window_with(TJ_SIZE(length), __VA_ARGS__)
 #define tj_blackman_window(length, ...) tj_blackman_window(TJ_SIZE(length), __VA_ARGS__)
 #define tj_bartlett_window(length, ...) tj_bartlett_window(TJ_SIZE(length), __VA_ARGS__)
 #define tj_eye(rows, columns, ...) tj_eye(TJ_SIZE(rows), TJ_SIZE(columns), __VA_ARGS__)

@@ -122,4 +122,4 @@ def nll_loss(
 
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    return op("mse_loss", input, target, reduction)
+    return op("mse_loss_with", input, target, reduction)

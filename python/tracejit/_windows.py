@@ -32,7 +32,7 @@ def hamming_window(
     dtype: DType | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    return op("hamming_window", window_length, periodic, alpha, beta, options(dtype, device))
+    return op("hamming_window_with", window_length, periodic, alpha, beta, options(dtype, device))
 
 
 def blackman_window(

@@ -60,9 +60,9 @@ static void expect_nll_loss(naive_call *call) {
 }
 
 static void run_mse_loss(library_call *call) {
-    call->out[0] = tj_mse_loss(call->in[0], call->in[1], TJ_REDUCTION_NONE);
-    call->out[1] = tj_mse_loss(call->in[0], call->in[1], TJ_REDUCTION_MEAN);
-    call->out[2] = tj_mse_loss(call->in[0], call->in[1], TJ_REDUCTION_SUM);
+    call->out[0] = tj_mse_loss_with(call->in[0], call->in[1], TJ_REDUCTION_NONE);
+    call->out[1] = tj_mse_loss(call->in[0], call->in[1]);
+    call->out[2] = tj_mse_loss_with(call->in[0], call->in[1], TJ_REDUCTION_SUM);
 }
 
 static void expect_mse_loss(naive_call *call) {

@@ -169,6 +169,10 @@ static NodeId mse_loss_body(const Arguments *in) {
     return cast(reduce_loss(loss, in->call->is.ints[0]), dtype);
 }
 
-tj_tensor *tj_mse_loss(tj_tensor *x, tj_tensor *target, tj_reduction reduction) {
+tj_tensor *tj_mse_loss_with(tj_tensor *x, tj_tensor *target, tj_reduction reduction) {
     return dispatch(&(Call){"mse_loss", mse_loss_body, TENSORS(x, target), .is.ints = {reduction}});
+}
+
+tj_tensor *tj_mse_loss(tj_tensor *x, tj_tensor *target) {
+    return tj_mse_loss_with(x, target, TJ_REDUCTION_MEAN);
 }

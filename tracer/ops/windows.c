@@ -59,10 +59,14 @@ tj_tensor *tj_hann_window(tj_size length, bool periodic, tj_options options) {
     return make_window("hann_window", is, length, options);
 }
 
-tj_tensor *tj_hamming_window(tj_size length, bool periodic, double alpha, double beta,
-                             tj_options options) {
+tj_tensor *tj_hamming_window_with(tj_size length, bool periodic, double alpha, double beta,
+                                  tj_options options) {
     Attributes is = {&RAISED_COSINE, {periodic}, .reals = {alpha, beta}};
     return make_window("hamming_window", is, length, options);
+}
+
+tj_tensor *tj_hamming_window(tj_size length, bool periodic, tj_options options) {
+    return tj_hamming_window_with(length, periodic, 0.54, 0.46, options);
 }
 
 tj_tensor *tj_blackman_window(tj_size length, bool periodic, tj_options options) {
