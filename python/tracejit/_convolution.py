@@ -25,11 +25,15 @@ __all__ = [
     "interpolate", "pad", "unfold",
 ]  # fmt: skip
 
+# PyTorch's modes, with C's name for each and the ranks that it takes.
 _INTERPOLATIONS = {
-    "nearest-exact": "nearest_exact",
-    "bilinear": "linear",
-    "trilinear": "linear",
-    "bicubic": "cubic",
+    "nearest": ("nearest", (3, 4, 5)),
+    "nearest-exact": ("nearest_exact", (3, 4, 5)),
+    "area": ("area", (3, 4, 5)),
+    "linear": ("linear", (3,)),
+    "bilinear": ("linear", (4,)),
+    "trilinear": ("linear", (5,)),
+    "bicubic": ("cubic", (4,)),
 }
 
 
@@ -148,6 +152,15 @@ def unfold(
     return patches.flatten(-2).flatten(channels, -2).clone()
 
 
+def _interpolation(mode: str, rank: int) -> str:
+    if mode not in _INTERPOLATIONS:
+        raise Error(f"interpolate: mode {mode!r} is none of {', '.join(_INTERPOLATIONS)}")
+    name, ranks = _INTERPOLATIONS[mode]
+    if rank not in ranks:
+        raise Error(f"interpolate: mode {mode!r} takes no input of {rank} dimensions")
+    return name
+
+
 def interpolate(
     input: Tensor,
     size: Shape | None = None,
@@ -161,7 +174,7 @@ def interpolate(
     refuse_unless(not recompute_scale_factor, "interpolate", "recompute_scale_factor")
     if (size is None) == (scale_factor is None):
         raise Error("interpolate: takes either size or scale_factor")
-    mode = _INTERPOLATIONS.get(mode, mode)
+    mode = _interpolation(mode, input.dim())
     if size is not None:
         return op("interpolate", input, size, mode, align_corners)
     factors = list(listed(scale_factor))

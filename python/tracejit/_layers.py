@@ -11,6 +11,7 @@ from ._call import (
     refuse_unless,
     spread,
 )
+from ._errors import Error
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -94,6 +95,8 @@ def scaled_dot_product_attention(
     name = "scaled_dot_product_attention"
     refuse_unless(dropout_p == 0, name, "dropout_p")
     if enable_gqa:
+        if key.size(-3) == 0 or value.size(-3) == 0:
+            raise Error(f"{name}: enable_gqa needs at least one head of keys and of values")
         key, value = (x.repeat_interleave(query.size(-3) // x.size(-3), -3) for x in (key, value))
     return op(name, query, key, value, attn_mask, is_causal, scale)
 

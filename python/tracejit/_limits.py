@@ -3,7 +3,8 @@
 import math
 
 from ._call import call
-from ._dtypes import DType, float32
+from ._defaults import get_default_dtype
+from ._dtypes import DType
 from ._library import ffi
 
 __all__ = ["e", "finfo", "iinfo", "inf", "nan", "pi"]
@@ -12,7 +13,8 @@ e, inf, nan, pi = math.e, math.inf, math.nan, math.pi
 
 
 class finfo:
-    def __init__(self, type: DType = float32) -> None:
+    def __init__(self, type: DType | None = None) -> None:
+        type = get_default_dtype() if type is None else type
         info = ffi.new("tj_float_info *")
         call("finfo", type, info)
         self.bits: int = info.bits

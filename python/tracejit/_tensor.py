@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,7 @@ from ._call import (
     stream_to_c,
 )
 from ._dtypes import Device, DType
-from ._errors import ArgumentError, Error
+from ._errors import ArgumentError, Error, OutOfRangeError
 from ._factories import empty_like, new_filled, options_like
 from ._formats import MemoryFormat, preserve_format
 from ._library import lib
@@ -215,15 +216,17 @@ class Tensor(Methods, SparseMethods, StrideMethods):
         copy: builtins.bool = False,
         memory_format: MemoryFormat | None = None,
     ) -> Tensor:
-        """Each target is a dtype, a device, or a tensor that has both."""
+        """Each target is a dtype, a device, or a tensor that has both. Two flags may follow."""
+        flags = [target for target in targets if isinstance(target, builtins.bool)]
+        if len(flags) > 2:
+            raise ArgumentError("to: takes no flags but non_blocking and copy")
+        non_blocking, copy = flags + [non_blocking, copy][len(flags) :]
         for target in targets:
             if isinstance(target, Tensor):
                 dtype, device = target.dtype, target.device
-            elif isinstance(target, builtins.bool):
-                non_blocking = target
             elif isinstance(target, _dtypes.dtype):
                 dtype = target
-            elif target is not None:
+            elif target is not None and not isinstance(target, builtins.bool):
                 device = target
         result = op(
             "to", self.clone() if copy else self, options_like(self, dtype, device), non_blocking
@@ -269,7 +272,10 @@ class Tensor(Methods, SparseMethods, StrideMethods):
         return builtins.bool(self.item())
 
     def __int__(self) -> builtins.int:
-        return builtins.int(builtins.float(self) if self.is_complex() else self.item())
+        value = builtins.float(self) if self.is_complex() else self.item()
+        if not math.isfinite(value):
+            raise OutOfRangeError(f"item: {value} is no integer")
+        return builtins.int(value)
 
     def __float__(self) -> builtins.float:
         value = self.item()

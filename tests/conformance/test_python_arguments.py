@@ -36,6 +36,8 @@ def assert_same(ours, theirs):
         "x[False, :, True]",
         "x.movedim((0, -1), (1, 0))",
         "x[:0].unflatten(1, (2, -1))",
+        "x.to(t.float32, False, True).add_(1) - x",
+        "x.to(t.float32, False, False).add_(1) - x",
         "(x > 0).any(dim=())",
         "(x > 0).all(dim=[], keepdim=True)",
     ],
@@ -80,6 +82,22 @@ def test_arguments_with_no_single_meaning_are_refused(code):
 )
 def test_dimensions_that_do_not_fit_are_refused(code):
     with pytest.raises(tj.Error):
+        evaluate(code, tj, tj.tensor(CUBE))
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("t.interpolate(x[None], 2, mode='cubic')", "bicubic"),
+        ("t.interpolate(x[None], 2, mode='trilinear')", "4 dimensions"),
+        ("t.scaled_dot_product_attention(x, x[:0], x[:0], enable_gqa=True)", "one head"),
+        ("int(t.tensor(t.nan))", "nan"),
+        ("int(t.tensor(-t.inf))", "-inf"),
+        ("x.to(t.int8, True, True, True)", "flags"),
+    ],
+)
+def test_a_value_that_makes_no_sense_is_refused_with_its_cause(code, cause):
+    with pytest.raises(tj.Error, match=cause):
         evaluate(code, tj, tj.tensor(CUBE))
 
 

@@ -46,6 +46,7 @@ def test_kept_programs_follow_the_default_dtype():
             wanted = (torch.tensor([1]) / 3).tolist()
             assert (x / 3).tolist() == third(x).tolist() == wanted
             assert tj.tensor([1 / 3]).tolist() == wanted
+            assert tj.finfo().eps == torch.finfo().eps
     assert third.trace_count == 2
     with pytest.raises(tj.Error, match="float dtype"):
         tj.set_default_dtype(tj.int32)
