@@ -73,7 +73,6 @@ MODEL(gradient_of_mean_pdist) {
     tj_grad(tj_mean_all(tj_pdist(in[0], 2)), in, 1, out);
 }
 
-/* More than 2^20 pairs: too many for a grid with one block for each in its second dimension. */
 /* The sum of the distances from row `i` to the others, once one of its coordinates has moved. */
 static double distances_after_moving(const array *x, int64_t i, int coordinate, double step) {
     double moved[] = {x->real[3 * i], x->real[3 * i + 1], x->real[3 * i + 2]};
@@ -88,6 +87,7 @@ static double distances_after_moving(const array *x, int64_t i, int coordinate, 
     return total;
 }
 
+/* More than 2^20 pairs: too many for a grid with one block for each in its second dimension. */
 TEST(the_gradient_of_a_million_pairs) {
     tj_program *program = build(gradient_of_mean_pdist, INPUTS(sample_tensor("f32[4,2]")));
     if (current_back_end()->only_compiles)

@@ -143,14 +143,37 @@ static void print_state(void) {
            getcwd(folder, sizeof folder), umask(027), fegetround(), tiny / 4);
 }
 
-/* A library that is not installed only gives an error. */
-static void use_every_library(void) {
+/* Anything on stderr fails the test. */
+static void require(bool has_succeeded) {
+    if (!has_succeeded && tj_error_status() == TJ_DEVICE_ERROR &&
+        strstr(tj_error_message(), "cannot load"))
+        exit(EXIT_UNAVAILABLE);
+    if (!has_succeeded)
+        fputs(tj_error_message(), stderr);
+}
+
+static void watch_a_compile_for(const char *gpu) {
     umask(027);
     print_state();
-    tj_program_free(compile_for(NULL));
-    tj_program_free(compile_for("sm_90"));
+    program = compile_for(gpu);
+    require(program != NULL);
+    tj_program_free(program);
+    print_state();
+}
+
+static void use_llvm(void) {
+    watch_a_compile_for(NULL);
+}
+
+static void use_nvrtc(void) {
+    watch_a_compile_for("sm_90");
+}
+
+static void use_lapacke(void) {
+    umask(027);
+    print_state();
     tj_scope scope = tj_scope_open();
-    tj_eigvalsh(tj_ones(TJ_SHAPE(3, 3), (tj_options){0}), false);
+    require(tj_eigvalsh(tj_ones(TJ_SHAPE(3, 3), (tj_options){0}), false) != NULL);
     tj_scope_close(scope);
     print_state();
 }
@@ -163,7 +186,9 @@ static int play(const char *name) {
                   {"compile_at_exit", compile_at_exit},
                   {"exit_during_a_compile", exit_during_a_compile},
                   {"compile_without_executable_memory", compile_without_executable_memory},
-                  {"use_every_library", use_every_library}};
+                  {"use_llvm", use_llvm},
+                  {"use_nvrtc", use_nvrtc},
+                  {"use_lapacke", use_lapacke}};
     one = tj_from_data(&(float){1}, TJ_SHAPE(1), (tj_options){0});
     for (size_t i = 0; i < COUNT_OF(SCENES); i++) {
         if (strcmp(SCENES[i].name, name) == 0) {
@@ -201,10 +226,22 @@ TEST(a_ban_on_executable_memory_is_an_error_with_its_cause) {
     assert_contains(output_of_scene("compile_without_executable_memory"), strerror(EPERM));
 }
 
-TEST(signals_limits_and_settings_stay_as_they_were) {
-    const char *before = output_of_scene("use_every_library");
+static void assert_state_is_kept(const char *scene) {
+    const char *before = output_of_scene(scene);
     const char *after = strchr(before, '\n') + 1;
     assert_string_equal(formatted("%.*s", (int)(after - before), before), after);
+}
+
+TEST(llvm_leaves_signals_limits_and_settings) {
+    assert_state_is_kept("use_llvm");
+}
+
+TEST(nvrtc_leaves_signals_limits_and_settings) {
+    assert_state_is_kept("use_nvrtc");
+}
+
+TEST(lapacke_leaves_signals_limits_and_settings) {
+    assert_state_is_kept("use_lapacke");
 }
 
 int main(int argc, char **argv) {
@@ -216,7 +253,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_exit_handler_is_refused_a_compile),
         cmocka_unit_test(the_process_can_exit_while_a_thread_compiles),
         cmocka_unit_test(a_ban_on_executable_memory_is_an_error_with_its_cause),
-        cmocka_unit_test(signals_limits_and_settings_stay_as_they_were),
+        cmocka_unit_test(llvm_leaves_signals_limits_and_settings),
+        cmocka_unit_test(nvrtc_leaves_signals_limits_and_settings),
+        cmocka_unit_test(lapacke_leaves_signals_limits_and_settings),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

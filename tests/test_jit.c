@@ -8,10 +8,6 @@
 
 #include "support/folder.h"
 
-static void free_jitted(void *jitted) {
-    tj_jit_free(jitted);
-}
-
 static tj_jitted *jit(tj_model *model, void *user) {
     tj_jitted *jitted = tj_jit(model, user, NULL);
     assert_succeeded(jitted);

@@ -118,6 +118,34 @@ static FILE *start_with_sizes(int count) {
     return file;
 }
 
+static tj_graph *try_product_of(int count) {
+    FILE *file = start_with_sizes(count);
+    fputs("size p = 1", file);
+    for (int i = 0; i < count; i++)
+        fprintf(file, " * s%d", i);
+    fputs("\n", file);
+    return try_loading(file);
+}
+
+TEST(a_term_has_at_most_64_factors) {
+    owned_graph(try_product_of(64));
+    assert_refused(try_product_of(65), TJ_BAD_FILE, "big.tj:", "more than 64");
+}
+
+static tj_graph *try_square_of_a_sum(int count) {
+    FILE *file = start_with_sizes(count);
+    fputs("size sum = 1", file);
+    for (int i = 0; i < count; i++)
+        fprintf(file, " + s%d", i);
+    fputs("\nsize square = sum * sum\n", file);
+    return try_loading(file);
+}
+
+TEST(a_product_has_at_most_65536_terms) {
+    owned_graph(try_square_of_a_sum(255));
+    assert_refused(try_square_of_a_sum(256), TJ_BAD_FILE, "big.tj:", "more than 65536 terms");
+}
+
 TEST(products_cannot_multiply_out_without_end) {
     FILE *file = start_with_sizes(14);
     fputs("size p = 1", file);
@@ -173,6 +201,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(too_many_ports_are_refused_in_text),
         cmocka_unit_test(a_size_nests_at_most_256_deep_in_a_trace),
         cmocka_unit_test(a_size_nests_at_most_256_deep_in_text),
+        cmocka_unit_test(a_term_has_at_most_64_factors),
+        cmocka_unit_test(a_product_has_at_most_65536_terms),
         cmocka_unit_test(products_cannot_multiply_out_without_end),
         cmocka_unit_test(a_long_sum_takes_little_memory),
         cmocka_unit_test(a_long_chain_of_equal_sizes_needs_no_deep_stack),

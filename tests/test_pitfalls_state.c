@@ -14,10 +14,6 @@ static tj_tensor *ones(tj_shape shape) {
     return succeeded(tj_ones(shape, device_options(TJ_F32)));
 }
 
-static void free_jitted(void *jitted) {
-    tj_jit_free(jitted);
-}
-
 static void call_graph(tj_tensor *const *in, tj_tensor **out, void *graph) {
     tj_graph_call(graph, in, 1, out, 1);
 }
@@ -121,14 +117,8 @@ TEST(two_threads_make_the_first_call_of_one_graph) {
     assert_true(first.result == 3 && second.result == 5);
 }
 
-/* Of a value that a trace reads, and of the guards that ONNX cannot hold. */
-static void ignore_warning(const char *message, void *user) {
-    (void)message;
-    (void)user;
-}
-
 int main(int argc, char **argv) {
-    tj_set_warning_handler(ignore_warning, NULL);
+    ignore_warnings(); /* of values that a trace reads, and of guards that ONNX cannot hold */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_through_a_view_is_not_lost),
         cmocka_unit_test(overlapping_inputs_are_right_eagerly_and_refused_by_a_replay),

@@ -18,6 +18,8 @@
 
 #include <tracejit/tracejit.h>
 
+#include "support/memory_cap.h"
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PATH "weights.safetensors"
 #define ENTRY(name, dtype, shape, offsets)                                                         \
@@ -450,5 +452,5 @@ int main(void) {
         IN_NEW_FOLDER(a_failed_write_leaves_the_old_file),
         IN_NEW_FOLDER(refuses_to_save_into_a_missing_folder),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cap_memory_at_4_gb() ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }

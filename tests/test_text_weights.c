@@ -1,5 +1,6 @@
 /* The pair of files that a saved graph is. Each test runs in a new, empty folder. */
 #include "support/folder.h"
+#include "support/memory_cap.h"
 #include "support/support.h"
 
 #include <signal.h>
@@ -202,5 +203,5 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_file_reaches_only_its_own_folder_and_tensors),
         cmocka_unit_test(what_cannot_be_saved_is_refused),
     };
-    return run_suite(tests, COUNT_OF(tests), argc, argv);
+    return cap_memory_at_4_gb() ? run_suite(tests, COUNT_OF(tests), argc, argv) : 1;
 }

@@ -28,6 +28,7 @@ static struct {
     injection next;
     bool samples;
     strike last;
+    bool must_strike;
     long rounds;
     int growths;
 } sweep;
@@ -76,9 +77,12 @@ static long allocations_in_use(void) {
     return held_allocations();
 }
 
-void start_sweep(fault_kind kind, bool may_sample) {
+void start_sweep(fault_kind kind, sweep_extent extent) {
+    if (extent == SAMPLED_LINES)
+        forget_lines();
     memset(&sweep, 0, sizeof sweep);
-    sweep.samples = may_sample && samples();
+    sweep.samples = extent != EVERY_POINT && samples();
+    sweep.must_strike = extent != NEW_LINES;
     sweep.next = (injection){kind, .lasts = true, .samples = sweep.samples};
     tj_set_num_threads(1);
 }
@@ -120,6 +124,8 @@ static void move_on(void) {
 }
 
 bool next_round(void) {
+    if (sweep.rounds == 1 && sweep.must_strike && sweep.last.point < 0)
+        fail_msg("%s has no point for this fault", sweep_name);
     if (sweep.rounds > 0) {
         if (end_round())
             start_again();
@@ -178,12 +184,4 @@ bool is_killed_at(long point, tj_status (*act)(const void *context), const void 
 const char *result_text(char *text) {
     assert_succeeded(text != NULL);
     return cleanup_later(text, free_result);
-}
-
-static void ignore_warning(const char *message, void *user) {
-    (void)message, (void)user;
-}
-
-void ignore_warnings(void) {
-    tj_set_warning_handler(ignore_warning, NULL);
 }

@@ -17,11 +17,11 @@
 #include "support/folder.h"
 #include "support/support.h"
 
-#define FOR_EACH_FAULT(kind) for (forget_lines(), start_sweep(kind, true); next_round();)
-/* Passes over the lines that earlier sweeps have sampled. */
-#define FOR_EACH_NEW_FAULT(kind) for (start_sweep(kind, true); next_round();)
+#define FOR_EACH_FAULT(kind) for (start_sweep(kind, SAMPLED_LINES); next_round();)
+/* Passes over the lines that earlier sweeps have sampled, so it alone may meet no point. */
+#define FOR_EACH_NEW_FAULT(kind) for (start_sweep(kind, NEW_LINES); next_round();)
 /* Never samples. */
-#define FOR_EVERY_FAULT(kind) for (start_sweep(kind, false); next_round();)
+#define FOR_EVERY_FAULT(kind) for (start_sweep(kind, EVERY_POINT); next_round();)
 #define SUCCEEDS(condition)                                                                        \
     (start_call(), (condition) ? (end_call(true), true) : (end_call(false), false))
 
@@ -37,9 +37,14 @@ void name_sweeps(const char *name);
 
 /* Takes over a text that the library handed out. */
 const char *result_text(char *text);
-void ignore_warnings(void);
 
-void start_sweep(fault_kind kind, bool may_sample);
+typedef enum {
+    SAMPLED_LINES,
+    NEW_LINES,
+    EVERY_POINT
+} sweep_extent;
+
+void start_sweep(fault_kind kind, sweep_extent extent);
 bool next_round(void);
 void start_call(void);
 void end_call(bool has_succeeded);

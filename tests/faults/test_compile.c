@@ -1,10 +1,6 @@
 /* Running out of memory in the compiler, and a disk cache that cannot be written. */
 #include "models.h"
 
-static void free_program(void *program) {
-    tj_program_free(program);
-}
-
 static bool compiles(instance *it, tj_program **program) {
     tj_graph *graph = trace_instance(it);
     tj_compile_options *options = options_for(it->sample);

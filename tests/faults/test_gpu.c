@@ -8,10 +8,6 @@ static void require_gpu(void) {
         skip();
 }
 
-static void free_program(void *program) {
-    tj_program_free(program);
-}
-
 static void compiling_and_running(void **state) {
     require_gpu();
     effects usual = usual_effects(*state);

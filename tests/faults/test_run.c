@@ -126,10 +126,6 @@ MODEL(add_doubled_output) {
     tj_add_output(tj_add(tj_mul_(in[0], 2), 1));
 }
 
-static void free_jitted(void *jitted) {
-    tj_jit_free(jitted);
-}
-
 TEST(tracing_on_demand) {
     tj_compile_options *options = back_end_options();
     assert_ok(tj_compile_options_pin_size(options, 0, 0, 2));

@@ -87,8 +87,3 @@ tj_tensor *result_of(tj_program *program, tensor_list inputs) {
     tj_tensor *output = NULL;
     return tj_run(program, inputs.items, inputs.count, &output, 1) == TJ_OK ? output : NULL;
 }
-
-void ignore_warning(const char *message, void *user) {
-    (void)message;
-    (void)user;
-}

@@ -23,5 +23,3 @@ bool holds_values(const tj_tensor *t, const array *expected);
 bool holds_number(const tj_tensor *t, double expected);
 /* NULL if the run fails. */
 tj_tensor *result_of(tj_program *program, tensor_list inputs);
-
-void ignore_warning(const char *message, void *user);

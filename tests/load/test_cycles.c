@@ -99,7 +99,7 @@ TEST(a_function_that_is_traced_again_and_again_stays_flat) {
         KEPT = 32
     };
     int count = short_or_full(40, 1000);
-    tj_set_warning_handler(ignore_warning, NULL);
+    ignore_warnings();
     jitted = tj_jit(add_with_a_baked_size, NULL, NULL);
     run_cycles(call_at_a_new_size, 0, KEPT + THREADS);
     footprint before = measure_footprint();
@@ -130,7 +130,7 @@ TEST(eager_ops_with_ever_new_attributes_stay_flat) {
     run_cycles(run, 0, warm_up);
     footprint before = measure_footprint();
     run_cycles(run, warm_up, 1000);
-    assert_flat_since(before, 4 << 20);
+    assert_flat_since(before, runs_on_cuda() ? spare_bytes() : 1 << 20);
 }
 
 int main(int argc, char **argv) {

@@ -54,10 +54,6 @@ static tj_tensor *three;
 static tj_jitted *jitted;
 static tj_program *program;
 
-static void free_jitted(void *function) {
-    tj_jit_free(function);
-}
-
 static bool call_the_function(void) {
     tj_tensor *output = NULL;
     tj_jit_run(jitted, &three, 1, &output, 1);
@@ -95,10 +91,12 @@ TEST(while_other_threads_compile) {
 
 static sem_t has_stopped;
 static sem_t may_go_on;
+static atomic_bool has_compiled;
 
 static void stop_once(size_t done, size_t total, void *unused) {
     (void)done, (void)total, (void)unused;
     tj_set_progress_handler(NULL, NULL);
+    has_compiled = true;
     sem_post(&has_stopped);
     sem_wait(&may_go_on);
 }
@@ -112,10 +110,13 @@ static void fork_or_stop(int member, void *shared) {
     } else {
         tj_set_progress_handler(stop_once, NULL);
         expect(play->work());
+        if (!expect(has_compiled))
+            sem_post(&has_stopped);
     }
 }
 
 static void fork_inside(bool (*work)(void)) {
+    has_compiled = false;
     sem_init(&has_stopped, 0, 0);
     sem_init(&may_go_on, 0, 0);
     run_crew(2, fork_or_stop, &(scene){.work = work});

@@ -116,6 +116,14 @@ TEST(views_of_views) {
     check_chain(views, chain_length(), ARRAY("f32[2,2]", -1, -2, -3, -4));
 }
 
+MODEL(gradient_of_views) {
+    tj_grad(tj_sum_all(tj_mul(in[0], viewed_again_and_again(in[0], *(int *)user))), in, 1, out);
+}
+
+TEST(the_gradient_of_views_of_views) {
+    check_chain(gradient_of_views, chain_length(), ARRAY("f32[2,2]", 2, 4, 6, 8));
+}
+
 MODEL(reshapes_and_slices) {
     tj_tensor *x = in[0];
     tj_shape shape = TJ_SHAPE(tj_dim(x, 0), tj_dim(x, 1));
@@ -146,6 +154,16 @@ MODEL(writes) {
 TEST(a_chain_of_writes) {
     double n = chain_length();
     check_chain(writes, chain_length(), ARRAY("f32[2,2]", n + 1, n + 2, n + 3, n + 4));
+}
+
+MODEL(gradient_of_writes) {
+    writes(in, out, user);
+    tj_grad(tj_sum_all(tj_mul(in[0], out[0])), in, 1, out);
+}
+
+TEST(the_gradient_of_a_chain_of_writes) {
+    double n = chain_length();
+    check_chain(gradient_of_writes, chain_length(), ARRAY("f32[2,2]", n + 2, n + 4, n + 6, n + 8));
 }
 
 MODEL(row_writes) {
@@ -191,11 +209,13 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_chain_through_onnx),
         cmocka_unit_test(the_gradient_of_a_chain),
         cmocka_unit_test(views_of_views),
+        cmocka_unit_test(the_gradient_of_views_of_views),
         cmocka_unit_test(reshapes_of_slices),
         cmocka_unit_test(a_gradient_that_needs_every_link),
         cmocka_unit_test(a_chain_of_writes_to_parts),
         cmocka_unit_test(a_write_through_views_of_views),
         cmocka_unit_test(a_chain_of_writes),
+        cmocka_unit_test(the_gradient_of_a_chain_of_writes),
         cmocka_unit_test(a_chain_of_kernels),
         cmocka_unit_test(eager_views_of_views),
     };

@@ -247,7 +247,7 @@ TEST(threads_get_only_their_own_errors) {
 
 int main(int argc, char **argv) {
     use_empty_disk_cache();
-    tj_set_warning_handler(ignore_warning, NULL);
+    ignore_warnings();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_make_the_first_eager_calls), /* which also start LLVM */
         cmocka_unit_test(threads_compete_for_the_pool),

@@ -1,9 +1,10 @@
 /* Files that are wrong, damaged or beyond a limit, and weights that lie in other files. */
-#include "builder.h"
-
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "builder.h"
+#include "support/memory_cap.h"
 
 #define X_OF(dims) graph_input("x", ONNX_FLOAT, dims)
 #define Y graph_output("y")
@@ -144,6 +145,13 @@ static wire busy_model(void) {
                     18);
 }
 
+TEST(a_file_of_2_gib_is_refused) {
+    enter_scratch_folder();
+    owned_graph(try_graph(applying("Relu", NO_FIELDS)));
+    assert_int_equal(truncate("model.onnx", INT64_C(1) << 31), 0);
+    assert_refused(tj_graph_load("model.onnx"), TJ_BAD_FILE, "model.onnx", "below 2 GiB");
+}
+
 TEST(a_file_that_is_cut_short_is_refused) {
     enter_scratch_folder();
     wire whole = busy_model();
@@ -219,11 +227,12 @@ int main(int argc, char **argv) {
         cmocka_unit_test(ranks_above_eight_are_refused),
         cmocka_unit_test(messages_nest_at_most_128_deep),
         cmocka_unit_test(functions_cannot_expand_without_end),
+        cmocka_unit_test(a_file_of_2_gib_is_refused),
         cmocka_unit_test(a_file_that_is_cut_short_is_refused),
         cmocka_unit_test(a_damaged_file_is_another_model_or_is_refused),
         cmocka_unit_test(external_data_is_read_at_any_offset_and_outlives_the_graph),
         cmocka_unit_test(external_data_must_lie_in_the_models_folder),
         cmocka_unit_test(external_data_must_be_all_there),
     };
-    return run_suite(tests, COUNT_OF(tests), argc, argv);
+    return cap_memory_at_4_gb() ? run_suite(tests, COUNT_OF(tests), argc, argv) : 1;
 }

@@ -13,6 +13,7 @@
 #include "generator/generate.h"
 #include "shrink.h"
 #include "support/cleanup.h"
+#include "support/programs.h"
 
 static const char USAGE[] =
     "usage: %s [cpu | cuda | cuda-compile] FIRST_SEED COUNT\n"
@@ -225,12 +226,6 @@ static bool read_arguments(Campaign *campaign, int argc, char **argv) {
            strcmp(back_end, "cpu") == 0;
 }
 
-/* Reading a value in a trace warns. */
-static void ignore_warning(const char *message, void *user) {
-    (void)message;
-    (void)user;
-}
-
 int main(int argc, char **argv) {
     Progress *progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -246,7 +241,7 @@ int main(int argc, char **argv) {
     progress->start = time(NULL);
     progress->next_report = SECONDS_BETWEEN_REPORTS;
     setlinebuf(stdout);
-    tj_set_warning_handler(ignore_warning, NULL);
+    ignore_warnings(); /* of each value that a trace reads */
     if (!run_workers(&campaign)) {
         printf("this machine lacks that back end\n");
         return EXIT_SKIPPED;

@@ -16,8 +16,21 @@ static void free_options(void *options) {
     tj_compile_options_free(options);
 }
 
-static void free_program(void *program) {
+void free_program(void *program) {
     tj_program_free(program);
+}
+
+void free_jitted(void *jitted) {
+    tj_jit_free(jitted);
+}
+
+static void ignore_warning(const char *message, void *user) {
+    (void)message;
+    (void)user;
+}
+
+void ignore_warnings(void) {
+    tj_set_warning_handler(ignore_warning, NULL);
 }
 
 tj_graph *owned_graph(tj_graph *graph) {

@@ -17,6 +17,12 @@ typedef struct {
     static void name(tj_tensor *const *in __attribute__((unused)),                                 \
                      tj_tensor **out __attribute__((unused)), void *user __attribute__((unused)))
 
+/* For cleanup_later. */
+void free_program(void *program);
+void free_jitted(void *jitted);
+
+void ignore_warnings(void);
+
 tj_graph *owned_graph(tj_graph *graph);
 /* Saves and loads the graph, and checks that the result saves as the same bytes. */
 tj_graph *reload(const tj_graph *graph);

@@ -1,6 +1,7 @@
 #include "suite.h"
 
 #include "cleanup.h"
+#include "programs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,18 +54,12 @@ tj_options device_options(tj_dtype dtype) {
     return (tj_options){.device = chosen->device, .dtype = dtype};
 }
 
-/* An export warns of every guard. */
-static void ignore_warning(const char *message, void *user) {
-    (void)message;
-    (void)user;
-}
-
 static int set_up(void **state) {
     (void)state;
     tj_error_clear();
     tj_set_num_threads(0);
     if (chosen->exports)
-        tj_set_warning_handler(ignore_warning, NULL);
+        ignore_warnings(); /* an export warns of every guard */
     test_scope = tj_scope_open();
     test_mark = cleanup_mark();
     return 0;

@@ -24,10 +24,6 @@ static void free_options(void *options) {
     tj_compile_options_free(options);
 }
 
-static void free_program(void *program) {
-    tj_program_free(program);
-}
-
 static bool has_failed(const Check *c) {
     return c->findings->text[0] != '\0';
 }
