@@ -143,7 +143,7 @@ static tj_status open_context(Context *context) {
     if (!context->kept) {
         return fail(TJ_NO_MEMORY, "convolution: out of memory");
     }
-    return context->handle ? TJ_OK : cudnn_create_handle(&context->handle);
+    return cudnn_create_handle(&context->handle);
 }
 
 /* NULL on failure. */

@@ -1,7 +1,7 @@
 #include "runtime/library/cudnn.h"
 
 #include "runtime/common.h"
-#include "runtime/library/loader.h"
+#include "runtime/library/driver.h"
 
 /* The names of attributes. */
 enum {
@@ -73,9 +73,11 @@ static tj_status check(int status) {
     if (status == 0) {
         return TJ_OK;
     }
-    bool lacks_memory = status == HOST_ALLOCATION_FAILED || status == DEVICE_ALLOCATION_FAILED;
-    return fail(lacks_memory ? TJ_NO_MEMORY : TJ_DEVICE_ERROR, "convolution: cuDNN failed: %s",
-                dnn.status_string(status));
+    const char *text = dnn.status_string(status);
+    if (status == HOST_ALLOCATION_FAILED || status == DEVICE_ALLOCATION_FAILED || cuda_is_full()) {
+        return fail(TJ_NO_MEMORY, "convolution: out of memory; cuDNN: %s", text);
+    }
+    return fail(TJ_DEVICE_ERROR, "convolution: cuDNN failed: %s", text);
 }
 
 tj_status cudnn_open(void) {
@@ -83,7 +85,7 @@ tj_status cudnn_open(void) {
 }
 
 tj_status cudnn_create_handle(void **handle) {
-    return check(dnn.create_handle(handle));
+    return check(library_create_once(dnn.create_handle, handle));
 }
 
 /* One with no attributes is for the library to fill. */
@@ -206,9 +208,12 @@ tj_status cudnn_plan(void *handle, CudnnPlan *plan, void *operation, CudnnLimits
             cudnn_destroy(owner, kept);
         }
     }
-    return plan->plan ? TJ_OK
-                      : fail(TJ_UNSUPPORTED,
-                             "convolution: cuDNN has no deterministic engine for these sizes");
+    if (plan->plan) {
+        return TJ_OK;
+    }
+    return cuda_is_full() ? fail(TJ_NO_MEMORY, "convolution: out of memory for cuDNN's kernels")
+                          : fail(TJ_UNSUPPORTED,
+                                 "convolution: cuDNN has no deterministic engine for these sizes");
 }
 
 tj_status cudnn_execute(void *handle, const CudnnPlan *plan, void *const tensors[MAX_CUDNN_TENSORS],

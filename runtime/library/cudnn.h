@@ -61,6 +61,7 @@ enum {
 };
 
 tj_status cudnn_open(void);
+/* Does nothing if `handle` has one. */
 tj_status cudnn_create_handle(void **handle);
 /* NULL on failure. */
 void *cudnn_describe(CudnnDescriptors *owner, CudnnKind kind, const CudnnAttribute *attributes,

@@ -62,7 +62,10 @@ static tj_status check(int status, const Fft *fft) {
     if (status == 0) {
         return TJ_OK;
     }
-    return fail(status == ALLOCATION_FAILED ? TJ_NO_MEMORY : TJ_DEVICE_ERROR,
+    if (status == ALLOCATION_FAILED || cuda_is_full()) {
+        return fail(TJ_NO_MEMORY, "fft: out of memory; cuFFT gave error %d", status);
+    }
+    return fail(TJ_DEVICE_ERROR,
                 "fft: cuFFT gave error %d for %" PRId64 " lines of length %" PRId64, status,
                 fft->lines, fft->length);
 }

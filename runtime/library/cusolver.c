@@ -81,12 +81,13 @@ static tj_status report(const Solve *solve, Failure failure) {
 }
 
 static tj_status check(const Solve *solve, int status) {
-    if (status == ALLOCATION_FAILED) {
+    if (status == 0) {
+        return TJ_OK;
+    }
+    if (status == ALLOCATION_FAILED || cuda_is_full()) {
         return report(solve, FAILURE_NO_MEMORY);
     }
-    return status == 0
-               ? TJ_OK
-               : fail(TJ_DEVICE_ERROR, "%s: cuSOLVER failed with status %d", solve->label, status);
+    return fail(TJ_DEVICE_ERROR, "%s: cuSOLVER failed with status %d", solve->label, status);
 }
 
 static int64_t element_bytes(const Decomposition *job) {
@@ -202,8 +203,13 @@ static tj_status decompose_some(const Solve *solve, int64_t first, int64_t count
 static tj_status decompose_all(const Solve *solve) {
     const Decomposition *job = solve->job;
     Context *c = solve->context;
-    int started = c->handle ? 0 : solver.create(&c->handle);
-    started = started || c->options ? started : solver.create_options(&c->options);
+    /* A handle that cuSOLVER fails to make keeps the memory that it got, so retries would starve.
+     */
+    if (!c->handle && cuda_is_full()) {
+        return report(solve, FAILURE_NO_MEMORY);
+    }
+    int started = library_create_once(solver.create, &c->handle);
+    started = started ? started : library_create_once(solver.create_options, &c->options);
     started = started ? started : solver.set_stream(c->handle, cuda_current_stream(solve->device));
     tj_status status = check(solve, started);
     int64_t most = min_i64(max_i64(MOST_ELEMENTS / (job->rows * job->columns), 1), MOST_MATRICES);

@@ -28,6 +28,7 @@ static Library library = {
             {"cuDriverGetVersion", &cuda_driver.version},
             {"cuDeviceGetName", &cuda_driver.device_name},
             {"cuDeviceTotalMem_v2", &cuda_driver.device_memory},
+            {"cuMemGetInfo_v2", &cuda_driver.free_memory},
             {"cuMemFreeHost", &cuda_driver.free_host},
             {"cuEventCreate", &cuda_driver.create_event},
             {"cuEventDestroy_v2", &cuda_driver.destroy_event},
@@ -78,4 +79,14 @@ tj_status cuda_check(int result, const char *doing) {
     cuda_driver.error_string(result, &text);
     return fail(result == CUDA_OUT_OF_MEMORY ? TJ_NO_MEMORY : TJ_DEVICE_ERROR,
                 "CUDA failed while %s: %s", doing, text ? text : "unknown error");
+}
+
+bool cuda_is_full(void) {
+    enum {
+        ROOM_FOR_A_LIBRARY = 256 << 20
+    };
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    return cuda_driver.free_memory(&free_bytes, &total_bytes) == 0 &&
+           free_bytes < ROOM_FOR_A_LIBRARY;
 }

@@ -62,6 +62,7 @@ typedef struct {
     int (*device)(int *device, int ordinal);
     int (*device_name)(char *name, int capacity, int device);
     int (*device_memory)(size_t *bytes, int device);
+    int (*free_memory)(size_t *free_bytes, size_t *total_bytes);
     int (*attribute)(int *value, int attribute, int device);
     int (*retain_context)(void **context, int device);
     int (*push_context)(void *context);
@@ -109,3 +110,6 @@ int cuda_driver_major(void);
 tj_status cuda_library_open(Library *library);
 /* Raises the result of a call, if it is a failure, as "CUDA failed while `doing`". */
 tj_status cuda_check(int result, const char *doing);
+/* Whether the current context's GPU has almost no memory left. NVIDIA's libraries then fail with
+ * codes that do not say so, since they cannot load their kernels or make a handle. */
+bool cuda_is_full(void);

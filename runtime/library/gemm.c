@@ -109,8 +109,10 @@ static tj_status check(int status) {
     if (status == 0) {
         return TJ_OK;
     }
-    return fail(status == ALLOCATION_FAILED ? TJ_NO_MEMORY : TJ_DEVICE_ERROR,
-                "matmul: cuBLASLt failed: %s", lt.status_string(status));
+    if (status == ALLOCATION_FAILED || cuda_is_full()) {
+        return fail(TJ_NO_MEMORY, "matmul: out of memory; cuBLASLt: %s", lt.status_string(status));
+    }
+    return fail(TJ_DEVICE_ERROR, "matmul: cuBLASLt failed: %s", lt.status_string(status));
 }
 
 tj_status gemm_prepare(void) {
@@ -121,7 +123,7 @@ static tj_status handle_of(int index, void **handle) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static void *handles[MAX_CUDA_DEVICES];
     pthread_mutex_lock(&lock);
-    tj_status status = handles[index] ? TJ_OK : check(lt.create(&handles[index]));
+    tj_status status = check(library_create_once(lt.create, &handles[index]));
     *handle = handles[index];
     pthread_mutex_unlock(&lock);
     return status;

@@ -23,3 +23,13 @@ typedef struct {
 tj_status library_open(Library *library);
 /* The same, but it tries the older version first. */
 tj_status library_open_older(Library *library);
+
+/* Makes a handle unless there is one, and gives the library's own status. A `create` that fails may
+ * leave half a handle behind, which the next call must not take for a whole one. */
+static inline int library_create_once(int (*create)(void **handle), void **handle) {
+    int status = *handle ? 0 : create(handle);
+    if (status != 0) {
+        *handle = NULL;
+    }
+    return status;
+}
