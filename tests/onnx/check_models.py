@@ -19,7 +19,6 @@ import numpy as np
 import onnxruntime
 from safetensors.numpy import load_file, save_file
 
-TOLERANCE = 1e-4
 RANDOM = np.random.default_rng(0)
 
 
@@ -58,6 +57,7 @@ class Model:
     options: dict = field(default_factory=dict)
     part: str = ""
     exporters: tuple[str, ...] = ("torchscript", "dynamo")
+    tolerance: float = 1e-4
 
 
 TEXT_AXES = {name: {0: "batch", 1: "length"} for name in ("input_ids", "attention_mask")}
@@ -116,6 +116,7 @@ MODELS = {
         "AutoModelForCausalLM",
         TEXT_AXES,
         NO_CACHE,
+        tolerance=1e-3,  # at some tokens PyTorch's own float32 is 6e-4 from its float64
     ),
 }
 
@@ -198,7 +199,7 @@ def main():
                 obtain(model, exporter, path)
             error = worst_error(model, path, arguments.binary, arguments.device)
             print(f"{name:16} {exporter:12} {error:.1e}", flush=True)
-            all_agree &= bool(error <= TOLERANCE)
+            all_agree &= bool(error <= model.tolerance)
     return 0 if all_agree else 1
 
 
