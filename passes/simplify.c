@@ -208,8 +208,25 @@ static NodeId simplify_node(Graph *graph, Node node) {
     }
 }
 
+/* Two reshapes in a row may copy where one would not, and the caller can tell if it gets them. */
 static NodeId visit(Rebuild *rebuild, Node node) {
-    return simplify_node(rebuild->to, node);
+    const bool *is_handed_out = rebuild->context;
+    return node.op == OP_RESHAPE && is_handed_out[rebuild->original]
+               ? graph_add(rebuild->to, node)
+               : simplify_node(rebuild->to, node);
+}
+
+/* Marks the views that lead from the caller's memory to an output. */
+static bool *find_views_handed_out(const Graph *graph, const int *owners) {
+    bool *is_handed_out = NEW(graph->arena, bool, graph->nodes.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        NodeId id = graph->outputs.items[i];
+        while (owners[i] < 0 && !is_handed_out[id] && node_is(graph_node(graph, id), CLASS_VIEW)) {
+            is_handed_out[id] = true;
+            id = graph_node(graph, id)->args[0];
+        }
+    }
+    return is_handed_out;
 }
 
 Graph *simplify(Graph *graph) {
@@ -225,7 +242,8 @@ Graph *simplify(Graph *graph) {
         bool is_kept = node_is_callers_memory(graph_node(graph, base)) && !is_written[base];
         owners[i] = is_kept ? -1 : base;
     }
-    Graph *simplified = graph_rebuild((Rebuild){.from = graph, .visit = visit});
+    Graph *simplified = graph_rebuild(
+        (Rebuild){.from = graph, .visit = visit, .context = find_views_handed_out(graph, owners)});
     graph_separate_outputs(simplified, owners);
     /* The rules leave the operands that they bypassed behind. */
     return graph_rebuild((Rebuild){.from = simplified});

@@ -48,6 +48,20 @@ TEST(a_view_of_a_reshape_that_copies_lies_in_the_copy) {
     assert_equals(x, ARRAY("f32[2,2]", 1, 2, 3, 4));
 }
 
+MODEL(flattened_and_back) {
+    out[0] = tj_reshape(tj_flatten(in[0], 0, 1), tj_shape_of(in[0]));
+}
+
+TEST(a_reshape_and_its_undoing_share_the_input_only_if_neither_copies) {
+    tj_program *program = build(flattened_and_back, INPUTS(sample_tensor("f32[3,5]")));
+    tj_tensor *x = TENSOR("f32[2,2]", 1, 2, 3, 4);
+    tj_tensor *copy = replay(program, INPUTS(tj_transpose(x, 0, 1)));
+    assert_equals(tj_neg_(copy), ARRAY("f32[2,2]", -1, -3, -2, -4));
+    assert_equals(x, ARRAY("f32[2,2]", 1, 2, 3, 4));
+    tj_neg_(replay(program, INPUTS(x)));
+    assert_equals(x, ARRAY("f32[2,2]", -1, -2, -3, -4));
+}
+
 MODEL(differ_by_a_detach) {
     out[0] = tj_neg(in[0]);
     out[1] = tj_neg(tj_detach(in[0]));
@@ -96,6 +110,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(outputs_that_a_pass_finds_equal_stay_apart),
         cmocka_unit_test(so_is_the_result_of_a_called_graph),
         cmocka_unit_test(a_view_of_a_reshape_that_copies_lies_in_the_copy),
+        cmocka_unit_test(a_reshape_and_its_undoing_share_the_input_only_if_neither_copies),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }
