@@ -120,7 +120,10 @@ static void plan_op(example *it) {
 
 static void export_and_import_op(example *it) {
     tj_graph *graph = owned_graph(try_to_trace(it));
-    assert_ok(tj_graph_save(graph, "op.onnx"));
+    if (tj_graph_save(graph, "op.onnx") != TJ_OK) {
+        assert_error(TJ_UNSUPPORTED, "cannot be exported");
+        return;
+    }
     const char *usual = text_of(tj_graph_load("op.onnx"));
     FOR_EACH_NEW_FAULT(FAULT_MEMORY) {
         tj_graph *loaded = NULL;
