@@ -336,6 +336,20 @@ MODEL(truncated_remainder) {
     out[0] = tj_fmod(in[0], in[1]);
 }
 
+MODEL(sum_of_remainders) {
+    out[0] = tj_sum_all(tj_remainder(in[0], in[1]));
+}
+
+TEST(dividing_nothing_by_zero_is_no_error) {
+    tj_tensor *zero = TENSOR("i64[]", 0);
+    tj_tensor *some = TENSOR("i64[3]", 4, 5, 6);
+    tj_program *program = build(sum_of_remainders, INPUTS(some, zero));
+    tensor_list nothing = INPUTS(sample_tensor("i64[0]"), zero);
+    assert_ok(replay_status(program, nothing));
+    assert_equals(replay(program, nothing), ARRAY("i64[]", 0));
+    assert_status(replay_status(program, INPUTS(some, zero)), TJ_OUT_OF_RANGE, "remainder");
+}
+
 TEST(integer_division_by_zero_is_out_of_range) {
     tj_tensor *x = TENSOR("i32[2]", 15, -8);
     tj_tensor *bad = TENSOR("i32[2]", 4, 0);
@@ -369,6 +383,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_bad_index_is_out_of_range),
         cmocka_unit_test(any_index_into_an_empty_tensor_is_out_of_range),
         cmocka_unit_test(a_bad_class_is_out_of_range),
+        cmocka_unit_test(dividing_nothing_by_zero_is_no_error),
         cmocka_unit_test(integer_division_by_zero_is_out_of_range),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);

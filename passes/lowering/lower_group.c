@@ -58,7 +58,28 @@ static ValueId lower_load(Builder *builder, const Request *request) {
     return kernel_add(builder->kernel, load_at(builder, own, &request->index));
 }
 
-static void add_check(Builder *builder, ValueId holds, const Node *node, const char *problem) {
+/* A check that is the same all along the range runs outside it, even where the range is empty. */
+static ValueId excuse_empty_range(Builder *builder, ValueId holds, const Shape *index) {
+    Kernel *kernel = builder->kernel;
+    uint32_t inner = kernel_inner_axes(kernel);
+    bool spans_range = false;
+    for (int d = 0; d < index->rank; d++) {
+        spans_range |= (size_substitute_axes(index->dims[d], builder->axes)->axes & inner) != 0;
+    }
+    if (!spans_range || (kernel_value(kernel, holds)->axes & inner)) {
+        return holds;
+    }
+    ValueId zero = kernel_constant(kernel, TJ_I64, 0);
+    for (int axis = kernel->outer_count; axis < kernel->axis_count; axis++) {
+        ValueId extent = kernel_size(kernel, kernel->extents[axis]);
+        holds = kernel_binary(kernel, OP_OR, holds, kernel_binary(kernel, OP_EQ, extent, zero));
+    }
+    return holds;
+}
+
+/* `holds` is about the element that `request` asks for. */
+static void add_check(Builder *builder, const Request *request, ValueId holds, const Node *node,
+                      const char *problem) {
     Kernel *kernel = builder->kernel;
     const char *op = node->source ? node->source : op_info(node->op)->name;
     int32_t code = fault_code(arena_format(kernel->arena, "%s: %s", op, problem));
@@ -67,19 +88,20 @@ static void add_check(Builder *builder, ValueId holds, const Node *node, const c
     }
     Value check = value_of(OP_CHECK, TJ_I32);
     check.word = kernel_bind_buffer(kernel, builder->lowering->status_buffer);
-    check.args[0] = holds;
+    check.args[0] = excuse_empty_range(builder, holds, &request->index);
     check.args[1] = kernel_argument(kernel, size_constant(kernel->sizes, code));
     kernel_add(kernel, check);
 }
 
 static ValueId lower_once(Builder *builder, Request *request);
 
-static ValueId check_index(Builder *builder, ValueId index, const Size *limit, const Node *node) {
+static ValueId check_index(Builder *builder, const Request *request, ValueId index,
+                           const Size *limit, const Node *node) {
     Kernel *kernel = builder->kernel;
     ValueId not_negative = kernel_binary(kernel, OP_LE, kernel_constant(kernel, TJ_I64, 0), index);
     ValueId below_limit = kernel_binary(kernel, OP_LT, index, kernel_size(kernel, limit));
     ValueId is_valid = kernel_binary(kernel, OP_AND, not_negative, below_limit);
-    add_check(builder, is_valid, node, "an index is out of range");
+    add_check(builder, request, is_valid, node, "an index is out of range");
     return is_valid;
 }
 
@@ -88,7 +110,7 @@ static ValueId lower_gather(Builder *builder, const Request *request, const Node
     Access source = builder->fusion->nodes[request->node].operands[0];
     const Size *limit = graph_arg(builder->fusion->graph, node, 0)->shape->dims[node->dim];
     ValueId picked = lower_once(builder, request->operands[1]);
-    ValueId is_valid = check_index(builder, picked, limit, node);
+    ValueId is_valid = check_index(builder, request, picked, limit, node);
     if (only_checks_index(builder->fusion->graph, node)) {
         return kernel_apply(kernel, OP_WHERE, is_valid, picked, kernel_constant(kernel, TJ_I64, 0));
     }
@@ -120,11 +142,12 @@ static ValueId lower_view_as_complex(Builder *builder, const Request *request) {
 }
 
 /* Hardware traps on a zero divisor, and on the lowest value divided by -1. */
-static ValueId lower_integer_division(Builder *builder, const Node *node, ValueId a, ValueId b) {
+static ValueId lower_integer_division(Builder *builder, const Request *request, const Node *node,
+                                      ValueId a, ValueId b) {
     Kernel *kernel = builder->kernel;
     ValueId one = kernel_constant(kernel, node->dtype, 1);
     ValueId is_nonzero = kernel_binary(kernel, OP_NE, b, kernel_constant(kernel, node->dtype, 0));
-    add_check(builder, is_nonzero, node, "integer division by zero");
+    add_check(builder, request, is_nonzero, node, "integer division by zero");
     ValueId divisor = kernel_apply(kernel, OP_WHERE, is_nonzero, b, one);
     if (dtype_is_signed(node->dtype)) {
         ValueId negates = kernel_binary(kernel, OP_EQ, b, kernel_constant(kernel, node->dtype, -1));
@@ -246,14 +269,14 @@ static ValueId lower_arithmetic(Builder *builder, const Request *request, const 
         return kernel_cast(builder->kernel, args[0], node->dtype);
     }
     if (node->op == OP_ASSERT) {
-        add_check(builder, args[0], node, node->message);
+        add_check(builder, request, args[0], node, node->message);
         return args[0];
     }
     if (node->op == OP_RELU || node->op == OP_SIGMOID || node->op == OP_SOFTPLUS) {
         return lower_activation(builder->kernel, node, args[0]);
     }
     if ((node->op == OP_DIV || node->op == OP_FMOD) && !dtype_is_float(node->dtype)) {
-        return lower_integer_division(builder, node, args[0], args[1]);
+        return lower_integer_division(builder, request, node, args[0], args[1]);
     }
     return kernel_apply(builder->kernel, node->op, args[0], args[1], args[2]);
 }
@@ -317,7 +340,8 @@ static void lower_put(Builder *builder, const Store *wanted) {
     ValueId position = lower_once(builder, wanted->position);
     ValueId offset = kernel_binary(kernel, OP_MUL, position, kernel_size(kernel, wanted->stride));
     if (node->op == OP_SCATTER) {
-        ValueId is_valid = check_index(builder, position, node->shape->dims[node->dim], node);
+        ValueId is_valid =
+            check_index(builder, wanted->position, position, node->shape->dims[node->dim], node);
         offset =
             kernel_apply(kernel, OP_WHERE, is_valid, offset, kernel_constant(kernel, TJ_I64, -1));
     }
