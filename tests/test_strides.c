@@ -113,6 +113,18 @@ TEST(a_tensor_prints_in_aligned_rows) {
                     "tensor([[ 0.,  6., 12.],\n        [ 1.,  7., 13.],\n");
 }
 
+MODEL(first_of_the_last_rows) {
+    tj_tensor *rows = tj_flatten(tj_slice(in[0], 1, -2, TJ_END, 1), 0, 1);
+    out[0] = tj_as_strided(rows, TJ_SHAPE(tj_size_min(tj_dim(rows, 0), 1)), TJ_SHAPE(1));
+}
+
+TEST(a_guard_on_strides_divides_by_no_empty_slice) {
+    tj_graph *graph =
+        trace_model(first_of_the_last_rows, NULL, INPUTS(sample_tensor("f32[2,2,3]")), 1);
+    tj_program *program = compile_graph(reload(graph), back_end_options());
+    assert_equals(replay(program, INPUTS(sample_tensor("f32[3,0,3]"))), sample_array("f32[0]"));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(strides_are_sizes_in_a_trace),
@@ -124,6 +136,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(set_shares_the_sources_storage),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(a_tensor_prints_in_aligned_rows),
+        cmocka_unit_test(a_guard_on_strides_divides_by_no_empty_slice),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

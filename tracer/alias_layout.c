@@ -49,7 +49,7 @@ static const Size *without_zero_divisors(const Size *size) {
         const Size *term = number_as_size(size->terms[i].coefficient);
         for (int j = 0; j < monomial->factor_count; j++) {
             const Size *factor = monomial->factors[j];
-            if (factor->kind == SIZE_DIV && factor->right->low == 0) {
+            if (factor->kind == SIZE_DIV && factor->right->low <= 0) {
                 factor =
                     size_div(without_zero_divisors(factor->left), size_at_least(factor->right, 1));
             }
