@@ -13,7 +13,7 @@ tj_tensor *tj_ones(tj_shape shape, tj_options options);
 tj_tensor *tj_full(tj_shape shape, tj_tensor *value, tj_options options);
 tj_tensor *tj_eye(tj_size rows, tj_size columns, tj_options options);
 tj_tensor *tj_arange(tj_tensor *start, tj_tensor *end, tj_tensor *step, tj_options options);
-/* The first keeps the order that x's dimensions have in memory: see strides.h. The other three are
+/* Keeps the order that x's dimensions have in memory: see strides.h. The other _like forms are
  * row-major. */
 tj_tensor *tj_empty_like(tj_tensor *x);
 tj_tensor *tj_zeros_like(tj_tensor *x);

@@ -203,8 +203,7 @@ static tj_status decompose_some(const Solve *solve, int64_t first, int64_t count
 static tj_status decompose_all(const Solve *solve) {
     const Decomposition *job = solve->job;
     Context *c = solve->context;
-    /* A handle that cuSOLVER fails to make keeps the memory that it got, so retries would starve.
-     */
+    /* Retries that fail to make a handle use up whatever memory is freed between them. */
     if (!c->handle && cuda_is_full()) {
         return report(solve, FAILURE_NO_MEMORY);
     }
