@@ -118,13 +118,18 @@ static FILE *start_with_sizes(int count) {
     return file;
 }
 
-static tj_graph *try_product_of(int count) {
+/* The size `all` is 1 and that many others, with `sign` between them. */
+static FILE *start_with_joined_sizes(int count, char sign) {
     FILE *file = start_with_sizes(count);
-    fputs("size p = 1", file);
+    fputs("size all = 1", file);
     for (int i = 0; i < count; i++)
-        fprintf(file, " * s%d", i);
+        fprintf(file, " %c s%d", sign, i);
     fputs("\n", file);
-    return try_loading(file);
+    return file;
+}
+
+static tj_graph *try_product_of(int count) {
+    return try_loading(start_with_joined_sizes(count, '*'));
 }
 
 TEST(a_term_has_at_most_64_factors) {
@@ -133,11 +138,8 @@ TEST(a_term_has_at_most_64_factors) {
 }
 
 static tj_graph *try_square_of_a_sum(int count) {
-    FILE *file = start_with_sizes(count);
-    fputs("size sum = 1", file);
-    for (int i = 0; i < count; i++)
-        fprintf(file, " + s%d", i);
-    fputs("\nsize square = sum * sum\n", file);
+    FILE *file = start_with_joined_sizes(count, '+');
+    fputs("size square = all * all\n", file);
     return try_loading(file);
 }
 

@@ -85,22 +85,6 @@ def test_dimensions_that_do_not_fit_are_refused(code):
         evaluate(code, tj, tj.tensor(CUBE))
 
 
-@pytest.mark.parametrize(
-    ("code", "cause"),
-    [
-        ("t.interpolate(x[None], 2, mode='cubic')", "bicubic"),
-        ("t.interpolate(x[None], 2, mode='trilinear')", "4 dimensions"),
-        ("t.scaled_dot_product_attention(x, x[:0], x[:0], enable_gqa=True)", "one head"),
-        ("int(t.tensor(t.nan))", "nan"),
-        ("int(t.tensor(-t.inf))", "-inf"),
-        ("x.to(t.int8, True, True, True)", "flags"),
-    ],
-)
-def test_a_value_that_makes_no_sense_is_refused_with_its_cause(code, cause):
-    with pytest.raises(tj.Error, match=cause):
-        evaluate(code, tj, tj.tensor(CUBE))
-
-
 def test_a_write_to_an_argument_that_had_to_be_copied_is_refused():
     reversed_array = np.arange(3.0)[::-1]
     assert tj.jit(lambda x: x + 1)(reversed_array).tolist() == [3, 2, 1]

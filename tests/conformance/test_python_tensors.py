@@ -206,6 +206,16 @@ def test_python_protocols():
         ("x.reshape(2.0)", "reshape: "),
         ("tj.zeros(1, dtype=float)", "needs a dtype"),
         ("x.to('tpu')", "tpu"),
+        ("x.to(tj.int8, True, True, True)", "flags"),
+        ("tj.interpolate(tj.ones(1, 3, 4, 5), 2, mode='cubic')", "bicubic"),
+        ("tj.interpolate(tj.ones(1, 3, 4, 5), 2, mode='trilinear')", "4 dimensions"),
+        (
+            "tj.scaled_dot_product_attention("
+            "tj.ones(3, 4, 5), tj.ones(0, 4, 5), tj.ones(0, 4, 5), enable_gqa=True)",
+            "one head",
+        ),
+        ("int(tj.tensor(tj.nan))", "nan"),
+        ("int(tj.tensor(-tj.inf))", "-inf"),
         ("x.item()", "one element"),
         ("x[..., ...]", "one ellipsis"),
         ("x.bfloat16().numpy()", "no bfloat16"),

@@ -12,7 +12,7 @@ static void free_graph(void *graph) {
     tj_graph_free(graph);
 }
 
-static void free_options(void *options) {
+void free_options(void *options) {
     tj_compile_options_free(options);
 }
 

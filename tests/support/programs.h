@@ -18,6 +18,7 @@ typedef struct {
                      tj_tensor **out __attribute__((unused)), void *user __attribute__((unused)))
 
 /* For cleanup_later. */
+void free_options(void *options);
 void free_program(void *program);
 void free_jitted(void *jitted);
 

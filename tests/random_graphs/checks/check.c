@@ -20,10 +20,6 @@ typedef struct {
     Run *replays[POINT_COUNT]; /* those that were not refused */
 } Check;
 
-static void free_options(void *options) {
-    tj_compile_options_free(options);
-}
-
 static bool has_failed(const Check *c) {
     return c->findings->text[0] != '\0';
 }
