@@ -34,41 +34,39 @@ bool is_passed_by_value(const Fusion *fusion, NodeId id) {
            fusion->target.device.type != TJ_CPU;
 }
 
-/* Follows views down to memory, or to `stop`. An output that views a write lies in the tensor that
- * is written. */
-static bool find_strides_for(const Fusion *fusion, NodeId id, NodeId stop, bool is_output,
-                             Access *access) {
+/* Where a view lies, given the index that it reads in `base`. False if no strides describe that. */
+static bool place_within(Placement base, const Shape *index, int rank, Placement *view) {
+    const Size *address = placement_address(&base, index);
+    const Size *origin[MAX_AXES] = {NULL};
+    *view = (Placement){.strides.rank = rank};
+    for (int d = 0; d < rank; d++) {
+        origin[d] = size_constant(address->pool, 0);
+        view->strides.dims[d] = size_stride(address, d);
+        if (!view->strides.dims[d]) {
+            return false;
+        }
+    }
+    view->offset = size_substitute_axes(address, origin);
+    return true;
+}
+
+static bool is_seen_through(const Fusion *fusion, NodeId id) {
+    return node_is(graph_node(fusion->graph, id), CLASS_VIEW) && !fusion->nodes[id].is_isolated;
+}
+
+/* Follows views down to memory. */
+static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
     const Graph *graph = fusion->graph;
     const Shape *shape = graph_node(graph, id)->shape;
     Shape index = shape_identity_index(shape);
-    for (;
-         id != stop && node_is(graph_node(graph, id), CLASS_VIEW) && !fusion->nodes[id].is_isolated;
-         id = graph_node(graph, id)->args[0]) {
+    for (; is_seen_through(fusion, id); id = graph_node(graph, id)->args[0]) {
         index = graph_view_index(graph, graph_node(graph, id), &index);
         if (index_is_unwieldy(&index)) {
             return false;
         }
     }
-    if (is_output && graph_node(graph, id)->op == OP_WRITE) {
-        id = graph_node(graph, id)->args[0];
-    }
-    Placement base = memory_placement(fusion, id);
-    const Size *address = placement_address(&base, &index);
-    const Size *origin[MAX_AXES] = {NULL};
-    *access = (Access){.memory = id, .placement.strides.rank = shape->rank};
-    for (int d = 0; d < shape->rank; d++) {
-        origin[d] = size_constant(graph->sizes, 0);
-        access->placement.strides.dims[d] = size_stride(address, d);
-        if (!access->placement.strides.dims[d]) {
-            return false;
-        }
-    }
-    access->placement.offset = size_substitute_axes(address, origin);
-    return true;
-}
-
-static bool find_strides(const Fusion *fusion, NodeId id, Access *access) {
-    return find_strides_for(fusion, id, NO_NODE, false, access);
+    access->memory = id;
+    return place_within(memory_placement(fusion, id), &index, shape->rank, &access->placement);
 }
 
 static Access keep_in_memory(Fusion *fusion, Access access) {
@@ -113,23 +111,28 @@ Access access_rows(Fusion *fusion, NodeId id, int first) {
     return suits ? keep_in_memory(fusion, access) : access_whole(fusion, id);
 }
 
-/* The memory of the last reshape on the way to the node that has to copy, or NO_NODE. */
-static NodeId last_copy_before(Fusion *fusion, NodeId id) {
+/* Takes the views one at a time, as eager mode does: one that has no strides is a copy, in which
+ * the later ones lie. A view of a write lies in the tensor that is written. */
+static Access access_as_eager(Fusion *fusion, NodeId id) {
     const Graph *graph = fusion->graph;
-    LIST(NodeId) reshapes = {0};
-    for (; node_is(graph_node(graph, id), CLASS_VIEW); id = graph_node(graph, id)->args[0]) {
-        if (graph_node(graph, id)->op == OP_RESHAPE) {
-            PUSH(graph->arena, reshapes, id);
+    LIST(NodeId) views = {0};
+    for (; is_seen_through(fusion, id); id = graph_node(graph, id)->args[0]) {
+        PUSH(graph->arena, views, id);
+    }
+    if (graph_node(graph, id)->op == OP_WRITE) {
+        id = graph_node(graph, id)->args[0];
+    }
+    Access access = {id, memory_placement(fusion, id)};
+    while (views.count > 0) {
+        id = views.items[--views.count];
+        const Node *view = graph_node(graph, id);
+        Shape own = shape_identity_index(view->shape);
+        Shape index = graph_view_index(graph, view, &own);
+        if (!place_within(access.placement, &index, own.rank, &access.placement)) {
+            access = access_whole(fusion, id);
         }
     }
-    NodeId copy = NO_NODE;
-    while (reshapes.count > 0) {
-        NodeId reshape = reshapes.items[--reshapes.count];
-        if (!find_strides_for(fusion, reshape, copy, true, &(Access){0})) {
-            copy = access_whole(fusion, reshape).memory;
-        }
-    }
-    return copy;
+    return keep_in_memory(fusion, access);
 }
 
 Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
@@ -137,10 +140,8 @@ Access access_output(Fusion *fusion, NodeId id, bool shares_base) {
     bool changes_device = base->device.type != graph_node(fusion->graph, id)->device.type;
     bool is_view = node_is(graph_node(fusion->graph, id), CLASS_VIEW);
     bool keeps_layout = shares_base || (is_view && base->op == OP_CLONE && base->index != 0);
-    Access access;
-    if (((node_is_callers_memory(base) && !changes_device) || keeps_layout) &&
-        find_strides_for(fusion, id, last_copy_before(fusion, id), true, &access)) {
-        return keep_in_memory(fusion, access);
+    if ((node_is_callers_memory(base) && !changes_device) || keeps_layout) {
+        return access_as_eager(fusion, id);
     }
     return access_whole(fusion, id);
 }

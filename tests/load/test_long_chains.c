@@ -136,6 +136,18 @@ TEST(reshapes_of_slices) {
     check_chain(reshapes_and_slices, chain_length(), ARRAY("f32[2,2]", -1, -2, -3, -4));
 }
 
+/* No pass may merge these: whether each one copies decides what the output shares. */
+MODEL(reshapes_handed_out) {
+    tj_shape shape = tj_shape_of(in[0]);
+    out[0] = in[0];
+    for (int i = 0; i < *(int *)user; i += 2)
+        out[0] = tj_reshape(tj_flatten(out[0], 0, 1), shape);
+}
+
+TEST(reshapes_from_an_input_to_an_output) {
+    check_chain(reshapes_handed_out, chain_length(), ARRAY("f32[2,2]", 1, 2, 3, 4));
+}
+
 MODEL(write_through_views) {
     out[0] = tj_clone(in[0]);
     tj_add_(tj_select(viewed_again_and_again(out[0], *(int *)user), 0, 1), 10);
@@ -211,6 +223,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(views_of_views),
         cmocka_unit_test(the_gradient_of_views_of_views),
         cmocka_unit_test(reshapes_of_slices),
+        cmocka_unit_test(reshapes_from_an_input_to_an_output),
         cmocka_unit_test(a_gradient_that_needs_every_link),
         cmocka_unit_test(a_chain_of_writes_to_parts),
         cmocka_unit_test(a_write_through_views_of_views),
