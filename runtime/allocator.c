@@ -8,6 +8,7 @@
 #include "runtime/cuda.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/fork.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -48,7 +49,7 @@ static void unlock_caches(void) {
     pthread_mutex_unlock(&cache_lock);
 }
 
-__attribute__((constructor)) static void keep_caches_whole_across_fork(void) {
+EARLY_CONSTRUCTOR static void keep_caches_whole_across_fork(void) {
     pthread_atfork(lock_caches, unlock_caches, unlock_caches);
 }
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "runtime/fork.h"
+
 enum {
     BUCKETS = 4096,
     /* One with a kernel takes about 130 KB, and a few of the process's 65,530 mappings. */
@@ -19,6 +21,7 @@ static _Atomic uint64_t additions; /* the clock of last_use */
  * freed once each has been seen at 0 since its eviction. */
 static atomic_int visitors[2];
 static atomic_int phase;
+static _Thread_local int own_visits[2]; /* a handler that an op calls may fork */
 
 static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 static EagerProgram *just_evicted;
@@ -33,21 +36,24 @@ static void unlock_changes(void) {
 }
 
 static void forget_other_threads(void) {
-    visitors[0] = visitors[1] = 0;
+    visitors[0] = own_visits[0];
+    visitors[1] = own_visits[1];
     unlock_changes();
 }
 
-__attribute__((constructor)) static void keep_whole_across_fork(void) {
+EARLY_CONSTRUCTOR static void keep_whole_across_fork(void) {
     pthread_atfork(lock_changes, unlock_changes, forget_other_threads);
 }
 
 int eager_programs_enter(void) {
     int ticket = phase;
     visitors[ticket]++;
+    own_visits[ticket]++;
     return ticket;
 }
 
 void eager_programs_leave(int ticket) {
+    own_visits[ticket]--;
     visitors[ticket]--;
 }
 

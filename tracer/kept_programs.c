@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "runtime/fork.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void kept_lock(void) {
@@ -13,7 +15,7 @@ void kept_unlock(void) {
     pthread_mutex_unlock(&lock);
 }
 
-__attribute__((constructor)) static void keep_lists_whole_across_fork(void) {
+EARLY_CONSTRUCTOR static void keep_lists_whole_across_fork(void) {
     pthread_atfork(kept_lock, kept_unlock, kept_unlock);
 }
 
