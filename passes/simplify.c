@@ -216,12 +216,19 @@ static NodeId visit(Rebuild *rebuild, Node node) {
                : simplify_node(rebuild->to, node);
 }
 
-/* Marks the views that lead from the caller's memory to an output. */
+/* Marks the views that lead to an output from the caller's memory, or from another output's. */
 static bool *find_views_handed_out(const Graph *graph, const int *owners) {
+    int *output_counts = NEW(graph->arena, int, graph->nodes.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        if (owners[i] >= 0) {
+            output_counts[owners[i]]++;
+        }
+    }
     bool *is_handed_out = NEW(graph->arena, bool, graph->nodes.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         NodeId id = graph->outputs.items[i];
-        while (owners[i] < 0 && !is_handed_out[id] && node_is(graph_node(graph, id), CLASS_VIEW)) {
+        bool is_shared = owners[i] < 0 || output_counts[owners[i]] > 1;
+        while (is_shared && !is_handed_out[id] && node_is(graph_node(graph, id), CLASS_VIEW)) {
             is_handed_out[id] = true;
             id = graph_node(graph, id)->args[0];
         }

@@ -62,6 +62,41 @@ TEST(a_reshape_and_its_undoing_share_the_input_only_if_neither_copies) {
     assert_equals(x, ARRAY("f32[2,2]", -1, -2, -3, -4));
 }
 
+MODEL(a_temporary_and_its_copy) {
+    out[0] = tj_transpose(tj_neg(in[0]), 0, 1);
+    out[1] = tj_reshape(tj_flatten(out[0], 0, 1), tj_shape_of(out[0]));
+}
+
+MODEL(two_copies_of_a_temporary) {
+    tj_tensor *turned = tj_transpose(tj_neg(in[0]), 0, 1);
+    out[0] = tj_reshape(turned, TJ_SHAPE(-1));
+    out[1] = tj_reshape(turned, TJ_SHAPE(1, -1));
+}
+
+MODEL(two_copies_of_an_input) {
+    tj_tensor *turned = tj_transpose(in[0], 0, 1);
+    out[0] = tj_reshape(turned, TJ_SHAPE(-1));
+    out[1] = tj_reshape(turned, TJ_SHAPE(1, -1));
+}
+
+TEST(a_reshape_that_copies_has_storage_of_its_own) {
+    const struct {
+        tj_model *model;
+        const array *first;
+    } cases[] = {
+        {a_temporary_and_its_copy, ARRAY("f32[3,2]", -1, -4, -2, -5, -3, -6)},
+        {two_copies_of_a_temporary, ARRAY("f32[6]", -1, -4, -2, -5, -3, -6)},
+        {two_copies_of_an_input, ARRAY("f32[6]", 1, 4, 2, 5, 3, 6)},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        tj_tensor *outputs[2];
+        run_two(cases[i].model, TENSOR("f32[2,3]", 1, 2, 3, 4, 5, 6), outputs);
+        assert_equals(tj_reshape(outputs[1], tj_shape_of(outputs[0])), cases[i].first);
+        succeeded(tj_fill_(outputs[1], 77));
+        assert_equals(outputs[0], cases[i].first);
+    }
+}
+
 MODEL(differ_by_a_detach) {
     out[0] = tj_neg(in[0]);
     out[1] = tj_neg(tj_detach(in[0]));
@@ -111,6 +146,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(so_is_the_result_of_a_called_graph),
         cmocka_unit_test(a_view_of_a_reshape_that_copies_lies_in_the_copy),
         cmocka_unit_test(a_reshape_and_its_undoing_share_the_input_only_if_neither_copies),
+        cmocka_unit_test(a_reshape_that_copies_has_storage_of_its_own),
     };
     return run_suite(tests, COUNT_OF(tests), argc, argv);
 }

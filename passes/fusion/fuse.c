@@ -243,7 +243,8 @@ static void start_nodes(Fusion *fusion) {
     fusion->nodes = NEW(graph->arena, NodeState, graph->nodes.count);
     for (NodeId id = 0; id < graph->nodes.count; id++) {
         bool is_tested = node_is_read(graph_node(graph, id));
-        fusion->nodes[id] = (NodeState){.overwrites = NO_NODE, .home = id, .write = NO_NODE};
+        fusion->nodes[id] =
+            (NodeState){.overwrites = NO_NODE, .home = id, .write = NO_NODE, .copied_for = NO_NODE};
         fusion->nodes[id].operands = NEW(graph->arena, Access, graph_node(graph, id)->arg_count);
         fusion->nodes[id].in_memory = fusion->nodes[id].is_isolated = is_tested;
     }

@@ -83,6 +83,7 @@ typedef struct {
     NodeId home;       /* the first node to have that memory */
     NodeId blamed;     /* the patch or the write that needs more caution if overwriting fails */
     NodeId write;      /* of a source: the node that writes to it, or NO_NODE */
+    NodeId copied_for; /* the view on the way to an output whose copy it holds, or NO_NODE */
     bool is_overwritten;
     bool is_output;   /* its memory is handed to the caller */
     bool is_isolated; /* if it is needed, a group of its own puts it in memory */

@@ -75,20 +75,29 @@ static Access keep_in_memory(Fusion *fusion, Access access) {
 }
 
 /* A reshape of something row-major moves nothing, so it is the operand that goes in memory. */
-static Access access_whole(Fusion *fusion, NodeId id) {
+static NodeId memory_for_whole(const Fusion *fusion, NodeId id) {
     const Graph *graph = fusion->graph;
-    Access access = {id, placement_row_major(graph->sizes, graph_node(graph, id)->shape)};
     const Node *node = graph_node(graph, id);
     if (node_is(node, CLASS_SOURCE)) {
         abandon(TJ_INVALID, "malformed graph: a source would have to be laid out anew");
     }
     while (node->op == OP_RESHAPE && !node_is_callers_memory(graph_arg(graph, node, 0)) &&
            is_row_major(fusion, node->args[0])) {
-        access.memory = node->args[0];
-        node = graph_node(graph, access.memory);
+        id = node->args[0];
+        node = graph_node(graph, id);
     }
-    require_row_major(fusion, access.memory);
+    return id;
+}
+
+static Access access_whole_in(Fusion *fusion, NodeId id, NodeId memory) {
+    const Graph *graph = fusion->graph;
+    Access access = {memory, placement_row_major(graph->sizes, graph_node(graph, id)->shape)};
+    require_row_major(fusion, memory);
     return keep_in_memory(fusion, access);
+}
+
+static Access access_whole(Fusion *fusion, NodeId id) {
+    return access_whole_in(fusion, id, memory_for_whole(fusion, id));
 }
 
 Access access_strided(Fusion *fusion, NodeId id) {
@@ -111,6 +120,17 @@ Access access_rows(Fusion *fusion, NodeId id, int first) {
     return suits ? keep_in_memory(fusion, access) : access_whole(fusion, id);
 }
 
+/* Two reshapes of one view are two copies, so only the first gets that view's memory. */
+static Access access_own_copy(Fusion *fusion, NodeId id) {
+    NodeId memory = memory_for_whole(fusion, id);
+    NodeState *state = &fusion->nodes[memory];
+    if (state->copied_for == NO_NODE) {
+        state->copied_for = id;
+    }
+    bool is_taken = state->copied_for != id && is_seen_through(fusion, memory);
+    return access_whole_in(fusion, id, is_taken ? id : memory);
+}
+
 /* Takes the views one at a time, as eager mode does: one that has no strides is a copy, in which
  * the later ones lie. A view of a write lies in the tensor that is written. */
 static Access access_as_eager(Fusion *fusion, NodeId id) {
@@ -129,7 +149,7 @@ static Access access_as_eager(Fusion *fusion, NodeId id) {
         Shape own = shape_identity_index(view->shape);
         Shape index = graph_view_index(graph, view, &own);
         if (!place_within(access.placement, &index, own.rank, &access.placement)) {
-            access = access_whole(fusion, id);
+            access = access_own_copy(fusion, id);
         }
     }
     return keep_in_memory(fusion, access);
