@@ -33,6 +33,11 @@ GROUPS = {
         "z.tril()", "z[:, i]", "z.index_add(1, i, w)", "z.masked_fill(r > 0, 1j)",
         "t.pad(z, (1, 2))", "z.real + z.imag", "t.view_as_real(z * w).flatten(1)",
         "t.view_as_complex(t.stack([r, r * 2], -1)) * z", "z.roll(1, 0)", "z[r > 0]",
+        "z.view(z.numel())", "z.unflatten(0, (1, -1))", "z.as_strided((z.size(1),), (1,))",
+    ],
+    "factories": [
+        "z.new_zeros(2)", "z.new_ones(z.shape)", "z.new_full((2,), 1j)", "z.new_empty(3).fill_(2j)",
+        "t.empty_strided((2,), (2,), dtype=z.dtype, device=z.device).copy_(z.sum())",
     ],
 }
 WRITES = [
