@@ -93,7 +93,10 @@ class StrideMethods:
         shape, strides = list(line.shape), list(line.stride())
         stride = strides[dimension]
         shape[dimension], strides[dimension] = (length - size) // step + 1, stride * step
-        return as_strided(x, (*shape[: x.ndim], size), (*strides[: x.ndim], stride))
+        try:
+            return as_strided(x, (*shape[: x.ndim], size), (*strides[: x.ndim], stride))
+        except Error as error:
+            raise type(error)(f"unfold: {error}") from None
 
     def as_strided_(self, size: Shape, stride: Shape, storage_offset: Int | None = None) -> Tensor:
         return op("set_", self, as_strided(cast("Tensor", self), size, stride, storage_offset))

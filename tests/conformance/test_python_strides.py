@@ -212,3 +212,11 @@ def test_an_output_of_as_strided_is_a_view_of_a_computed_tensor(device):
     result = tj.trace(model, counted(tj, 6, device=device))(counted(tj, 9, device=device))
     wanted = model(counted(torch, 9))
     assert (layout(result), result.tolist()) == (layout(wanted), wanted.tolist())
+
+
+def test_unfold_over_gaps_is_refused_by_name_unless_contiguous_comes_first(device):
+    x = counted(tj, 4, 6, device=device)[:, :4]
+    with pytest.raises(tj.Error, match=r"^unfold: .*without gaps"):
+        tj.trace(lambda x: x.unfold(1, 2, 1), x)
+    windows = tj.trace(lambda x: x.contiguous().unfold(1, 2, 1), x)(x)
+    assert windows.tolist() == counted(torch, 4, 6)[:, :4].unfold(1, 2, 1).tolist()
