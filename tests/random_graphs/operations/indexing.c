@@ -24,11 +24,18 @@ static bool agree_beside(extents a, extents b, int dim) {
     return same_extents(a, b);
 }
 
+static Value *picked(const Operands *in, array *places) {
+    Value *y = value_copy(value_view(in->x, places));
+    for (int64_t i = 0; i < y->count; i++)
+        tape_note_indexed(in->oracle->arithmetic.tape, value_at(y, i).node);
+    return y;
+}
+
 static Value *expect_gather(const Operands *in) {
     array *index = index_in_range(in, in->x->shape.rank);
     if (!index || !agree_beside(index->shape, in->x->shape, in->step->dim))
         return NULL;
-    return value_copy(value_view(in->x, naive_gather(in->x->places, in->step->dim, index)));
+    return picked(in, naive_gather(in->x->places, in->step->dim, index));
 }
 
 static tj_tensor *run_gather(const Tensors *in) {
@@ -43,7 +50,7 @@ static Value *expect_index_select(const Operands *in) {
     shape.dims[in->step->dim] = in->values[1]->count;
     if (!index || !oracle_allows(in->oracle, shape))
         return NULL;
-    return value_copy(value_view(in->x, naive_take(in->x->places, in->step->dim, index)));
+    return picked(in, naive_take(in->x->places, in->step->dim, index));
 }
 
 static tj_tensor *run_index_select(const Tensors *in) {
@@ -57,7 +64,7 @@ static void add_at(const Operands *in, Value *y, const array *targets) {
     for (int64_t i = 0; i < targets->count; i++) {
         Total *total = &totals[targets->integer[i]];
         if (total->count == 0) {
-            *total = (Total){&in->oracle->arithmetic, .dtype = y->dtype};
+            *total = (Total){&in->oracle->arithmetic, .dtype = y->dtype, .is_by_index = true};
             add_term(total, value_at(y, targets->integer[i]));
         }
         add_term(total, value_at(in->values[2], i));

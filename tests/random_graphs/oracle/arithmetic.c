@@ -206,7 +206,8 @@ Element total_so_far(const Total *total) {
     sum.high = (double)total->high;
     sum.is_reordered = true;
     sum.is_unknown |= total->magnitude > 1e37;
-    double error = summing_error(total->count + 1, total->dtype) * total->magnitude + FLT_MIN;
+    double relative = summing_error(total->count + 1, total->dtype, total->is_by_index);
+    double error = relative * total->magnitude + FLT_MIN;
     sum = widened(sum, total->is_inexact ? error : 0);
     if (total->arithmetic->may_regroup)
         sum = regrouped(sum, total->magnitude, total->dtype);

@@ -36,10 +36,11 @@ Element apply_formula(const Arithmetic *arithmetic, const Formula *formula, Elem
                       tj_dtype dtype);
 Element convert_element(const Arithmetic *arithmetic, Element x, tj_dtype from, tj_dtype to);
 
-/* A sum in any order. It starts with only its first two fields set. */
+/* A sum in any order. It starts with only its first three fields set. */
 typedef struct {
     const Arithmetic *arithmetic;
     tj_dtype dtype;
+    bool is_by_index;
     long double low;
     long double high;
     double magnitude;

@@ -83,7 +83,10 @@ tj_dtype working_dtype(tj_dtype dtype) {
     return dtype == TJ_F16 || dtype == TJ_BF16 ? TJ_F32 : dtype;
 }
 
-/* The worst case grows with the count, but a long sum stays far below that. */
-double summing_error(int64_t count, tj_dtype dtype) {
-    return epsilon_of(working_dtype(dtype)) * fmin((double)count, 8 + 2 * sqrt((double)count));
+/* The worst case grows with the count. A blocked sum stays far below it, but a sum by index takes
+ * one term at a time, and equal terms then all round the same way. */
+double summing_error(int64_t count, tj_dtype dtype, bool is_by_index) {
+    double worst = (double)count;
+    double roundings = is_by_index ? worst : fmin(worst, 8 + 2 * sqrt(worst));
+    return epsilon_of(working_dtype(dtype)) * roundings;
 }

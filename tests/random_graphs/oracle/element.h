@@ -33,5 +33,5 @@ Element covering(Element x, double value);
 double epsilon_of(tj_dtype dtype);
 /* What an op of that dtype computes in. */
 tj_dtype working_dtype(tj_dtype dtype);
-/* The error of adding up so many terms in any order, relative to the sum of their magnitudes. */
-double summing_error(int64_t count, tj_dtype dtype);
+/* The error of adding up so many terms, relative to the sum of their magnitudes. */
+double summing_error(int64_t count, tj_dtype dtype, bool is_by_index);

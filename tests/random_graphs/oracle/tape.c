@@ -12,6 +12,7 @@ typedef struct {
     double magnitude; /* of its terms */
     int32_t term_count;
     tj_dtype dtype;
+    bool is_by_index;
 } Adjoint;
 
 typedef struct {
@@ -66,22 +67,27 @@ void tape_link(Tape *tape, int32_t *node, tj_dtype dtype, Element operand, Slope
     tape->links[tape->link_count++] = (Link){*node, operand.node, slope};
 }
 
+void tape_note_indexed(Tape *tape, int32_t node) {
+    if (node)
+        tape->adjoints[node].is_by_index = true;
+}
+
 /* One element may be rounded to its dtype several times, as the copies and views of it add up. */
 static double error_of(const Adjoint *adjoint) {
     bool is_half = adjoint->dtype == TJ_F16;
     double largest = adjoint->magnitude + adjoint->error;
     if (!(largest < (is_half ? 3e4 : 1e18)))
         return INFINITY;
-    double relative =
-        4 * epsilon_of(adjoint->dtype) + summing_error(adjoint->term_count, adjoint->dtype);
+    double relative = 4 * epsilon_of(adjoint->dtype) +
+                      summing_error(adjoint->term_count, adjoint->dtype, adjoint->is_by_index);
     double underflow = (is_half ? 0x1p-23 : 1e-25) * adjoint->term_count;
     return adjoint->error + relative * largest + underflow;
 }
 
 /* Links that the scalar does not reach count too: 0 times an infinite slope may be NaN. */
 void tape_sweep(Tape *tape, int32_t scalar) {
-    for (size_t i = 0; i < tape->node_count; i++)
-        tape->adjoints[i] = (Adjoint){.dtype = tape->adjoints[i].dtype};
+    for (Adjoint *each = tape->adjoints; each < tape->adjoints + tape->node_count; each++)
+        *each = (Adjoint){.dtype = each->dtype, .is_by_index = each->is_by_index};
     tape->adjoints[scalar].value = tape->adjoints[scalar].magnitude = 1;
     for (size_t i = tape->link_count; i-- > 0;) {
         Slope slope = tape->links[i].slope;
