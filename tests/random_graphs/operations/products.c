@@ -1,4 +1,6 @@
 /* Matmul and convolution. */
+#include <math.h>
+
 #include "operations.h"
 
 enum {
@@ -94,6 +96,14 @@ static void link_zero_taps(const Operands *in, Total *total, coordinates tap) {
     }
 }
 
+/* The gradient pads with zeros, which an infinite weight turns into NaN. */
+static void link_whole_channel(const Operands *in, Total *total, int64_t channel) {
+    int64_t pixels = in->x->count / in->x->shape.dims[0];
+    for (int64_t i = channel * pixels; i < (channel + 1) * pixels; i++)
+        tape_link(total->arithmetic->tape, &total->flags.node, total->dtype, value_at(in->x, i),
+                  (Slope){0, INFINITY});
+}
+
 /* Of an image without a batch. ints are the stride, the padding and the groups. */
 static Total convolved(const Operands *in, coordinates at) {
     const Value *weight = in->values[1];
@@ -109,6 +119,8 @@ static Total convolved(const Operands *in, coordinates at) {
         bool is_inside = is_in_image(in->x, from);
         if (is[0] > 1)
             link_zero_taps(in, &total, from);
+        if (at.at[1] == 0 && at.at[2] == 0 && !is_bounded(value_at(weight, i)))
+            link_whole_channel(in, &total, from.at[0]);
         add_product(&total, value_at(weight, i),
                     is_inside ? value_at(in->x, array_index(in->x->places, from)) : exact_real(0));
     }
