@@ -13,8 +13,8 @@ static void check_written(tj_model *model, expectation *expect, const char *inpu
     tj_program *program = NULL;
     for (size_point point; next_size_point(&points, &point);) {
         operand_list operands = make_operands(inputs, &point, LAYOUT_CONTIGUOUS);
-        array *values[MAX_OPERANDS];
-        tj_tensor *tensors[MAX_OPERANDS];
+        array *values[MAX_OPERANDS] = {NULL};
+        tj_tensor *tensors[MAX_OPERANDS] = {NULL};
         for (size_t i = 0; i < operands.count; i++) {
             values[i] = operands.items[i].values;
             tensors[i] = tensor_from_array(values[i], LAYOUT_CONTIGUOUS);
