@@ -1,5 +1,6 @@
 /* Listings, pictures and profiles, through the C API. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/folder.h"
 #include "support/support.h"
@@ -79,6 +80,41 @@ static tj_program *dry_run(const tj_graph *graph, tj_device_type type) {
     return compile_graph(graph, options);
 }
 
+MODEL(negated) {
+    out[0] = tj_neg(in[0]);
+}
+
+MODEL(exponential) {
+    out[0] = tj_exp(in[0]);
+}
+
+MODEL(looked_up) {
+    out[0] = tj_gather(in[0], 0, tj_cast(in[0], TJ_I64));
+}
+
+MODEL(outer_product_of_a_column) {
+    tj_tensor *last_column = tj_select(tj_reshape(in[0], TJ_SHAPE(-1, 1024)), 1, -1);
+    out[0] = tj_mul(tj_unsqueeze(last_column, 1), last_column);
+}
+
+static bool has_for_avx512(tj_model *model, const char *text) {
+    tj_tensor *x = tj_empty(TJ_SHAPE(1 << 22), (tj_options){.dtype = TJ_F64});
+    tj_compile_options *options = back_end_options();
+    assert_ok(tj_compile_options_set_device(options, (tj_device){TJ_CPU, 0}));
+    assert_ok(tj_compile_options_set_target(options, "x86-64-v4"));
+    assert_ok(tj_compile_options_set_dry_run(options, true));
+    tj_program *program = compile_graph(trace_model(model, NULL, INPUTS(x), 1), options);
+    return strstr(listing(tj_program_text(program, TJ_STAGE_LLVM)), text) != NULL;
+}
+
+TEST(no_kernel_both_gathers_and_streams) {
+    assert_true(has_for_avx512(negated, "!nontemporal"));
+    assert_false(has_for_avx512(exponential, "!nontemporal"));
+    assert_false(has_for_avx512(looked_up, "!nontemporal"));
+    assert_true(has_for_avx512(outer_product_of_a_column, "!nontemporal"));
+    assert_true(has_for_avx512(outer_product_of_a_column, "+prefer-no-gather"));
+}
+
 TEST(a_dry_run_lists_either_back_end_and_compiles_nothing) {
     tj_graph *graph = trace_biased_tanh();
     tj_counters before = tj_get_counters();
@@ -155,6 +191,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_profile_is_for_the_sizes_that_it_is_given),
         cmocka_unit_test(an_element_counts_once_and_only_if_it_is_used),
         cmocka_unit_test(a_profile_refuses_what_a_run_would),
+        cmocka_unit_test(no_kernel_both_gathers_and_streams),
         cmocka_unit_test(a_dry_run_lists_either_back_end_and_compiles_nothing),
         cmocka_unit_test(a_size_input_stays_on_the_host),
         cmocka_unit_test(a_size_is_pinned_by_its_name),

@@ -1,10 +1,6 @@
 /* Loads, stores and checks. Nothing is taken to be aligned unless it was tested. */
 #include "codegen/cpu/emitter.h"
 
-enum {
-    CACHE_LINE_BYTES = 64
-};
-
 static int lanes_of(const Scope *scope) {
     return scope->emitter->schedule->lanes;
 }
@@ -112,38 +108,11 @@ void emit_prefetches(const Scope *scope, int pass, int axis, int steps_ahead) {
     }
 }
 
-static void store_streaming_if_aligned(Scope *scope, Ir stored, Ir pointer, int64_t bytes) {
-    const Builder *b = scope->b;
-    Ir streams = emit_scalar(scope, scope->emitter->kernel->streams_value);
-    Ir address = LLVMBuildPtrToInt(b->at, pointer, LLVMTypeOf(streams), "");
-    Ir misalignment = ir_and(b, address, ir_index(b, bytes - 1));
-    Branch branch = ir_if(b, ir_less(b, misalignment, streams));
-    LLVMMetadataRef one = LLVMValueAsMetadata(ir_word(b, TJ_I32, 1));
-    LLVMSetMetadata(ir_store(b, stored, pointer, (unsigned)bytes),
-                    LLVMGetMDKindIDInContext(b->context, "nontemporal", strlen("nontemporal")),
-                    LLVMMetadataAsValue(b->context, LLVMMDNodeInContext2(b->context, &one, 1)));
-    ir_else(b, &branch);
-    /* Volatile keeps LLVM from merging the two stores, which would drop the hint. */
-    LLVMSetVolatile(ir_store(b, stored, pointer, 1), true);
-    ir_end_if(b, branch);
-}
-
-/* A line that is streamed in pieces must get them one straight after the other. */
-static bool may_stream(const Scope *scope, const Value *store, int64_t bytes) {
-    const Kernel *kernel = scope->emitter->kernel;
-    bool runs_along = kernel->schedule.kind == SCHEDULE_FLAT ||
-                      kernel->schedule.kind == SCHEDULE_ROWS ||
-                      kernel_staged_bytes_before(kernel, kernel->values.count) > 0;
-    return kernel->streams_value != NO_VALUE && store->axes == BIT(kernel->axis_count) - 1 &&
-           bytes >= (runs_along ? 16 : CACHE_LINE_BYTES);
-}
-
 static void emit_vector_store(Scope *scope, const Value *store, Ir stored) {
     bool scatters = !is_contiguous(scope, store);
     Ir pointer = address_with(scope, store, scatters ? emit_vector : emit_scalar);
-    int64_t bytes = lanes_of(scope) * (int64_t)tj_dtype_size(store->dtype);
-    if (!scatters && !scope->mask && may_stream(scope, store, bytes)) {
-        store_streaming_if_aligned(scope, stored, pointer, min_i64(bytes, CACHE_LINE_BYTES));
+    if (!scatters && !scope->mask && may_stream(scope, store)) {
+        store_streaming_if_aligned(scope, store, stored, pointer);
     } else {
         emit_masked_store(scope, stored, pointer);
     }

@@ -7,7 +7,8 @@
 #include "runtime/dtype.h"
 
 enum {
-    MAX_LANES = 64
+    MAX_LANES = 64,
+    CACHE_LINE_BYTES = 64
 };
 
 typedef LLVMValueRef Ir;

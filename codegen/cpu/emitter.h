@@ -78,6 +78,13 @@ void transpose_square(const Builder *b, Ir *vectors, int size);
 void emit_transposed(const Scope *scope, const Value *load, int axis, Range along, Range across,
                      Ir *vectors);
 
+/* ---- streaming.c */
+
+bool may_stream(const Scope *scope, const Value *store);
+void store_streaming_if_aligned(Scope *scope, const Value *store, Ir stored, Ir pointer);
+/* After the rest of the kernel has been emitted. */
+void finish_streaming(Scope *scope, const Cpu *cpu);
+
 /* ---- bundles.c */
 
 /* Also gives the scope the bundle's other members. */

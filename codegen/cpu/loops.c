@@ -180,17 +180,6 @@ Scope scope_of_function(Emitter *emitter) {
                    .vectors = NEW(b->arena, Ir, emitter->kernel->values.count)};
 }
 
-/* Streaming stores are weakly ordered, and another thread is about to read them. */
-static void emit_fence_after_streaming(Scope *scope) {
-    const Builder *b = scope->b;
-    ValueId streams = scope->emitter->kernel->streams_value;
-    if (streams != NO_VALUE) {
-        Branch branch = ir_if(b, ir_less(b, ir_index(b, 0), emit_scalar(scope, streams)));
-        LLVMBuildFence(b->at, LLVMAtomicOrderingSequentiallyConsistent, false, "");
-        ir_end_if(b, branch);
-    }
-}
-
 void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kernel *kernel,
                  const char *name) {
     Emitter emitter = {.builder = start_function(arena, module, name),
@@ -215,7 +204,7 @@ void emit_kernel(Arena *arena, LLVMModuleRef module, const Cpu *cpu, const Kerne
     } else {
         tasks.step = emit_task(&task, tasks.index, tasks.end);
         ir_end_loop(b, tasks);
-        emit_fence_after_streaming(&scope);
+        finish_streaming(&scope, cpu);
     }
     LLVMBuildRetVoid(b->at);
 }

@@ -2,10 +2,6 @@
  * from which it broadcasts, and at a tap in the padding that pointer leads to zeros. */
 #include "codegen/cpu/panels.h"
 
-enum {
-    CACHE_LINE_BYTES = 64
-};
-
 typedef struct {
     const Builder *b;
     const Kernel *kernel;

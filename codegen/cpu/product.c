@@ -28,9 +28,6 @@ Ir product_vector_at(const Product *p, Ir base, Ir line, Ir vector) {
 }
 
 static void fetch_line_of(Scope *scope, const Product *p, const Value *access) {
-    enum {
-        CACHE_LINE_BYTES = 64
-    };
     const Builder *b = p->b;
     int64_t bytes =
         (int64_t)tj_dtype_size(access->dtype) * p->schedule->panel_vectors * p->schedule->lanes;

@@ -3,7 +3,6 @@
 #include "codegen/cpu/register_tile.h"
 
 enum {
-    CACHE_LINE_BYTES = 64,
     MAX_OPERANDS = MAX_TILE_ROWS + 9
 };
 

@@ -80,7 +80,6 @@ static Range groups_starting_in(const Scope *scope, Range tile, Ir extent) {
 static void prefetch_later_row(const Scope *scope, Range columns) {
     enum {
         ROWS_AHEAD = 8,
-        CACHE_LINE_BYTES = 64,
         MOST_LINES = 8
     };
     const Builder *b = scope->b;
