@@ -13,22 +13,6 @@ static void expect_widened(naive_call *call) {
     call->out[1] = naive_cast(call->in[0], TJ_BF16);
 }
 
-static void run_exponential(library_call *call) {
-    call->out[0] = tj_exp(call->in[0]);
-}
-
-static void expect_exponential(naive_call *call) {
-    call->out[0] = naive_unary("exp", call->in[0]);
-}
-
-static void run_looked_up(library_call *call) {
-    call->out[0] = tj_gather(call->in[0], 0, call->in[1]);
-}
-
-static void expect_looked_up(naive_call *call) {
-    call->out[0] = naive_gather(call->in[0], 0, call->in[1]);
-}
-
 static void run_centred_rows(library_call *call) {
     call->out[0] = tj_sub(call->in[0], tj_amax(call->in[0], 1, true));
 }
@@ -57,8 +41,8 @@ static void expect_outer_product_of_a_column(naive_call *call) {
 
 static const op_case cases[] = {
     CASE(widened, "f32[n]", "1900003 17"),
-    CASE(exponential, "f64[n]", "1600003 17", RELATIVE),
-    CASE(looked_up, "f64[m]; i64[n] below m", "1600003x1001 17x3"),
+    CASE_OF(unary, "exp", "f64[n]", "1600003 17", .unary = tj_exp, .op = "exp", RELATIVE),
+    CASE(gather, "f64[m]; i64[n] below m", "1600003x1001 17x3", .dim = 0),
     CASE(centred_rows, "f64[n,m]", "1601x1003 3x17"),
     CASE(transposed, "f64[n,m]", "1280x1251 1251x1280"),
     CASE(outer_product_of_a_column, "f64[n,m]", "1792x37 1783x5"),

@@ -73,11 +73,15 @@ TEST(a_profile_refuses_what_a_run_would) {
     assert_refused(tj_program_profile(NULL, inputs, 2, 1), TJ_INVALID, "NULL");
 }
 
-static tj_program *dry_run(const tj_graph *graph, tj_device_type type) {
+static tj_compile_options *dry_run_options(tj_device_type type) {
     tj_compile_options *options = back_end_options();
     assert_ok(tj_compile_options_set_device(options, (tj_device){type, 0}));
     assert_ok(tj_compile_options_set_dry_run(options, true));
-    return compile_graph(graph, options);
+    return options;
+}
+
+static tj_program *dry_run(const tj_graph *graph, tj_device_type type) {
+    return compile_graph(graph, dry_run_options(type));
 }
 
 MODEL(negated) {
@@ -99,10 +103,8 @@ MODEL(outer_product_of_a_column) {
 
 static bool has_for_avx512(tj_model *model, const char *text) {
     tj_tensor *x = tj_empty(TJ_SHAPE(1 << 22), (tj_options){.dtype = TJ_F64});
-    tj_compile_options *options = back_end_options();
-    assert_ok(tj_compile_options_set_device(options, (tj_device){TJ_CPU, 0}));
+    tj_compile_options *options = dry_run_options(TJ_CPU);
     assert_ok(tj_compile_options_set_target(options, "x86-64-v4"));
-    assert_ok(tj_compile_options_set_dry_run(options, true));
     tj_program *program = compile_graph(trace_model(model, NULL, INPUTS(x), 1), options);
     return strstr(listing(tj_program_text(program, TJ_STAGE_LLVM)), text) != NULL;
 }

@@ -27,7 +27,11 @@ extern const op_case mixed_cases[];
 #define RELATIVE .match = MATCH_RELATIVE
 #define AS_EAGER .same_bits_as_eager = true
 
-/* The layers and the workloads share this pair. */
+/* Pairs that several tables share. */
+void run_unary(library_call *call);
+void expect_unary(naive_call *call);
+void run_gather(library_call *call);
+void expect_gather(naive_call *call);
 void run_cross_entropy(library_call *call);
 void expect_cross_entropy(naive_call *call);
 

@@ -19,11 +19,11 @@ static void expect_stack(naive_call *call) {
     expect_cat(call);
 }
 
-static void run_gather(library_call *call) {
+void run_gather(library_call *call) {
     call->out[0] = tj_gather(call->in[0], call->args->dim, call->in[1]);
 }
 
-static void expect_gather(naive_call *call) {
+void expect_gather(naive_call *call) {
     call->out[0] = naive_gather(call->in[0], call->args->dim, call->in[1]);
 }
 

@@ -1,11 +1,11 @@
 /* Elementwise ops of one operand: math, predicates, activations, copies and casts. */
 #include "cases.h"
 
-static void run_unary(library_call *call) {
+void run_unary(library_call *call) {
     call->out[0] = call->args->unary(call->in[0]);
 }
 
-static void expect_unary(naive_call *call) {
+void expect_unary(naive_call *call) {
     call->out[0] = naive_unary(call->args->op, call->in[0]);
 }
 
